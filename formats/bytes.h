@@ -1,0 +1,117 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+namespace lagline {
+
+static_assert(std::endian::native == std::endian::little, "stored numbers are little-endian, and copied as they are");
+
+/// Builds a stored form from fixed-width numbers, LEB128 varints and length-prefixed text.
+class ByteWriter {
+ public:
+  ByteWriter() = default;
+  ByteWriter(ByteWriter&& other) noexcept { *this = std::move(other); }
+  ByteWriter& operator=(ByteWriter&& other) noexcept {
+    data_ = std::move(other.data_);
+    size_ = std::exchange(other.size_, 0);
+    capacity_ = std::exchange(other.capacity_, 0);
+    return *this;
+  }
+
+  template <class Number>
+  void fixed(Number number) {
+    static_assert(std::is_arithmetic_v<Number>);
+    std::memcpy(extend(sizeof number), &number, sizeof number);
+  }
+  /// Replaces a fixed-width number that was written at `offset`.
+  template <class Number>
+  void overwrite(size_t offset, Number number) {
+    std::memcpy(data_.get() + offset, &number, sizeof number);
+  }
+  void varint(uint64_t number) {
+    for (; number >= 0x80; number >>= 7) fixed(static_cast<uint8_t>(number | 0x80));
+    fixed(static_cast<uint8_t>(number));
+  }
+  void signed_varint(int64_t number) {
+    varint((static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63));
+  }
+  void raw(std::string_view bytes) {
+    if (!bytes.empty()) std::memcpy(extend(bytes.size()), bytes.data(), bytes.size());
+  }
+  void text(std::string_view text) {
+    varint(text.size());
+    raw(text);
+  }
+
+  void reserve(size_t capacity);
+  void clear() { size_ = 0; }
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] std::string_view view() const { return {data_.get(), size_}; }
+  [[nodiscard]] std::string str() const { return std::string(view()); }
+
+ private:
+  char* extend(size_t bytes) {
+    if (capacity_ - size_ < bytes) reserve(2 * (size_ + bytes));
+    return data_.get() + std::exchange(size_, size_ + bytes);
+  }
+
+  std::unique_ptr<char[]> data_;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+};
+
+/// Reads what a ByteWriter wrote. Reading past the end throws Error.
+class ByteReader {
+ public:
+  explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
+
+  template <class Number>
+  Number fixed() {
+    Number number;
+    std::memcpy(&number, raw(sizeof number).data(), sizeof number);
+    return number;
+  }
+  uint64_t varint() {
+    uint64_t number = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const auto byte = fixed<uint8_t>();
+      number |= static_cast<uint64_t>(byte & 0x7F) << shift;
+      if (byte < 0x80) return number;
+    }
+    malformed();
+  }
+  int64_t signed_varint() {
+    const uint64_t zigzag = varint();
+    return static_cast<int64_t>(zigzag >> 1) ^ -static_cast<int64_t>(zigzag & 1);
+  }
+  /// A varint that counts things of at least a byte each, checked so that it is safe to allocate for.
+  size_t count() {
+    const uint64_t number = varint();
+    if (number > rest_.size()) malformed();
+    return number;
+  }
+  std::string_view raw(size_t size) {
+    if (size > rest_.size()) malformed();
+    const std::string_view bytes(rest_.data(), size);
+    rest_.remove_prefix(size);
+    return bytes;
+  }
+  std::string_view text() { return raw(varint()); }
+
+  [[nodiscard]] bool at_end() const { return rest_.empty(); }
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+
+  [[noreturn]] static void malformed();
+
+ private:
+  std::string_view rest_;
+};
+
+}  // namespace lagline

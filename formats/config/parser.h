@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/config/section.h"
+
+namespace lagline {
+
+struct ConfigFile {
+  std::string path;
+  std::string text;
+};
+
+/// What a config can ask of the world outside it. Each call may throw Error.
+class ConfigEnvironment {
+ public:
+  struct Evaluated {
+    std::string text;
+    Parameter::Kind kind = Parameter::Kind::Text;
+  };
+
+  virtual ~ConfigEnvironment() = default;
+
+  /// The files that `@include pattern` names, in order.
+  virtual std::vector<ConfigFile> include(std::string_view pattern, const Location& from) = 0;
+  /// The value of `#{code}`.
+  virtual Evaluated evaluate(std::string_view code, const Location& at) = 0;
+};
+
+/// Reads fluentd's config syntax into a section with no name. Throws Error at the first fault.
+Section parse_config(const ConfigFile& file, ConfigEnvironment& environment);
+
+}  // namespace lagline

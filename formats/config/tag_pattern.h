@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "formats/regex.h"
+
+namespace lagline {
+
+/// The argument of `<match>` or `<filter>`: patterns with `*`, `**` and `{a,b}`, or `/regexp/`, separated by blanks.
+class TagPattern {
+ public:
+  /// Throws Error.
+  explicit TagPattern(std::string_view text);
+
+  [[nodiscard]] bool matches(std::string_view tag) const;
+
+ private:
+  std::vector<Regex> alternatives_;
+};
+
+}  // namespace lagline

@@ -1,0 +1,48 @@
+#pragma once
+
+// The stored form of a value. Unlike MessagePack it gives each container's size in bytes, so that a reader steps
+// over the fields that it does not want without walking them.
+//
+//   value  = kind (1 byte), then by kind:
+//            null, false, true: nothing        integer, time: zigzag varint     real: 8 bytes
+//            numeral, text: varint size, bytes
+//            array, object: size of the rest (4 bytes), varint count, members
+//   member = a value in an array; varint key size, key, value in an object
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/bytes.h"
+#include "formats/value.h"
+
+namespace lagline {
+
+/// The top-level fields that a reader needs. Names match whatever their letter case.
+class FieldSelection {
+ public:
+  static FieldSelection all();
+
+  void add(std::string_view key);
+  [[nodiscard]] bool has(std::string_view key) const {
+    return all_ || ((lengths_ & length_bit(key)) != 0 && has_name(key));
+  }
+
+ private:
+  static uint64_t length_bit(std::string_view key) { return uint64_t{1} << (key.size() % 64); }
+  [[nodiscard]] bool has_name(std::string_view key) const;
+
+  bool all_ = false;
+  uint64_t lengths_ = 0;
+  std::vector<std::string> keys_;
+};
+
+void pack(ByteWriter& out, const Value& value);
+
+/// Text in the result views the reader's bytes; containers lie in `arena`. Throws Error on malformed bytes.
+Value unpack(ByteReader& in, Arena& arena);
+
+/// Like unpack(), but an object keeps only the selected fields.
+Value unpack_selected(ByteReader& in, const FieldSelection& selection, Arena& arena);
+
+}  // namespace lagline

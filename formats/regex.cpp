@@ -1,0 +1,247 @@
+#include "formats/regex.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <algorithm>
+#include <array>
+
+#include "formats/error.h"
+#include "formats/text.h"
+
+namespace lagline {
+namespace {
+
+constexpr uint32_t kMatchLimit = 10'000'000;
+constexpr size_t kLargestJitStack = 8 << 20;
+
+template <auto Free>
+struct FreeWith {
+  template <class T>
+  void operator()(T* pointer) const {
+    Free(pointer);
+  }
+};
+using Code = std::unique_ptr<pcre2_code, FreeWith<pcre2_code_free>>;
+
+/// Limits and a JIT stack for the calling thread. PCRE2's default stack of 32 KiB fails on ordinary long lines.
+pcre2_match_context* thread_context() {
+  struct Context {
+    std::unique_ptr<pcre2_jit_stack, FreeWith<pcre2_jit_stack_free>> stack{
+        pcre2_jit_stack_create(32 << 10, kLargestJitStack, nullptr)};
+    std::unique_ptr<pcre2_match_context, FreeWith<pcre2_match_context_free>> context{
+        pcre2_match_context_create(nullptr)};
+    Context() {
+      pcre2_set_match_limit(context.get(), kMatchLimit);
+      pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
+    }
+  };
+  thread_local const Context context;
+  return context.context.get();
+}
+
+/// Ruby and Java take the hyphen of [\w-.] for itself, where PCRE2 sees a bad range.
+bool starts_with_hyphen_after_shorthand(std::string_view text) {
+  return text.size() > 2 && text[0] == '\\' && text[2] == '-' &&
+         std::string_view("dDsSwW").find(text[1]) != std::string_view::npos;
+}
+
+std::string translate_java(std::string_view pattern) {
+  std::string out;
+  while (!pattern.empty()) {
+    const bool hyphen = starts_with_hyphen_after_shorthand(pattern);
+    const bool unicode = pattern.starts_with("\\u") && pattern.size() >= 6;
+    const size_t size = unicode ? 6 : pattern[0] == '\\' ? std::min<size_t>(2, pattern.size()) : 1;
+    out += unicode ? fmt::format("\\x{{{}}}", pattern.substr(2, 4)) : pattern.substr(0, size);
+    pattern.remove_prefix(size + (hyphen ? 1 : 0));
+    if (hyphen) out += "\\-";
+  }
+  return out;
+}
+
+/// Rewrites a Ruby pattern for PCRE2. Each group name becomes n0, n1, ..., since PCRE2 allows fewer characters.
+class RubyTranslator {
+ public:
+  explicit RubyTranslator(std::string_view pattern) : rest_(pattern) {
+    while (!rest_.empty()) translate_next();
+  }
+
+  std::string pattern;
+  std::vector<std::string> names;
+
+ private:
+  void translate_next() {
+    if (rest_.starts_with("\\h")) return replace(2, in_class_ ? "0-9a-fA-F" : "[0-9a-fA-F]");
+    if (rest_.starts_with("\\H") && !in_class_) return replace(2, "[^0-9a-fA-F]");
+    if (rest_.starts_with("\\u") && rest_.size() >= 6 && rest_[2] != '{') {
+      return replace(6, fmt::format("\\x{{{}}}", rest_.substr(2, 4)));
+    }
+    if (rest_.starts_with("\\u{")) return replace(2, "\\x");
+    if ((rest_.starts_with("\\k<") || rest_.starts_with("\\g<")) && !in_class_) return rename(3);
+    if (in_class_ && starts_with_hyphen_after_shorthand(rest_)) return replace(3, fmt::format("\\{}\\-", rest_[1]));
+    if (rest_[0] == '\\') return keep(2);
+    if (in_class_) return translate_in_class();
+    if (rest_[0] == '[') {
+      in_class_ = true;
+      keep(rest_.starts_with("[^") ? 2 : 1);
+      if (rest_.starts_with(']')) keep(1);
+      return;
+    }
+    if (rest_.starts_with("(?<") && !rest_.starts_with("(?<=") && !rest_.starts_with("(?<!")) return rename(3);
+    if (rest_.starts_with("(?")) return translate_flags();
+    if (rest_.starts_with("{,") && rest_.size() > 2 && is_digit(rest_[2])) return replace(2, "{0,");
+    keep(1);
+  }
+
+  void translate_in_class() {
+    const size_t posix_end = rest_.starts_with("[:") ? rest_.find(":]") : std::string_view::npos;
+    if (posix_end != std::string_view::npos) return keep(posix_end + 2);
+    in_class_ = rest_[0] != ']';
+    keep(1);
+  }
+
+  void translate_flags() {
+    keep(2);
+    while (!rest_.empty() && std::string_view("imx-").find(rest_[0]) != std::string_view::npos) {
+      replace(1, rest_[0] == 'm' ? "s" : rest_.substr(0, 1));
+    }
+  }
+
+  void rename(size_t opening) {
+    keep(opening);
+    const std::string_view name = rest_.substr(0, rest_.find('>'));
+    if (name.empty() || parse_integer(name)) return;
+    if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
+    replace(name.size(), fmt::format("n{}", std::ranges::find(names, name) - names.begin()));
+  }
+
+  void keep(size_t size) { replace(size, rest_.substr(0, size)); }
+  void replace(size_t size, std::string_view with) {
+    pattern += with;
+    rest_.remove_prefix(std::min(size, rest_.size()));
+  }
+
+  std::string_view rest_;
+  bool in_class_ = false;
+};
+
+Code compile(std::string_view pattern, uint32_t flags, std::string& problem) {
+  int error = 0;
+  size_t offset = 0;
+  const auto* bytes = reinterpret_cast<PCRE2_SPTR>(pattern.empty() ? "" : pattern.data());
+  Code code(pcre2_compile(bytes, pattern.size(), flags, &error, &offset, nullptr));
+  if (code) {
+    pcre2_jit_compile(code.get(), PCRE2_JIT_COMPLETE);  // where it fails, the interpreter takes over
+  } else {
+    std::array<PCRE2_UCHAR, 256> message{};
+    pcre2_get_error_message(error, message.data(), message.size());
+    problem = reinterpret_cast<const char*>(message.data());
+  }
+  return code;
+}
+
+uint32_t number_info(const pcre2_code* code, uint32_t what) {
+  uint32_t number = 0;
+  pcre2_pattern_info(code, what, &number);
+  return number;
+}
+
+std::vector<Regex::NamedGroup> read_named_groups(const pcre2_code* code) {
+  const uint8_t* entry = nullptr;
+  pcre2_pattern_info(code, PCRE2_INFO_NAMETABLE, &entry);
+  std::vector<Regex::NamedGroup> groups(number_info(code, PCRE2_INFO_NAMECOUNT));
+  for (Regex::NamedGroup& group : groups) {
+    group = {reinterpret_cast<const char*>(entry + 2), static_cast<size_t>(entry[0] << 8 | entry[1])};
+    entry += number_info(code, PCRE2_INFO_NAMEENTRYSIZE);
+  }
+  std::ranges::sort(groups, {}, &Regex::NamedGroup::index);
+  return groups;
+}
+
+}  // namespace
+
+struct RegexMatch::State {
+  std::unique_ptr<pcre2_match_data, FreeWith<pcre2_match_data_free>> data;
+  std::string_view subject;
+  size_t groups_set = 0;
+};
+
+RegexMatch::RegexMatch() : state_(std::make_unique<State>()) {}
+RegexMatch::~RegexMatch() = default;
+
+std::optional<std::string_view> RegexMatch::group(size_t index) const {
+  if (index >= state_->groups_set) return std::nullopt;
+  const size_t* bounds = pcre2_get_ovector_pointer(state_->data.get()) + 2 * index;
+  if (bounds[0] == PCRE2_UNSET) return std::nullopt;
+  return state_->subject.substr(bounds[0], bounds[1] - bounds[0]);
+}
+
+struct Regex::Compiled {
+  Code for_utf8;
+  Code for_bytes;  // null if the pattern names characters that do not fit a byte
+  size_t group_count = 0;
+  std::vector<NamedGroup> named_groups;
+};
+
+Regex::Regex(std::string_view pattern, Options options) {
+  const bool ruby = options.dialect == Dialect::Ruby;
+  const RubyTranslator translated(ruby ? pattern : "");
+  const uint32_t flags =
+      PCRE2_DUPNAMES | (ruby ? PCRE2_MULTILINE : 0) | (translated.names.empty() ? 0 : PCRE2_NO_AUTO_CAPTURE) |
+      (options.ignore_case ? PCRE2_CASELESS : 0) | (options.dot_matches_newline ? PCRE2_DOTALL : 0) |
+      (options.extended ? PCRE2_EXTENDED : 0) | (options.whole_subject ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
+  const std::string source = ruby ? translated.pattern : translate_java(pattern);
+
+  auto compiled = std::make_shared<Compiled>();
+  std::string problem;
+  compiled->for_utf8 = compile(source, flags | PCRE2_UTF, problem);
+  if (!compiled->for_utf8) fail("the regular expression /{}/ is not valid: {}", printable(pattern), problem);
+  compiled->for_bytes = compile(source, flags, problem);
+  compiled->group_count = number_info(compiled->for_utf8.get(), PCRE2_INFO_CAPTURECOUNT);
+  compiled->named_groups = read_named_groups(compiled->for_utf8.get());
+  if (!translated.names.empty()) {
+    for (NamedGroup& group : compiled->named_groups) {
+      const auto number = group.name.starts_with('n') ? parse_integer(group.name.substr(1)) : std::nullopt;
+      if (number && static_cast<size_t>(*number) < translated.names.size()) group.name = translated.names[*number];
+    }
+  }
+  compiled_ = std::move(compiled);
+}
+
+Regex Regex::from_config(std::string_view text) {
+  const size_t close = text.rfind('/');
+  const bool delimited = text.starts_with('/') && close > 0 && text.find_first_not_of("imx", close + 1) == text.npos;
+  if (!delimited) return {text, {}};
+  const auto has_flag = [&](char flag) { return text.find(flag, close) != std::string_view::npos; };
+  return {text.substr(1, close - 1),
+          {.ignore_case = has_flag('i'), .dot_matches_newline = has_flag('m'), .extended = has_flag('x')}};
+}
+
+Regex::Outcome Regex::search(std::string_view subject, RegexMatch& match, size_t from) const {
+  RegexMatch::State& state = *match.state_;
+  if (!state.data || pcre2_get_ovector_count(state.data.get()) <= compiled_->group_count) {
+    state.data.reset(pcre2_match_data_create(static_cast<uint32_t>(compiled_->group_count + 1), nullptr));
+  }
+  state.subject = subject.empty() ? "" : subject;
+  const auto run = [&](const Code& code) {
+    return pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(state.subject.data()), subject.size(), from, 0,
+                       state.data.get(), thread_context());
+  };
+  const auto not_utf8 = [](int result) {
+    return (result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21) || result == PCRE2_ERROR_BADUTFOFFSET;
+  };
+  int result = run(compiled_->for_utf8);
+  if (not_utf8(result)) result = compiled_->for_bytes ? run(compiled_->for_bytes) : PCRE2_ERROR_NOMATCH;
+  state.groups_set = std::max(result, 0);
+  return result > 0 ? Outcome::Match : result == PCRE2_ERROR_NOMATCH ? Outcome::NoMatch : Outcome::TooCostly;
+}
+
+bool Regex::matches(std::string_view subject) const {
+  thread_local RegexMatch match;
+  return search(subject, match) == Outcome::Match;
+}
+
+size_t Regex::group_count() const { return compiled_->group_count; }
+const std::vector<Regex::NamedGroup>& Regex::named_groups() const { return compiled_->named_groups; }
+
+}  // namespace lagline

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "formats/arena.h"
+#include "formats/time/instant.h"
+
+namespace lagline {
+
+struct Field;
+
+/// Arrays and objects nest at most this deep in anything that lagline reads, so that walking one may recurse.
+constexpr int kMaxNesting = 128;
+
+/// One JSON-like value. It owns nothing: text, items and fields are views, usually into a batch's arena.
+class Value {
+ public:
+  enum class Kind : uint8_t {
+    Null,
+    Bool,
+    Integer,
+    Real,
+    Numeral,  // a number kept as its digits, because an Integer or a Real would lose some
+    Time,
+    Text,  // bytes, usually UTF-8
+    Array,
+    Object,
+  };
+
+  constexpr Value() = default;
+  static Value boolean(bool value) { return {Kind::Bool, value ? 1 : 0}; }
+  static Value integer(int64_t value) { return {Kind::Integer, value}; }
+  static Value real(double value) { return {Kind::Real, std::bit_cast<int64_t>(value)}; }
+  static Value time(Instant value) { return {Kind::Time, epoch_nanos(value)}; }
+  static Value numeral(std::string_view digits) { return {Kind::Numeral, digits.data(), digits.size()}; }
+  static Value text(std::string_view text) { return {Kind::Text, text.data(), text.size()}; }
+  static Value array(std::span<const Value> items) { return {Kind::Array, items.data(), items.size()}; }
+  static Value object(std::span<const Field> fields);
+
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] bool is_null() const { return kind_ == Kind::Null; }
+  [[nodiscard]] bool is_bool() const { return kind_ == Kind::Bool; }
+  [[nodiscard]] bool is_integer() const { return kind_ == Kind::Integer; }
+  [[nodiscard]] bool is_real() const { return kind_ == Kind::Real; }
+  [[nodiscard]] bool is_text() const { return kind_ == Kind::Text; }
+  [[nodiscard]] bool is_array() const { return kind_ == Kind::Array; }
+  [[nodiscard]] bool is_object() const { return kind_ == Kind::Object; }
+
+  // Each of these requires the matching kind; as_text() also reads a Numeral.
+  [[nodiscard]] bool as_bool() const { return bits_ != 0; }
+  [[nodiscard]] int64_t as_integer() const { return bits_; }
+  [[nodiscard]] double as_real() const { return std::bit_cast<double>(bits_); }
+  [[nodiscard]] Instant as_time() const { return instant_from_nanos(bits_); }
+  [[nodiscard]] std::string_view as_text() const { return {static_cast<const char*>(data_), size_}; }
+  [[nodiscard]] std::span<const Value> items() const { return {static_cast<const Value*>(data_), size_}; }
+  [[nodiscard]] std::span<const Field> fields() const;
+
+  /// The field named `key`, or null if there is none or this is no object.
+  [[nodiscard]] const Value* find(std::string_view key) const;
+
+  /// A copy that views nothing outside `arena`.
+  [[nodiscard]] Value clone(Arena& arena) const;
+
+  /// Same kind and same content, with fields in the same order.
+  bool operator==(const Value& other) const;
+
+ private:
+  Value(Kind kind, int64_t bits) : bits_(bits), kind_(kind) {}
+  Value(Kind kind, const void* data, size_t size) : data_(data), size_(static_cast<uint32_t>(size)), kind_(kind) {}
+
+  union {
+    int64_t bits_ = 0;
+    const void* data_;
+  };
+  uint32_t size_ = 0;
+  Kind kind_ = Kind::Null;
+};
+
+struct Field {
+  std::string_view key;
+  Value value;
+
+  bool operator==(const Field&) const = default;
+};
+
+inline Value Value::object(std::span<const Field> fields) { return {Kind::Object, fields.data(), fields.size()}; }
+inline std::span<const Field> Value::fields() const { return {static_cast<const Field*>(data_), size_}; }
+
+inline const Value* Value::find(std::string_view key) const {
+  if (!is_object()) return nullptr;
+  for (const Field& field : fields()) {
+    if (field.key == key) return &field.value;
+  }
+  return nullptr;
+}
+
+/// Appends a value as fluentd turns it into text: null as nothing, and containers as {"a"=>[1, nil]}.
+void append_text(std::string& out, const Value& value);
+std::string to_text(const Value& value);
+
+}  // namespace lagline

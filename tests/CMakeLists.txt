@@ -1,0 +1,16 @@
+find_package(doctest REQUIRED)
+
+foreach(folder support formats)
+  find_sources(found tests/${folder})
+  list(APPEND test_sources ${found})
+endforeach()
+add_executable(unit_tests ${test_sources})
+target_link_libraries(unit_tests PRIVATE formats doctest::doctest)
+target_compile_definitions(unit_tests PRIVATE
+  LAGLINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  DOCTEST_CONFIG_USE_STD_HEADERS)
+# Test code is long and runs once, so compiling it quickly matters more than running it quickly.
+target_compile_options(unit_tests PRIVATE -O0)
+
+add_test(NAME unit COMMAND unit_tests)

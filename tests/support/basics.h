@@ -1,0 +1,69 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/time/clock.h"
+#include "formats/value.h"
+
+namespace lagline::test {
+
+using Lines = std::vector<std::string>;
+
+/// The time that an ISO 8601 text names; UTC unless it says otherwise.
+Instant at(std::string_view iso8601);
+
+Value parse_json(std::string_view text, Arena& arena);
+
+/// The message of the Error that `action` throws, or "no error".
+std::string error_of(const std::function<void()>& action);
+
+Lines split_lines(std::string_view text);
+
+/// A clock that moves only when told to.
+class ManualClock final : public Clock {
+ public:
+  explicit ManualClock(Instant start = at("2021-01-01T00:00:00Z")) : now_(start) {}
+
+  [[nodiscard]] Instant now() const override { return now_; }
+  void set(Instant time) { now_ = time; }
+  void advance(Duration by) { now_ = now() + by; }
+
+ private:
+  std::atomic<Instant> now_;
+};
+
+/// A new folder that is removed with this object.
+class TempDir {
+ public:
+  TempDir();
+  TempDir(const TempDir&) = delete;
+  ~TempDir();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::string operator/(std::string_view name) const { return path_ / name; }
+
+  /// These create missing folders.
+  void write(std::string_view name, std::string_view text) const;
+  void append(std::string_view name, std::string_view text) const;
+  [[nodiscard]] std::string read(std::string_view name) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// Runs a script of tests/oracles with `interpreter`, feeds it `questions` a line each, and returns its lines.
+Lines ask_oracle(std::string_view interpreter, std::string_view script, const Lines& questions);
+
+}  // namespace lagline::test
+
+template <>
+struct doctest::StringMaker<lagline::test::Lines> {
+  static String convert(const lagline::test::Lines& lines);
+};
