@@ -57,6 +57,23 @@ add_library(formats STATIC ${formats_sources})
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::PCRE2 PkgConfig::RAPIDJSON)
 
+find_sources(pipeline_sources pipeline)
+list(FILTER pipeline_sources EXCLUDE REGEX "/cli/main\\.cpp$")
+add_library(pipeline STATIC ${pipeline_sources})
+target_link_libraries(pipeline
+  PUBLIC formats Threads::Threads
+  PRIVATE Boost::headers CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog PkgConfig::PROMETHEUS PkgConfig::XXHASH)
+
+# An object library, because an archive would drop the registrations that nothing refers to.
+find_sources(plugins_sources plugins)
+add_library(plugins OBJECT ${plugins_sources})
+target_link_libraries(plugins PUBLIC pipeline)
+
+add_executable(lagline pipeline/cli/main.cpp)
+target_link_libraries(lagline PRIVATE plugins)
+set_source_files_properties(pipeline/cli/arguments.cpp
+  PROPERTIES COMPILE_DEFINITIONS LAGLINE_VERSION="${PROJECT_VERSION}")
+
 if(LAGLINE_TESTS)
   enable_testing()
   add_subdirectory(tests)

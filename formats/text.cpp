@@ -88,6 +88,16 @@ std::string_view utf8_prefix(std::string_view text, size_t characters) {
   return text;
 }
 
+std::string valid_utf8(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const size_t length = utf8_sequence_length(text);
+    out += length == 0 ? "\xEF\xBF\xBD" : text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return out;
+}
+
 void append_utf8(std::string& out, char32_t code_point) {
   const int trailing = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
   constexpr std::array<char32_t, 4> kLead{0x00, 0xC0, 0xE0, 0xF0};

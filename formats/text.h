@@ -29,6 +29,8 @@ size_t utf8_sequence_length(std::string_view text);
 size_t utf8_length(std::string_view text);
 /// The first `characters` code points of `text`.
 std::string_view utf8_prefix(std::string_view text, size_t characters);
+/// `text` with U+FFFD for each byte that is not UTF-8.
+std::string valid_utf8(std::string_view text);
 void append_utf8(std::string& out, char32_t code_point);
 
 /// A user's text made safe for a terminal or a log line: controls and invalid bytes escaped, and cut to `limit`.

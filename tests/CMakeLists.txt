@@ -1,11 +1,11 @@
 find_package(doctest REQUIRED)
 
-foreach(folder support formats)
+foreach(folder support formats pipeline plugins)
   find_sources(found tests/${folder})
   list(APPEND test_sources ${found})
 endforeach()
 add_executable(unit_tests ${test_sources})
-target_link_libraries(unit_tests PRIVATE formats doctest::doctest)
+target_link_libraries(unit_tests PRIVATE plugins doctest::doctest)
 target_compile_definitions(unit_tests PRIVATE
   LAGLINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS

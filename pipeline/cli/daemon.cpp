@@ -1,0 +1,101 @@
+#include "pipeline/cli/daemon.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "pipeline/engine/config_file.h"
+#include "pipeline/engine/engine.h"
+
+namespace lagline {
+namespace {
+
+sigset_t stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  return signals;
+}
+
+void prepare_process() {
+  std::signal(SIGPIPE, SIG_IGN);
+  // Tailing holds a descriptor for each file, and the usual soft limit is only 1,024.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  // Batches come and go all the time. By default their pages would go back to the kernel and fault in again.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+}
+
+/// Stops the engine on TERM or INT, or when its time is up. A second signal ends the process at once, which is as
+/// safe as a crash.
+class StopWatcher {
+ public:
+  StopWatcher(Engine& engine, std::optional<Duration> time_limit)
+      : thread_([this, &engine, time_limit] { watch(engine, time_limit); }) {}
+  ~StopWatcher() {
+    closing_ = true;
+    waker_.wake();
+    thread_.join();
+  }
+
+ private:
+  void watch(Engine& engine, std::optional<Duration> time_limit) const {
+    const sigset_t signals = stop_signals();
+    const Descriptor pending(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+    const auto started = std::chrono::steady_clock::now();
+    for (bool signalled = false; !closing_;) {
+      const Duration left = time_limit ? *time_limit - (std::chrono::steady_clock::now() - started) : Duration::max();
+      if (left <= Duration::zero()) {
+        engine.request_stop();
+        time_limit.reset();
+      }
+      waker_.wait(left, pending.get());
+      signalfd_siginfo signal{};
+      if (::read(pending.get(), &signal, sizeof signal) <= 0) continue;
+      if (std::exchange(signalled, true)) _exit(1);
+      log(LogLevel::Info, "stopping on {}", signal.ssi_signo == SIGINT ? "INT" : "TERM");
+      engine.request_stop();
+    }
+  }
+
+  Waker waker_;
+  std::atomic<bool> closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace
+
+void hold_stop_signals() {
+  const sigset_t signals = stop_signals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+void DaemonCommand::run() const {
+  if (!log_path.empty()) log_to_file(log_path);
+  set_log_level(log_level.value_or(LogLevel::Info));
+  const Host host = Host::system();
+  Topology topology(load_config_file(config_path, host.clock), host);
+  set_log_level(log_level.value_or(topology.system().log_level.value_or(LogLevel::Info)));
+  if (dry_run) return log(LogLevel::Info, "{} is valid", config_path);
+
+  hold_stop_signals();
+  prepare_process();
+  Engine engine(topology);
+  const StopWatcher watcher(engine, time_limit);
+  log(LogLevel::Info, "running {}, with state in {}", config_path, topology.root_dir());
+  if (once) {
+    engine.run_once();
+  } else {
+    engine.run();
+  }
+  log(LogLevel::Info, "stopped");
+}
+
+}  // namespace lagline

@@ -1,0 +1,144 @@
+#include "pipeline/engine/engine.h"
+
+#include <algorithm>
+
+namespace lagline {
+namespace {
+
+constexpr Metric kMemoryInUse{"lagline_batch_memory_bytes", "Memory held by records that are not yet committed."};
+
+size_t worker_count(const SystemOptions& system) {
+  return system.threads.value_or(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+}
+
+}  // namespace
+
+Engine::Engine(Topology& topology)
+    : topology_(topology),
+      store_(topology.host().disk, topology.root_dir(), topology.host().clock),
+      budget_(topology.system().memory_limit.bytes),
+      workers_(worker_count(topology.system())),
+      committer_(store_, topology.host().clock, stopping_) {
+  for (const auto& stream : topology_.streams()) stream->open(store_);
+  topology_.metrics().add(
+      [this](MetricWriter& out) { out.gauge(kMemoryInUse, {}, static_cast<double>(budget_.used())); });
+
+  // Readers start first, so that one that starts from "now" misses nothing of this run.
+  const auto& inputs = topology_.inputs();
+  for (const Topology::Input& input : inputs) {
+    lanes_.emplace_back(input, Lane::Shared{store_, committer_, budget_, workers_, stopping_});
+  }
+  for (auto lane = lanes_.rbegin(); lane != lanes_.rend(); ++lane) {
+    lane->input().source->start(*lane);
+    lane->flush();
+  }
+  store_.commit();
+}
+
+Engine::~Engine() {
+  for (Lane& lane : lanes_) lane.abandon();
+}
+
+void Engine::run() {
+  run_lanes(Until::Stopped);
+  stop();
+}
+
+void Engine::run_once() {
+  run_lanes(Until::InputsDrained);
+  for (Lane& lane : lanes_) {
+    if (lane.input().reads != nullptr && !stopping_) drain(lane);
+  }
+  stop();
+}
+
+void Engine::request_stop() {
+  stopping_ = true;
+  stopping_.notify_all();
+  for (const Lane& lane : lanes_) lane.waker().wake();
+}
+
+void Engine::settle() {
+  // What one source commits may be work for another, so a quiet round for each is needed to be sure.
+  for (size_t quiet_rounds = 0; quiet_rounds <= lanes_.size(); ++quiet_rounds) {
+    for (Lane& lane : lanes_) {
+      while (lane.input().source->poll() == Source::kPollAgain) quiet_rounds = 0;
+      lane.flush();
+      store_.commit();
+    }
+  }
+  store_.expire();
+}
+
+void Engine::stop() {
+  stopping_ = true;
+  for (Lane& lane : lanes_) {
+    guarded(lane, [&] {
+      lane.input().source->stop();
+      lane.sync();
+    });
+  }
+  for (const Reporter& reporter : topology_.reporters()) reporter.log_dropped();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void Engine::run_lanes(Until until) {
+  committer_.start();
+  std::atomic<bool> inputs_drained = false;
+  std::vector<std::thread> draining;
+  std::vector<std::thread> polling;
+  for (Lane& lane : lanes_) {
+    if (until == Until::InputsDrained && lane.input().reads == nullptr) {
+      draining.emplace_back([this, &lane] { drain(lane); });
+    } else {
+      polling.emplace_back(
+          [this, &lane, &inputs_drained] { guarded(lane, [&] { poll_until(lane, inputs_drained); }); });
+    }
+  }
+  for (std::thread& thread : draining) thread.join();
+  if (until == Until::InputsDrained) {
+    inputs_drained = true;
+    for (const Lane& lane : lanes_) lane.waker().wake();
+  }
+  for (std::thread& thread : polling) thread.join();
+  if (until == Until::Stopped) stopping_.wait(false);
+}
+
+void Engine::drain(Lane& lane) {
+  guarded(lane, [&] {
+    lane.input().source->drain();
+    lane.sync();
+  });
+}
+
+void Engine::poll_until(Lane& lane, const std::atomic<bool>& done) {
+  Source& source = *lane.input().source;
+  while (!stopping_ && !done) {
+    const Duration sleep = source.poll();
+    if (sleep == Source::kPollAgain) continue;
+    lane.flush();
+    lane.waker().wait(sleep, source.wake_descriptor());
+  }
+  lane.flush();
+}
+
+/// Runs a source's `action`. If it fails the daemon stops, and that source saves nothing more: what it had read but
+/// not committed is read again next time.
+template <class Action>
+void Engine::guarded(Lane& lane, Action action) {
+  {
+    const std::lock_guard lock(failure_mutex_);
+    if (std::ranges::find(failed_, &lane) != failed_.end()) return;
+  }
+  try {
+    action();
+  } catch (...) {
+    lane.abandon();
+    const std::lock_guard lock(failure_mutex_);
+    failed_.push_back(&lane);
+    if (!failure_) failure_ = std::current_exception();
+    request_stop();
+  }
+}
+
+}  // namespace lagline

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <exception>
+
+#include "pipeline/engine/lane.h"
+
+namespace lagline {
+
+/// Runs a topology: opens its store and streams, starts its sources, and moves their batches.
+class Engine {
+ public:
+  /// Throws Error if root_dir cannot be used or a source cannot start.
+  explicit Engine(Topology& topology);
+  ~Engine();
+
+  /// Runs until request_stop(), then saves every source's progress. Open windows stay open. Throws the first Error
+  /// that a source met.
+  void run();
+  /// Reads what the inputs hold now, drains every stream, closes the open windows, and stops.
+  void run_once();
+  /// Any thread may call it.
+  void request_stop();
+
+  /// In place of run(), for tests: on the calling thread, polls every source until none has anything more to do.
+  void settle();
+  /// Ends a run of settle() calls as a signal would.
+  void stop();
+
+ private:
+  enum class Until { Stopped, InputsDrained };
+
+  void run_lanes(Until until);
+  void drain(Lane& lane);
+  void poll_until(Lane& lane, const std::atomic<bool>& done);
+  template <class Action>
+  void guarded(Lane& lane, Action action);
+
+  Topology& topology_;
+  std::atomic<bool> stopping_ = false;
+  std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+  std::vector<const Lane*> failed_;
+
+  Store store_;
+  MemoryBudget budget_;
+  std::deque<Lane> lanes_;
+  WorkerPool workers_;
+  Committer committer_;
+};
+
+}  // namespace lagline

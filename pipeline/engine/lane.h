@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "pipeline/engine/committer.h"
+#include "pipeline/engine/memory_budget.h"
+#include "pipeline/engine/topology.h"
+#include "pipeline/engine/worker_pool.h"
+#include "pipeline/os/waker.h"
+
+namespace lagline {
+
+/// One source's path to the store. Workers decode, filter and encode its batches side by side; the source's own
+/// thread then submits the results in order, so a slow output holds up no other source.
+class Lane final : public Emitter {
+ public:
+  struct Shared {
+    Store& store;
+    Committer& committer;
+    MemoryBudget& budget;
+    WorkerPool& workers;
+    const std::atomic<bool>& stopping;
+  };
+
+  Lane(const Topology::Input& input, Shared shared) : input_(input), shared_(shared) {}
+
+  [[nodiscard]] const Topology::Input& input() const { return input_; }
+
+  void emit(Batch batch, Transaction progress, Decoder decode) override;
+  void save(Transaction progress) override;
+  void sync() override;
+  [[nodiscard]] const Store& store() const override { return shared_.store; }
+  [[nodiscard]] const Waker& waker() const override { return waker_; }
+  [[nodiscard]] bool stopping() const override { return shared_.stopping; }
+
+  /// Submits everything emitted so far.
+  void flush();
+  /// Gives up what has not been submitted. After a failure, nothing later may be committed.
+  void abandon();
+
+ private:
+  class Job;
+
+  void reserve_memory(uint64_t bytes);
+  void submit_oldest();
+
+  const Topology::Input& input_;
+  Shared shared_;
+  Waker waker_;
+  std::deque<std::shared_ptr<Job>> in_flight_;
+};
+
+}  // namespace lagline

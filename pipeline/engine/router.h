@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "formats/config/tag_pattern.h"
+#include "pipeline/plugin/filter.h"
+#include "pipeline/plugin/output.h"
+
+namespace lagline {
+
+/// One list of <filter> and <match> rules: the top level's, or a <label>'s. Once built, any thread may use it.
+class Router {
+ public:
+  void add(TagPattern pattern, std::unique_ptr<Filter> filter, Reporter& reporter);
+  void add(TagPattern pattern, std::unique_ptr<Output> output, Reporter& reporter);
+  /// Where records that a plugin rejects go.
+  void send_rejected_to(const Router& error_label) { error_label_ = &error_label; }
+
+  /// Takes a batch through the filters that match its tag and into the first output that does. `rejected` holds what
+  /// its source has already given up on. Records that no output wants are counted against `source`.
+  void deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const;
+
+  /// The reporter of the output that takes `tag`, or null.
+  [[nodiscard]] const Reporter* destination_of(const std::string& tag) const;
+
+ private:
+  struct Rule {
+    TagPattern pattern;
+    std::unique_ptr<Filter> filter;  // one of these two
+    std::unique_ptr<Output> output;
+    Reporter* reporter;
+  };
+  struct Route {
+    std::vector<const Rule*> filters;
+    const Rule* output = nullptr;
+  };
+
+  [[nodiscard]] std::shared_ptr<const Route> route_for(const std::string& tag) const;
+
+  std::vector<Rule> rules_;
+  const Router* error_label_ = nullptr;
+
+  mutable std::mutex mutex_;
+  mutable std::unordered_map<std::string, std::shared_ptr<const Route>> known_routes_;
+};
+
+}  // namespace lagline

@@ -1,0 +1,102 @@
+#include "pipeline/plugin/description.h"
+
+#include <algorithm>
+
+#include "formats/text.h"
+
+namespace lagline {
+namespace {
+
+std::string name_of(const Section& section) {
+  const Parameter* type = find_system_parameter(section, "@type");
+  return type != nullptr ? type->value : fmt::format("<{}>", section.name);
+}
+
+void check_and_assign(const OptionSpec& option, void* target, const Parameter& parameter) {
+  if (!option.choices.empty() && std::ranges::find(option.choices, parameter.value) == option.choices.end()) {
+    fail("\"{}\" is not allowed{}", printable(parameter.value), suggestion(parameter.value, option.choices));
+  }
+  const auto limit = [](std::string_view text) { return Parameter{.value = std::string(text)}; };
+  if (option.lowest && option.is_less(parameter, limit(*option.lowest))) fail("it must be at least {}", *option.lowest);
+  if (option.highest && option.is_less(limit(*option.highest), parameter)) {
+    fail("it must be at most {}", *option.highest);
+  }
+  option.assign(target, parameter, option);
+}
+
+void bind_option(const OptionSpec& option, void* target, const Parameter* written, const Setup& setup) {
+  const Section& section = setup.section();
+  const Location& at = written != nullptr ? written->value_at : section.at;
+  try {
+    if (written != nullptr && written->kind == Parameter::Kind::Text) {
+      check_and_assign(option, target, *written);
+    } else if (written != nullptr && written->kind == Parameter::Kind::Nil && option.default_text) {
+      fail("it cannot be nil");
+    } else if (option.default_text) {
+      check_and_assign(option, target, {std::string(option.name), std::string(*option.default_text), at, at});
+    } else if (option.is_required) {
+      fail_at(at, "{} needs {}", name_of(section), option.name);
+    }
+  } catch (const Error& error) {
+    setup.add_error(error.where() ? error : Error(at, fmt::format("{}: {}", option.name, error.cause())));
+  }
+}
+
+void bind_sections(const SectionSpec& spec, void* target, const Setup& setup, bool lenient) {
+  const Section* first = nullptr;
+  for (const Section& section : setup.section().sections) {
+    if (section.name != spec.name) continue;
+    if (first != nullptr && !spec.repeats) {
+      setup.add_error(
+          {section.at, fmt::format("<{}> may stand only once, and is on line {}", spec.name, first->at.line)});
+      continue;
+    }
+    first = &section;
+    spec.assign(target, setup.nested(section), spec, lenient);
+  }
+  if (first != nullptr) return;
+  if (spec.is_required) {
+    setup.add_error({setup.section().at, fmt::format("{} needs a <{}> section", name_of(setup.section()), spec.name)});
+  } else if (spec.implied || !spec.default_type.empty()) {
+    const Section empty{.name = std::string(spec.name), .at = setup.section().at};
+    spec.assign(target, setup.nested(empty), spec, lenient);
+  }
+}
+
+}  // namespace
+
+void Description::bind(void* target, const Setup& setup, bool lenient, std::span<const std::string_view> known) const {
+  const Section& section = setup.section();
+  std::vector<std::string_view> option_names(known.begin(), known.end());
+  std::vector<std::string_view> section_names;
+  for (const OptionSpec& option : options) option_names.insert(option_names.end(), {option.name, option.alias_name});
+  std::erase(option_names, "");
+  for (const SectionSpec& spec : sections) section_names.push_back(spec.name);
+
+  const auto check_known = [&](std::string_view kind, std::string_view name, const Location& at, const auto& names) {
+    if (std::ranges::find(names, name) != names.end()) return;
+    if (const auto refusal = std::ranges::find(refusals, name, &Refusal::name); refusal != refusals.end()) {
+      return setup.add_error(
+          {at, fmt::format("{} does not support the {} {}: {}", name_of(section), kind, name, refusal->why)});
+    }
+    const std::string problem = fmt::format("{} has no {} {}", name_of(section), kind, printable(name));
+    if (!lenient || name.starts_with('@')) return setup.add_error({at, problem + suggestion(name, names)});
+    const auto nearest = nearest_word(name, names);
+    setup.warn(at, fmt::format("{}, so it has no effect{}", problem, nearest ? suggestion(name, names) : ""));
+  };
+  for (const Parameter& each : section.parameters) check_known("option", each.key, each.key_at, option_names);
+  for (const Section& each : section.sections) check_known("section", each.name, each.at, section_names);
+
+  if (argument) {
+    const Parameter written{.value = section.argument, .value_at = section.at};
+    bind_option(*argument, target, section.argument.empty() ? nullptr : &written, setup);
+  }
+  for (const OptionSpec& option : options) {
+    const Parameter* written = section.find(option.name);
+    if (written == nullptr && !option.alias_name.empty()) written = section.find(option.alias_name);
+    bind_option(option, target, written, setup);
+  }
+  for (const SectionSpec& spec : sections) bind_sections(spec, target, setup, lenient);
+}
+
+}  // namespace lagline

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+
+#include "pipeline/batch.h"
+#include "pipeline/plugin/schema.h"
+
+namespace lagline {
+
+/// What a filter decided about one record.
+struct Verdict {
+  enum class Kind { Keep, Drop, Reject };
+
+  static Verdict keep() { return {Kind::Keep}; }
+  /// The user asked for such records to go.
+  static Verdict drop() { return {Kind::Drop}; }
+  /// The filter failed on it. It is counted, logged, and sent to the @ERROR label as it now stands.
+  static Verdict reject(std::string why) { return {Kind::Reject, std::move(why)}; }
+
+  Kind kind;
+  std::string why;
+};
+
+class Filter : public Plugin {
+ public:
+  static constexpr PluginKind kKind = PluginKind::Filter;
+
+  /// Any thread may call it, and several at once.
+  virtual void apply(Batch& batch, Batch& rejected, Reporter& reporter) const = 0;
+
+ protected:
+  static void set_aside(const Record& record, const Verdict& verdict, Batch& rejected, Reporter& reporter);
+};
+
+/// Makes a Filter of a struct with `Verdict filter(Record&) const` or `Verdict filter(Record&, string_view tag) const`.
+template <class T>
+class RecordFilter final : public Filter, public T {
+ public:
+  void apply(Batch& batch, Batch& rejected, Reporter& reporter) const override {
+    auto kept = batch.records.begin();
+    for (Record& record : batch.records) {
+      const Verdict verdict = judge(record, batch.tag);
+      if (verdict.kind == Verdict::Kind::Keep) {
+        *kept++ = record;
+      } else {
+        set_aside(record, verdict, rejected, reporter);
+      }
+    }
+    batch.records.erase(kept, batch.records.end());
+  }
+
+ private:
+  Verdict judge(Record& record, [[maybe_unused]] std::string_view tag) const {
+    if constexpr (requires { this->filter(record, tag); }) {
+      return this->filter(record, tag);
+    } else {
+      return this->filter(record);
+    }
+  }
+};
+
+template <class T>
+using RegisterFilter = Register<RecordFilter<T>, T>;
+
+}  // namespace lagline

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "pipeline/batch.h"
+#include "pipeline/plugin/schema.h"
+
+namespace lagline {
+
+/// The plugin in a <format> section.
+class Formatter : public Plugin {
+ public:
+  static constexpr PluginKind kKind = PluginKind::Formatter;
+
+  /// Appends the text of every record. Any thread may call it, and several at once.
+  virtual void format(const Batch& batch, std::string& out) const = 0;
+};
+
+}  // namespace lagline

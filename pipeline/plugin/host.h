@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "formats/time/clock.h"
+#include "pipeline/storage/disk.h"
+
+namespace lagline {
+
+/// The parts of the outside world that tests replace.
+struct Host {
+  const Clock& clock;
+  Disk& disk;
+  /// Writes to standard output, whole and from any thread. Throws Error.
+  std::function<void(std::string_view)> print;
+
+  static Host system();
+};
+
+}  // namespace lagline

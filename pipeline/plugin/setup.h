@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "formats/config/section.h"
+#include "pipeline/plugin/host.h"
+#include "pipeline/plugin/reporter.h"
+
+namespace lagline {
+
+class Stream;
+
+/// What all the plugins of one config share while it loads.
+struct Loading {
+  const Host& host;
+  Metrics& metrics;
+  std::vector<Error> errors;
+  std::map<std::string, Stream*, std::less<>> streams;  // null for one whose options are wrong
+  std::multimap<const Reporter*, const Stream*> streams_used;
+  std::map<std::string, Location> claims;
+};
+
+/// What a plugin may ask for while it is configured. The host, reporter and metrics outlive the plugin; the Setup and
+/// its section do not.
+class Setup {
+ public:
+  Setup(const Section& section, Loading& loading, Reporter& reporter)
+      : section_(section), loading_(loading), reporter_(reporter) {}
+
+  /// The same plugin's view of one of its subsections.
+  [[nodiscard]] Setup nested(const Section& section) const { return {section, loading_, reporter_}; }
+
+  [[nodiscard]] const Section& section() const { return section_; }
+  [[nodiscard]] const Host& host() const { return loading_.host; }
+  [[nodiscard]] const Clock& clock() const { return loading_.host.clock; }
+  [[nodiscard]] Reporter& reporter() const { return reporter_; }
+  [[nodiscard]] Metrics& metrics() const { return loading_.metrics; }
+
+  /// Where an option's value stands; the section's own place if the option is not written.
+  [[nodiscard]] const Location& where(std::string_view option) const;
+
+  void warn(const Location& at, std::string_view message) const;
+  /// Notes an error and carries on, so that one run reports them all. Throwing Error from configure() notes one too.
+  void add_error(Error error) const { loading_.errors.push_back(std::move(error)); }
+  [[nodiscard]] size_t error_count() const { return loading_.errors.size(); }
+
+  /// The stream named by the option `stream`. Throws Error.
+  [[nodiscard]] Stream& stream() const;
+
+  /// Takes something that only one plugin may have, such as "pos_file /var/a.pos". Throws Error, ending in `advice`.
+  void claim(const std::string& what, std::string_view advice) const;
+  /// The name that this plugin's state is stored under: its @id, else its type and `identity`. Throws Error if
+  /// another plugin has the same within `scope`.
+  [[nodiscard]] std::string state_name(std::string_view identity, std::string_view scope = {}) const;
+
+ private:
+  const Section& section_;
+  Loading& loading_;
+  Reporter& reporter_;
+};
+
+/// `@type`, `@id` or `@log_level`, also in its old spelling without the @. Null if it is absent or nil.
+const Parameter* find_system_parameter(const Section& section, std::string_view name);
+
+/// `path` as seen from the folder of the file that `written_at` is in.
+std::string path_beside(const Location& written_at, std::string_view path);
+
+}  // namespace lagline

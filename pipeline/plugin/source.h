@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "pipeline/batch.h"
+#include "pipeline/plugin/schema.h"
+#include "pipeline/storage/transaction.h"
+
+namespace lagline {
+
+class Store;
+class Waker;
+
+/// A source's way into the pipeline. Only the source's own thread may use it.
+///
+/// Batches are filtered on several threads at once, but take effect in the order in which they were emitted, each
+/// together with its `progress`.
+class Emitter {
+ public:
+  /// Turns the raw bytes in a batch's arena into records, on a worker thread. It adds what it cannot read to
+  /// `rejected`, which goes to the @ERROR label, after counting it with the plugin's Reporter.
+  using Decoder = std::function<void(Batch& batch, Batch& rejected)>;
+
+  virtual ~Emitter() = default;
+
+  /// `progress` says how far the source has read once this batch is delivered. Blocks while the memory limit is
+  /// reached or an output is slow.
+  virtual void emit(Batch batch, Transaction progress = {}, Decoder decode = {}) = 0;
+  /// Records progress that comes with no records.
+  virtual void save(Transaction progress) = 0;
+  /// Returns once everything emitted and saved so far is durable.
+  virtual void sync() = 0;
+
+  /// For reading what was saved in earlier runs.
+  [[nodiscard]] virtual const Store& store() const = 0;
+  /// Ends the source's sleep between polls. Any thread may use it.
+  [[nodiscard]] virtual const Waker& waker() const = 0;
+  /// True once the daemon has been told to stop. Long loops should watch it.
+  [[nodiscard]] virtual bool stopping() const = 0;
+};
+
+/// An input plugin. The engine gives each a thread, and calls it from one thread at a time. An Error that escapes
+/// stops the daemon.
+class Source : public Plugin {
+ public:
+  static constexpr PluginKind kKind = PluginKind::Input;
+  static constexpr Duration kPollAgain{0};
+  static constexpr Duration kSleepUntilWoken = std::chrono::hours(1);
+
+  /// Opens what it reads and restores its progress. `emitter` stays valid until after stop().
+  virtual void start(Emitter& emitter) = 0;
+  /// Does a short piece of work without waiting, and returns how long it may sleep before the next.
+  virtual Duration poll() = 0;
+  /// A descriptor that ends the sleep when it is readable, or -1.
+  [[nodiscard]] virtual int wake_descriptor() const { return -1; }
+  /// For --once: emits all that the input holds now, and whatever it is holding back.
+  virtual void drain() {}
+  /// Saves its progress and closes. It may still emit.
+  virtual void stop() {}
+
+  /// For a source that reads a stream: the tags that it emits, so that --once can drain its readers after it.
+  [[nodiscard]] virtual std::vector<std::string> tags() const { return {}; }
+};
+
+}  // namespace lagline

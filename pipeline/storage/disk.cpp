@@ -1,0 +1,123 @@
+#include "pipeline/storage/disk.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "formats/error.h"
+#include "pipeline/os/descriptor.h"
+
+namespace lagline {
+namespace {
+
+class SystemFile final : public File {
+ public:
+  SystemFile(Descriptor fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
+
+  size_t read(uint64_t offset, std::span<char> into) override {
+    size_t done = 0;
+    while (done < into.size()) {
+      const ssize_t size =
+          ::pread(fd_.get(), into.data() + done, into.size() - done, static_cast<off_t>(offset + done));
+      if (size == 0) break;
+      if (size < 0 && errno != EINTR) fail_with_errno("read", path_);
+      done += std::max<ssize_t>(size, 0);
+    }
+    return done;
+  }
+
+  void write(uint64_t offset, std::string_view bytes) override {
+    for (size_t done = 0; done < bytes.size();) {
+      const ssize_t size =
+          ::pwrite(fd_.get(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+      if (size < 0 && errno != EINTR) fail_with_errno("write to", path_);
+      done += std::max<ssize_t>(size, 0);
+    }
+  }
+
+  void truncate(uint64_t size) override {
+    if (::ftruncate(fd_.get(), static_cast<off_t>(size)) != 0) fail_with_errno("truncate", path_);
+  }
+
+  void sync() override {
+    if (::fdatasync(fd_.get()) != 0) fail_with_errno("sync", path_);
+  }
+
+  uint64_t size() override {
+    struct stat status {};
+    if (::fstat(fd_.get(), &status) != 0) fail_with_errno("examine", path_);
+    return status.st_size;
+  }
+
+  bool try_lock() override {
+    if (::flock(fd_.get(), LOCK_EX | LOCK_NB) == 0) return true;
+    if (errno != EWOULDBLOCK) fail_with_errno("lock", path_);
+    return false;
+  }
+
+ private:
+  Descriptor fd_;
+  std::string path_;
+};
+
+class SystemDisk final : public Disk {
+ public:
+  std::unique_ptr<File> open_to_read(const std::string& path) override {
+    Descriptor fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!fd && errno == ENOENT) return nullptr;
+    if (!fd) fail_with_errno("open", path);
+    return std::make_unique<SystemFile>(std::move(fd), path);
+  }
+
+  std::unique_ptr<File> open_to_write(const std::string& path) override {
+    Descriptor fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (!fd) fail_with_errno("create", path);
+    return std::make_unique<SystemFile>(std::move(fd), path);
+  }
+
+  void create_folder(const std::string& path) override {
+    std::error_code unreadable;
+    if (std::filesystem::is_directory(path, unreadable)) return;
+    std::filesystem::path folder = std::filesystem::absolute(path).lexically_normal();
+    if (!folder.has_filename()) folder = folder.parent_path();
+    create_folder(folder.parent_path());
+    if (::mkdir(folder.c_str(), 0700) != 0) fail_with_errno("create the folder", folder.native());
+    sync_folder(folder.parent_path());
+  }
+
+  void sync_folder(const std::string& path) override {
+    const Descriptor fd(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!fd || ::fsync(fd.get()) != 0) fail_with_errno("sync the folder", path);
+  }
+
+  std::vector<std::string> list(const std::string& folder) override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, error))
+      names.push_back(entry.path().filename());
+    if (error && error != std::errc::no_such_file_or_directory) fail("cannot list {}: {}", folder, error.message());
+    std::ranges::sort(names);
+    return names;
+  }
+
+  void rename(const std::string& from, const std::string& to) override {
+    if (::rename(from.c_str(), to.c_str()) != 0) fail_with_errno("rename", from);
+  }
+
+  void remove(const std::string& path) override {
+    if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_with_errno("remove", path);
+  }
+};
+
+}  // namespace
+
+Disk& system_disk() {
+  static SystemDisk disk;
+  return disk;
+}
+
+}  // namespace lagline

@@ -1,0 +1,65 @@
+#include "pipeline/storage/log_reader.h"
+
+namespace lagline {
+
+LogPosition LogReader::seek(const SegmentedLog& log, Instant time) {
+  LogPosition start;
+  for (const SegmentedLog::Segment& segment : log.segments()) {
+    if (segment.newest_before < time) start.offset = segment.start;
+  }
+  LogReader reader(log, start);
+  while (const auto header = reader.next_header()) {
+    if (header->time < time) continue;
+    // Damage at the very start is left in the reader's way, so that it gets reported.
+    if (time == Instant::min() && !reader.losses_.damage.empty()) return {0, header->first_index};
+    return {reader.position().offset - kFrameHeaderSize - header->payload_size, header->first_index};
+  }
+  return reader.position();
+}
+
+std::optional<FrameHeader> LogReader::next_header() {
+  const std::optional<StoredFrame> frame = read(nullptr);
+  return frame ? std::optional(frame->header) : std::nullopt;
+}
+
+std::optional<StoredFrame> LogReader::read(Arena* arena) {
+  const LogPosition end = log_.end().position;
+  const size_t damage_before = losses_.damage.size();
+  while (position_.offset < end.offset) {
+    const std::optional<SegmentedLog::Segment> segment = log_.segment_from(position_.offset);
+    if (!segment) break;
+    position_.offset = std::max(position_.offset, segment->start);
+    if (!open(*segment)) {
+      position_.offset = segment->end;
+      continue;
+    }
+    uint64_t in_file = kPreambleSize + position_.offset - segment->start;
+    const auto frame = scanner_->next(in_file, kPreambleSize + segment->end - segment->start, arena, losses_.damage);
+    position_.offset = segment->start + in_file - kPreambleSize;
+    if (!frame) continue;
+    skip_to_index(frame->header.first_index, losses_.damage.size() > damage_before);
+    position_.index = frame->header.first_index + frame->header.count;
+    return frame;
+  }
+  skip_to_index(end.index, losses_.damage.size() > damage_before);
+  position_.offset = std::max(position_.offset, end.offset);
+  return std::nullopt;
+}
+
+bool LogReader::open(const SegmentedLog::Segment& segment) {
+  if (scanner_ && scanner_start_ == segment.start) return true;
+  std::unique_ptr<File> file = log_.disk().open_to_read(segment.path);
+  if (!file) return false;
+  check_preamble(*file, segment.path);
+  scanner_.emplace(std::move(file), segment.path);
+  scanner_start_ = segment.start;
+  return true;
+}
+
+void LogReader::skip_to_index(uint64_t index, bool damaged) {
+  if (index <= position_.index) return;
+  (damaged ? losses_.damaged_records : losses_.expired_records) += index - position_.index;
+  position_.index = index;
+}
+
+}  // namespace lagline

@@ -1,0 +1,117 @@
+#include "pipeline/storage/store.h"
+
+#include "pipeline/log.h"
+
+namespace lagline {
+
+Store::Store(Disk& disk, std::string root, const Clock& clock, Access access)
+    : disk_(disk), root_(std::move(root)), clock_(clock), access_(access), journal_(disk, root_) {
+  if (access_ == Access::Exclusive) {
+    disk_.create_folder(root_);
+    lock_ = disk_.open_to_write(root_ + "/lock");
+    if (!lock_->try_lock()) fail("another lagline is using root_dir {}; stop it, or give this one its own", root_);
+  }
+  Journal::Replay replay = journal_.replay();
+  entries_ = std::move(replay.entries);
+  journal_damage_ = std::move(replay.damage);
+  if (access_ == Access::Exclusive && !journal_damage_.empty()) {
+    for (const Damage& damage : journal_damage_) log(LogLevel::Error, "{}", damage.to_string());
+    log(LogLevel::Error, "the journal is damaged, and a copy is kept as {}; some records may be read a second time",
+        journal_.set_aside(clock_.now()));
+  }
+}
+
+SegmentedLog& Store::open_log(const std::string& name, Retention retention) {
+  const std::string key = "log/" + name;
+  const std::optional<std::string> end = get(key);
+  auto opened =
+      std::make_unique<SegmentedLog>(disk_, root_ + "/" + name, end ? LogEnd::decode(*end) : LogEnd{}, retention);
+  SegmentedLog& log = *opened;
+  {
+    const std::lock_guard lock(commit_mutex_);
+    // A log is entered in the journal before it gets any frame, so frames without an entry mean a lost journal.
+    if (!end || !journal_damage_.empty()) changes_[key] = log.adopt_intact_frames().encode();
+    logs_[&log] = {key, std::move(opened)};
+  }
+  if (access_ == Access::Exclusive) {
+    commit();
+  } else {
+    log.publish();
+  }
+  return log;
+}
+
+std::optional<std::string> Store::get(std::string_view key) const {
+  const std::lock_guard lock(entries_mutex_);
+  const auto entry = entries_.find(key);
+  return entry == entries_.end() ? std::nullopt : std::optional(entry->second);
+}
+
+Entries Store::get_all(std::string_view prefix) const {
+  const std::lock_guard lock(entries_mutex_);
+  Entries found;
+  for (auto each = entries_.lower_bound(prefix); each != entries_.end() && each->first.starts_with(prefix); ++each) {
+    found.emplace(each->first.substr(prefix.size()), each->second);
+  }
+  return found;
+}
+
+void Store::submit(Transaction transaction) {
+  for (const Transaction::Action& effect : std::exchange(transaction.before_commit_, {})) effect();
+  {
+    const std::lock_guard lock(submitted_mutex_);
+    submitted_.push_back(std::move(transaction));
+  }
+  work_arrived_.notify_one();
+}
+
+void Store::take_submitted() {
+  std::vector<Transaction> taken;
+  {
+    const std::lock_guard lock(submitted_mutex_);
+    taken.swap(submitted_);
+  }
+  for (Transaction& transaction : taken) {
+    for (auto& [log, frame] : transaction.appends_) logs_.at(log).unwritten.push_back(std::move(frame));
+    for (auto& [key, value] : transaction.changes_) changes_.insert_or_assign(std::move(key), std::move(value));
+    for (auto& action : transaction.after_commit_) after_commit_.push_back(std::move(action));
+  }
+}
+
+void Store::commit() {
+  const std::lock_guard lock(commit_mutex_);
+  take_submitted();
+  for (auto& [log, open] : logs_) {
+    if (open.unwritten.empty()) continue;
+    changes_[open.key] = log->append(open.unwritten, clock_.now()).encode();
+    open.unwritten.clear();
+  }
+  if (!changes_.empty()) journal_.commit(entries_, changes_, clock_.now());
+
+  for (auto& [log, open] : logs_) {
+    if (changes_.contains(open.key)) log->publish();
+  }
+  {
+    const std::lock_guard entries_lock(entries_mutex_);
+    apply_changes(std::exchange(changes_, {}), entries_);
+  }
+  for (const Transaction::Action& action : std::exchange(after_commit_, {})) action();
+}
+
+void Store::expire() {
+  const std::lock_guard lock(commit_mutex_);
+  for (auto& [log, open] : logs_) log->expire(clock_.now());
+}
+
+void Store::wait_for_work(Duration timeout) {
+  std::unique_lock lock(submitted_mutex_);
+  work_arrived_.wait_for(lock, timeout, [&] { return !submitted_.empty() || std::exchange(interrupted_, false); });
+}
+
+void Store::interrupt_wait() {
+  const std::lock_guard lock(submitted_mutex_);
+  interrupted_ = true;
+  work_arrived_.notify_all();
+}
+
+}  // namespace lagline

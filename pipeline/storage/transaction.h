@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/storage/frame.h"
+
+namespace lagline {
+
+class SegmentedLog;
+
+/// Changes that become durable together or not at all: frames for logs, and the cursors that say how far their
+/// writer had read. That is what makes delivery exactly once.
+class Transaction {
+ public:
+  using Action = std::function<void()>;
+
+  /// `frame` must be sealed.
+  void append(SegmentedLog& log, Frame frame) {
+    bytes_ += frame.size();
+    appends_.push_back({&log, std::move(frame)});
+  }
+  void put(std::string key, std::string value) {
+    bytes_ += key.size() + value.size();
+    changes_.push_back({std::move(key), std::move(value)});
+  }
+  void erase(std::string key) { changes_.push_back({std::move(key), std::nullopt}); }
+
+  /// An effect outside the store, such as printing. It runs on the source's thread, in the source's order, and may
+  /// block; if it throws, nothing is committed. After a crash it may happen again. It holds `bytes` until then.
+  void before_commit(Action effect, size_t bytes) {
+    bytes_ += bytes;
+    before_commit_.push_back(std::move(effect));
+  }
+  /// Runs on the committing thread once the changes are durable. It must be quick, and must not throw.
+  void after_commit(Action action) { after_commit_.push_back(std::move(action)); }
+
+  [[nodiscard]] size_t bytes() const { return bytes_; }
+
+ private:
+  friend class Store;
+
+  struct Append {
+    SegmentedLog* log;
+    Frame frame;
+  };
+  struct Change {
+    std::string key;
+    std::optional<std::string> value;
+  };
+
+  std::vector<Append> appends_;
+  std::vector<Change> changes_;
+  std::vector<Action> before_commit_;
+  std::vector<Action> after_commit_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace lagline
