@@ -1,0 +1,123 @@
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <map>
+#include <span>
+#include <string_view>
+
+#include "formats/ruby/nodes.h"
+
+namespace lagline::ruby {
+
+/// What a method is given. It must not return a Hash receiver itself, which may be a view of the changing record.
+struct Call {
+  const Object& self;
+  std::span<const Object> arguments;
+  Arena& arena;
+  const World& world;
+
+  const Object& operator[](size_t index) const { return arguments[index]; }
+  [[nodiscard]] bool has(size_t index) const { return index < arguments.size(); }
+  /// The receiver, for a method of String.
+  [[nodiscard]] std::string_view text() const { return self.value().as_text(); }
+};
+
+struct Arity {
+  static constexpr size_t kMany = SIZE_MAX;
+
+  constexpr Arity(size_t exactly) : fewest(exactly), most(exactly) {}
+  constexpr Arity(size_t from, size_t to) : fewest(from), most(to) {}
+
+  [[nodiscard]] bool allows(size_t count) const { return count >= fewest && count <= most; }
+  void check(std::string_view method, size_t count) const {
+    if (!allows(count)) refuse(method, count);
+  }
+  [[noreturn]] void refuse(std::string_view method, size_t count) const;
+
+  size_t fewest;
+  size_t most;
+};
+
+struct Method {
+  /// Turns a string literal into its compiled form, so that the method need not do so for every record.
+  using Compile = NodePtr (*)(std::string_view literal);
+
+  std::string_view names;  // the name and its aliases, with blanks between them
+  Arity arity;
+  TypeSet result;
+  Object (*invoke)(const Call&);
+  Compile compile_last = nullptr;  // for the last argument
+};
+
+/// The methods of each type, by name.
+class MethodTables {
+ public:
+  using Table = std::map<std::string_view, Method>;
+
+  /// A later definition replaces an earlier one.
+  void define(TypeSet receivers, std::initializer_list<Method> methods);
+  [[nodiscard]] const Table& of(Type receiver) const { return tables_[static_cast<size_t>(receiver)]; }
+
+ private:
+  std::array<Table, kTypeCount> tables_;
+};
+
+void define_collection_methods(MethodTables& tables);
+void define_number_methods(MethodTables& tables);
+void define_pattern_methods(MethodTables& tables);
+void define_string_methods(MethodTables& tables);
+void define_system_methods(MethodTables& tables);
+void define_time_methods(MethodTables& tables);
+
+/// What one call in the code does for each type that its receiver may have.
+struct Dispatch {
+  std::array<const Method*, kTypeCount> by_receiver{};
+  TypeSet result;
+  Method::Compile compile_last = nullptr;
+};
+
+/// Throws Error if the call can succeed for none of `receivers`.
+Dispatch bind_method(TypeSet receivers, std::string_view name, size_t argument_count);
+bool has_method(Type receiver, std::string_view name);
+[[noreturn]] void fail_undefined(std::string_view method, Type receiver);
+
+// Shared by the methods of several types.
+
+/// Holds the exact result of any operation on two 64-bit integers.
+__extension__ using Wide = __int128;
+
+inline Object boolean(bool value) { return Value::boolean(value); }
+inline Object integer(int64_t value) { return Value::integer(value); }
+inline Object count(size_t value) { return Value::integer(static_cast<int64_t>(value)); }
+inline Object real(double value) { return Value::real(value); }
+inline Object string(std::string_view value) { return Value::text(value); }
+
+/// hash[key] and array[index]: null where there is nothing.
+Value field_of(const Value& hash, const Object& key);
+Value item_of(std::span<const Value> items, int64_t index);
+
+struct Slice {
+  size_t start;
+  size_t size;
+};
+/// The part of a sequence of `size` that the arguments [start, length] or [range] select.
+std::optional<Slice> slice_of(size_t size, const Call& call);
+
+/// string[regexp] and string[regexp, group].
+Object matched_part(const Call& call);
+/// In characters.
+size_t length_of(std::string_view text);
+/// String#delete.
+Value without_characters(std::string_view text, std::string_view set, Arena& arena);
+
+/// The array that `fill` appends to the std::vector that it is given. Calls must not nest.
+template <class Fill>
+Object build_array(Arena& arena, Fill&& fill) {
+  thread_local std::vector<Value> items;
+  items.clear();
+  fill(items);
+  return Value::array(arena.copy<Value>(items));
+}
+
+}  // namespace lagline::ruby

@@ -1,0 +1,161 @@
+// The methods of Regexp and MatchData, and those of String that take a pattern.
+#include <algorithm>
+
+#include "formats/ruby/methods/methods.h"
+#include "formats/ruby/substitution.h"
+
+namespace lagline::ruby {
+namespace {
+
+NodePtr compile_regexp(std::string_view pattern) { return node::regexp(Regex(pattern, {})); }
+
+/// The two sides of =~ or match, which may come in either order.
+struct Operands {
+  explicit Operands(const Call& c)
+      : pattern(c.self.is(Type::Regexp) ? c.self : c[0]), subject(c.self.is(Type::Regexp) ? c[0] : c.self) {
+    if (!pattern.is(Type::Regexp)) fail("wrong argument type {} (expected Regexp)", name_of(pattern.type()));
+  }
+
+  /// The first match. Nil never has one.
+  [[nodiscard]] std::optional<Search> search() const {
+    if (subject.is(Type::Nil)) return std::nullopt;
+    Search found(pattern, subject.to_str());
+    return found.next() ? std::optional(found) : std::nullopt;
+  }
+
+  const Object& pattern;
+  const Object& subject;
+};
+
+Object match_position(const Call& c) {
+  const Operands operands(c);
+  const std::optional<Search> found = operands.search();
+  return found ? count(length_of(operands.subject.to_str().substr(0, found->start()))) : Object();
+}
+
+Object match(const Call& c) {
+  const Operands operands(c);
+  const std::optional<Search> found = operands.search();
+  return found ? MatchData{operands.pattern.as<const Regex*>(), found->groups(c.arena)} : Object();
+}
+
+Object matches(const Call& c) { return boolean(Operands(c).search().has_value()); }
+
+Object group_of(const MatchData& match, const Object& which) {
+  if (!which.is(Type::String)) return item_of(match.groups, which.to_int());
+  return find_named_group(match.regex, which.to_str(), [&](size_t index) { return match.groups[index]; });
+}
+
+Object named_captures(const Call& c) {
+  const MatchData& match = c.self.as<MatchData>();
+  Record hash(c.arena, {});
+  for (const Regex::NamedGroup& group : match.regex->named_groups()) {
+    hash.set(group.name, group_of(match, string(group.name)).value());
+  }
+  return hash.object();
+}
+
+Object index_of(const Call& c) {
+  Search search(c[0], c.text());
+  return search.next() ? count(length_of(c.text().substr(0, search.start()))) : Object();
+}
+
+Object starts_with(const Call& c) {
+  return boolean(std::ranges::any_of(c.arguments, [&](const Object& prefix) {
+    if (!prefix.is(Type::Regexp)) return c.text().starts_with(prefix.to_str());
+    Search search(prefix, c.text());
+    return search.next() && search.start() == 0;
+  }));
+}
+
+template <Occurrences Which>
+Object replace(const Call& c) {
+  return substitute(c.text(), c[0], c[1], Which, c.arena);
+}
+
+Object scan(const Call& c) {
+  return build_array(c.arena, [&](std::vector<Value>& out) {
+    for (Search search(c[0], c.text()); search.next();) {
+      out.push_back(search.group_count() == 0 ? search.group(0) : Value::array(search.groups(c.arena).subspan(1)));
+    }
+  });
+}
+
+/// These two cut `text` at most `cuts` times, and return what is left after the last cut.
+std::string_view split_at_blanks(std::string_view text, size_t cuts, std::vector<Value>& out) {
+  for (;; --cuts) {
+    text.remove_prefix(std::ranges::find_if_not(text, is_space) - text.begin());
+    const size_t size = std::ranges::find_if(text, is_space) - text.begin();
+    if (cuts == 0 || size == text.size()) return text;
+    out.push_back(Value::text(text.substr(0, size)));
+    text.remove_prefix(size);
+  }
+}
+
+std::string_view split_at(const Object& pattern, std::string_view text, size_t cuts, std::vector<Value>& out) {
+  size_t start = 0;
+  for (Search search(pattern, text); cuts > 0 && search.next();) {
+    if (search.end() == start) continue;  // an empty match cuts only after a character
+    out.push_back(Value::text(text.substr(start, search.start() - start)));
+    for (size_t group = 1; group <= search.group_count(); ++group) {
+      if (!search.group(group).is_null()) out.push_back(search.group(group));
+    }
+    start = search.end();
+    --cuts;
+  }
+  return text.substr(start);
+}
+
+Object split_string(const Call& c) {
+  const bool at_blanks = !c.has(0) || c[0].is(Type::Nil) || equal(c[0], string(" "));
+  const int64_t limit = c.has(1) ? c[1].to_int() : 0;
+  const size_t cuts = limit > 0 ? limit - 1 : SIZE_MAX;
+  return build_array(c.arena, [&](std::vector<Value>& out) {
+    if (c.text().empty()) return;
+    if (limit == 1) return out.push_back(c.self.value());
+    out.push_back(Value::text(at_blanks ? split_at_blanks(c.text(), cuts, out) : split_at(c[0], c.text(), cuts, out)));
+    while (limit == 0 && !out.empty() && out.back().as_text().empty()) out.pop_back();
+  });
+}
+
+Object groups_from(const Call& c, size_t first) { return Value::array(c.self.as<MatchData>().groups.subspan(first)); }
+
+}  // namespace
+
+Object matched_part(const Call& call) {
+  Search search(call[0], call.text());
+  if (!search.next()) return {};
+  if (!call.has(1)) return search.group(0);
+  return group_of({call[0].as<const Regex*>(), search.groups(call.arena)}, call[1]);
+}
+
+void define_pattern_methods(MethodTables& tables) {
+  tables.define(kData, {{"=~", 1, Type::Nil, [](const Call&) { return Object(); }}});
+  tables.define(Type::String, {
+                                  {"=~", 1, Type::Integer | Type::Nil, match_position},
+                                  {"match", 1, Type::MatchData | Type::Nil, match, compile_regexp},
+                                  {"match?", 1, Type::Boolean, matches, compile_regexp},
+                                  {"index", 1, Type::Integer | Type::Nil, index_of},
+                                  {"start_with?", {0, Arity::kMany}, Type::Boolean, starts_with},
+                                  {"sub", 2, Type::String, replace<Occurrences::First>},
+                                  {"gsub", 2, Type::String, replace<Occurrences::All>},
+                                  {"scan", 1, Type::Array, scan},
+                                  {"split", {0, 2}, Type::Array, split_string},
+                              });
+  tables.define(Type::Regexp, {
+                                  {"=~", 1, Type::Integer | Type::Nil, match_position},
+                                  {"match", 1, Type::MatchData | Type::Nil, match},
+                                  {"match?", 1, Type::Boolean, matches},
+                                  {"===", 1, Type::Boolean,
+                                   [](const Call& c) { return c[0].is(Type::String) ? matches(c) : boolean(false); }},
+                              });
+  tables.define(Type::MatchData, {
+                                     {"[]", 1, Type::String | Type::Nil,
+                                      [](const Call& c) { return group_of(c.self.as<MatchData>(), c[0]); }},
+                                     {"to_a", 0, Type::Array, [](const Call& c) { return groups_from(c, 0); }},
+                                     {"captures", 0, Type::Array, [](const Call& c) { return groups_from(c, 1); }},
+                                     {"named_captures", 0, Type::Hash, named_captures},
+                                 });
+}
+
+}  // namespace lagline::ruby

@@ -1,0 +1,106 @@
+// The methods of ENV, File, Socket and JSON.
+#include "formats/json.h"
+#include "formats/ruby/methods/methods.h"
+#include "formats/text.h"
+
+namespace lagline::ruby {
+namespace {
+
+Object environment_variable(const Call& c) {
+  const std::optional<std::string_view> value = c.world.host->environment_variable(c[0].to_str());
+  return value ? string(*value) : Object();
+}
+
+Object fetch_environment_variable(const Call& c) {
+  const Object value = environment_variable(c);
+  if (value.truthy()) return value;
+  if (!c.has(1)) fail("key not found: \"{}\"", printable(c[0].to_str()));
+  return c[1].stored(c.arena);
+}
+
+std::string_view without_trailing_slashes(std::string_view path) {
+  return path.substr(0, path.find_last_not_of('/') + 1);
+}
+
+Object dirname(const Call& c) {
+  const std::string_view path = without_trailing_slashes(c[0].to_str());
+  const size_t slash = path.rfind('/');
+  const std::string_view parent =
+      slash == std::string_view::npos ? "" : without_trailing_slashes(path.substr(0, slash));
+  return string(!parent.empty() ? parent : c[0].to_str().starts_with('/') ? "/" : ".");
+}
+
+std::string_view last_name_in(std::string_view path) {
+  const std::string_view trimmed = without_trailing_slashes(path);
+  return trimmed.empty() ? path.substr(0, 1) : trimmed.substr(trimmed.rfind('/') + 1);
+}
+
+/// Dots at the start of a name make it hidden, and start no extension.
+std::string_view extension_of(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  return dot == std::string_view::npos || dot < name.find_first_not_of('.') ? "" : name.substr(dot);
+}
+
+Object basename(const Call& c) {
+  std::string_view name = last_name_in(c[0].to_str());
+  const std::string_view suffix = !c.has(1) ? "" : c[1].to_str() == ".*" ? extension_of(name) : c[1].to_str();
+  if (name != suffix && name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  return string(name);
+}
+
+Object join_paths(const Call& c) {
+  return build_string(c.arena, [&](std::string& out) {
+    const size_t start = out.size();
+    for (const Object& part : c.arguments) {
+      const std::string_view so_far = std::string_view(out).substr(start);
+      if (part.to_str().starts_with('/')) {
+        out.resize(start + without_trailing_slashes(so_far).size());
+      } else if (&part != c.arguments.data() && !so_far.ends_with('/')) {
+        out += '/';
+      }
+      out += part.to_str();
+    }
+  });
+}
+
+Object read_file(const Call& c) { return string(c.arena.copy(c.world.host->read_file(c[0].to_str()))); }
+
+Object parse_json(const Call& c) {
+  thread_local JsonReader reader;
+  const Result<Value> value = reader.read(c[0].to_str(), c.arena);
+  if (!value) fail("invalid JSON: {}", value.reason());
+  return *value;
+}
+
+Object generate_json(const Call& c) {
+  return build_string(c.arena, [&](std::string& out) { append_json(out, c[0].stored(c.arena)); });
+}
+
+}  // namespace
+
+void define_system_methods(MethodTables& tables) {
+  tables.define(Type::Env, {
+                               {"[]", 1, Type::String | Type::Nil, environment_variable},
+                               {"fetch", {1, 2}, kData, fetch_environment_variable},
+                               {"key? has_key? include?", 1, Type::Boolean,
+                                [](const Call& c) { return boolean(environment_variable(c).truthy()); }},
+                           });
+  tables.define(
+      Type::File,
+      {
+          {"read", 1, Type::String, read_file},
+          {"exist?", 1, Type::Boolean, [](const Call& c) { return boolean(c.world.host->file_exists(c[0].to_str())); }},
+          {"join", {0, Arity::kMany}, Type::String, join_paths},
+          {"dirname", 1, Type::String, dirname},
+          {"basename", {1, 2}, Type::String, basename},
+          {"extname", 1, Type::String, [](const Call& c) { return string(extension_of(last_name_in(c[0].to_str()))); }},
+      });
+  tables.define(Type::Socket,
+                {{"gethostname", 0, Type::String, [](const Call& c) { return string(c.world.host->name()); }}});
+  tables.define(Type::Json, {
+                                {"parse", 1, kData, parse_json},
+                                {"generate dump", 1, Type::String, generate_json},
+                            });
+}
+
+}  // namespace lagline::ruby

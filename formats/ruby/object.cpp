@@ -1,0 +1,132 @@
+#include "formats/ruby/object.h"
+
+#include <algorithm>
+#include <array>
+#include <compare>
+#include <tuple>
+
+#include "formats/text.h"
+#include "formats/time/iso8601.h"
+
+namespace lagline::ruby {
+namespace {
+
+constexpr size_t kLongestString = 64 << 20;
+constexpr TypeSet kCountable = kNumeric | Type::EventTime;
+
+void append_time(std::string& out, Type type, const ZonedTime& time) {
+  static const Strftime date("%F");
+  static const Strftime in_utc("%F %T UTC");
+  static const Strftime with_offset("%F %T %z");
+  if (type == Type::DateTime) return append_iso8601(out, time.moment, time.zone, 0);
+  (type == Type::Date ? date : time.zone.is_utc() ? in_utc : with_offset).append(out, time.moment, time.zone);
+}
+
+std::partial_ordering order(const Object& a, const Object& b) {
+  if (a.is(kCountable) && b.is(kCountable)) {
+    if (a.is(Type::Float) || b.is(Type::Float)) return a.to_float() <=> b.to_float();
+    return a.to_int() <=> b.to_int();
+  }
+  if (a.type() != b.type()) return std::partial_ordering::unordered;
+  if (a.is(Type::String)) return a.to_str() <=> b.to_str();
+  if (!a.is(kCalendarTypes)) return std::partial_ordering::unordered;
+  const Moment x = a.as<ZonedTime>().moment;
+  const Moment y = b.as<ZonedTime>().moment;
+  return std::tie(x.seconds, x.nanos) <=> std::tie(y.seconds, y.nanos);
+}
+
+bool equal_hashes(const Value& a, const Value& b) {
+  return a.fields().size() == b.fields().size() && std::ranges::all_of(a.fields(), [&](const Field& field) {
+           const Value* other = b.find(field.key);
+           return other != nullptr && equal(field.value, *other);
+         });
+}
+
+}  // namespace
+
+std::string_view name_of(Type type) {
+  constexpr std::array<std::string_view, kTypeCount> kNames{
+      "nil",        "true or false", "Integer",        "Float",     "String", "Array", "Hash",   "EventTime",
+      "Time",       "Date",          "DateTime",       "MatchData", "Regexp", "Range", "String", "Class",
+      "class Time", "class Date",    "class DateTime", "ENV",       "File",   "JSON",  "Socket", "main"};
+  return kNames[static_cast<size_t>(type)];
+}
+
+void Object::fail_to_convert(std::string_view target) const {
+  fail("no implicit conversion of {} into {}", name_of(type_), target);
+}
+
+std::string_view Object::to_str() const {
+  if (!is(Type::String)) fail_to_convert("String");
+  return value().as_text();
+}
+
+int64_t Object::to_int() const {
+  if (is(Type::Integer)) return value().as_integer();
+  if (is(Type::EventTime)) return Moment::of(value().as_time()).seconds;
+  if (!is(Type::Float)) fail_to_convert("Integer");
+  return truncate_to_integer(to_float());
+}
+
+double Object::to_float() const {
+  if (is(Type::Integer | Type::EventTime)) return static_cast<double>(to_int());
+  if (!is(Type::Float)) fail_to_convert("Float");
+  if (value().is_real()) return value().as_real();
+  const std::optional<double> number = parse_real(value().as_text());
+  if (!number) fail("{} is out of range for a Float", printable(value().as_text()));
+  return *number;
+}
+
+std::span<const Value> Object::to_ary() const {
+  if (!is(Type::Array)) fail_to_convert("Array");
+  return value().items();
+}
+
+std::span<const Field> Object::to_hash() const {
+  if (!is(Type::Hash)) fail_to_convert("Hash");
+  return value().fields();
+}
+
+Value Object::stored(Arena& arena) const {
+  return is(kData) ? value() : build_string(arena, [&](std::string& out) { append_to_s(out); });
+}
+
+void Object::append_to_s(std::string& out) const {
+  if (is(kData)) return append_text(out, value());
+  if (is(kCalendarTypes)) return append_time(out, type_, as<ZonedTime>());
+  if (!is(Type::MatchData)) fail_to_convert("String");
+  out += as<MatchData>().groups[0].as_text();
+}
+
+bool equal(const Object& a, const Object& b) {
+  if (a.type() != b.type() || !a.is(kData)) return compare(a, b) == 0;
+  switch (a.value().kind()) {
+    case Value::Kind::Array: return std::ranges::equal(a.to_ary(), b.to_ary(), equal);
+    case Value::Kind::Object: return equal_hashes(a.value(), b.value());
+    case Value::Kind::Real:
+    case Value::Kind::Time: return compare(a, b) == 0;
+    default: return a.value() == b.value();
+  }
+}
+
+std::optional<int> compare(const Object& a, const Object& b) {
+  const std::partial_ordering result = order(a, b);
+  if (result == std::partial_ordering::unordered) return std::nullopt;
+  return std::is_lt(result) ? -1 : std::is_gt(result) ? 1 : 0;
+}
+
+int64_t truncate_to_integer(double number) {
+  if (number >= -0x1p63 && number < 0x1p63) return static_cast<int64_t>(number);
+  fail("{} does not fit a 64-bit Integer", to_text(Value::real(number)));
+}
+
+void check_string_size(size_t bytes) {
+  if (bytes > kLongestString) fail("the string would be longer than {} MiB", kLongestString >> 20);
+}
+
+std::string& thread_scratch() {
+  thread_local std::string scratch;
+  return scratch;
+}
+
+}  // namespace lagline::ruby

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "formats/record.h"
+#include "formats/ruby/host.h"
+#include "formats/ruby/object.h"
+
+namespace lagline::ruby {
+
+/// The state of one evaluation.
+struct Context {
+  Record& record;
+  std::string_view tag;
+  const World& world;
+  std::span<Object> locals;
+
+  [[nodiscard]] Arena& arena() const { return record.arena(); }
+};
+
+/// A name that the caller offers to the code. It costs nothing unless the code reads it.
+struct Variable {
+  std::string_view name;
+  TypeSet type;
+  Object (*read)(const Context&);
+};
+
+/// With `record` in scope, code may also assign to its fields and delete them.
+extern const Variable kRecord;
+extern const Variable kTag;
+extern const Variable kTagParts;
+extern const Variable kTagPrefix;
+extern const Variable kTagSuffix;
+extern const Variable kHostname;
+/// `time`, as fluentd's event time or as a local Time.
+extern const Variable kEventTime;
+extern const Variable kLocalTime;
+
+/// What code is compiled against.
+struct Scope {
+  std::span<const Variable> variables;
+  World world;
+};
+
+}  // namespace lagline::ruby

@@ -1,0 +1,49 @@
+# Evaluates code with Ruby itself. A question is "ZONE RECORD CODE", tab-separated, with ¶ for a line break in the code.
+# The answer is the result as JSON, followed by the record if the code changed it, or "raises".
+require 'date'
+require 'json'
+require 'socket'
+require 'time'
+
+$VERBOSE = nil
+$stdin.set_encoding('UTF-8')
+Encoding.default_external = 'UTF-8'
+ENV.replace('STAGE' => 'prod', 'EMPTY' => '', 'PORT' => '8080')
+
+def Socket.gethostname = 'web-1'
+def Time.now = Time.at(1_709_600_523, 45_678_912, :nsec)
+def DateTime.now = Time.now.to_datetime
+def Date.today = Time.now.to_date
+
+# What record_modifier calls `time`: a count of seconds that also knows its nanoseconds.
+class EventTime < BasicObject
+  def sec = 1_609_459_200
+  def nsec = 123_456_789
+  def to_int = sec
+  def to_f = sec + nsec / 1e9
+  def to_r = sec + nsec / 1_000_000_000r
+  def to_time = ::Time.at(to_r)
+  def ==(other) = sec == other
+  def method_missing(...) = sec.public_send(...)
+end
+
+def evaluate(code, record, tag, tag_parts, time) = binding.eval(code)
+
+def plain(value)
+  case value
+  when EventTime then value.sec
+  when Float then value.finite? ? value : nil
+  when Array then value.map { |item| plain(item) }
+  when Hash then value.transform_values { |item| plain(item) }
+  else value
+  end
+end
+
+$stdin.each_line(chomp: true) do |line|
+  ENV['TZ'], json, code = line.split("\t", 3)
+  record = JSON.parse(json)
+  result = evaluate(code.tr('¶', "\n"), record, 'app.web.access', %w[app web access], EventTime.new)
+  puts [plain(result).to_json, *(plain(record).to_json if plain(record).to_json != json)].join(' ')
+rescue StandardError
+  puts 'raises'
+end
