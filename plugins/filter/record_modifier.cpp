@@ -1,0 +1,275 @@
+#include <iconv.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <map>
+
+#include "formats/ruby/expression.h"
+#include "formats/ruby/substitution.h"
+#include "pipeline/os/descriptor.h"
+#include "pipeline/plugin/filter.h"
+
+namespace lagline {
+namespace {
+
+class ThisMachine final : public ruby::Host {
+ public:
+  ThisMachine() { gethostname(name_.data(), name_.size() - 1); }
+
+  [[nodiscard]] std::optional<std::string_view> environment_variable(std::string_view name) const override {
+    thread_local std::string terminated;
+    const char* value = std::getenv(terminated.assign(name).c_str());
+    return value != nullptr ? std::optional<std::string_view>(value) : std::nullopt;
+  }
+  [[nodiscard]] std::string_view name() const override { return name_.data(); }
+  [[nodiscard]] bool file_exists(std::string_view path) const override {
+    return access(std::string(path).c_str(), F_OK) == 0;
+  }
+  [[nodiscard]] std::string read_file(std::string_view path) const override {
+    return read_whole_file(std::string(path));
+  }
+
+ private:
+  std::array<char, 256> name_{};
+};
+
+/// One direction of iconv, for one thread.
+class Converter {
+ public:
+  /// Throws Error for an encoding that the C library lacks.
+  Converter(const std::string& from, const std::string& to)
+      : state_(iconv_open(to.c_str(), from.c_str())), from_utf8_(from == "UTF-8") {
+    if (reinterpret_cast<intptr_t>(state_) == -1) fail("unknown encoding \"{}\"", printable(from_utf8_ ? to : from));
+  }
+  Converter(const Converter&) = delete;
+  ~Converter() { iconv_close(state_); }
+
+  /// One of the two encodings must be UTF-8. Whatever does not convert becomes U+FFFD, else a question mark.
+  void append(std::string& out, std::string_view text) {
+    for (int error = 0; (error = pump(out, text)) != 0;) {
+      const size_t character = from_utf8_ ? std::max<size_t>(1, utf8_sequence_length(text)) : 1;
+      text.remove_prefix(error == EINVAL ? text.size() : character);  // EINVAL: the text ends within a character
+      std::string_view replacement = "\xEF\xBF\xBD";
+      if (!from_utf8_) {
+        out += replacement;
+      } else if (std::string_view question_mark = "?"; pump(out, replacement) != 0) {
+        pump(out, question_mark);
+      }
+    }
+    std::array<char, 16> ending;  // an encoding with shift states returns to its first
+    char* end = ending.data();
+    size_t room = ending.size();
+    iconv(state_, nullptr, nullptr, &end, &room);
+    out.append(ending.data(), end);
+  }
+
+ private:
+  /// Converts from the front of `text`, and returns the errno that stopped it, if any did.
+  int pump(std::string& out, std::string_view& text) {
+    while (!text.empty()) {
+      std::array<char, 4096> piece;
+      char* in = const_cast<char*>(text.data());
+      char* end = piece.data();
+      size_t left = text.size();
+      size_t room = piece.size();
+      const int error = iconv(state_, &in, &left, &end, &room) == static_cast<size_t>(-1) ? errno : 0;
+      out.append(piece.data(), end);
+      text = {in, left};
+      if (error != E2BIG) return error;
+    }
+    return 0;
+  }
+
+  iconv_t state_;
+  bool from_utf8_;
+};
+
+/// Converts every string in a value. It goes by way of UTF-8, where it can tell how long a bad character is.
+class Transcoder {
+ public:
+  Transcoder(std::string_view from, std::string_view to) : encodings_(iconv_name(from), iconv_name(to)) {
+    static_cast<void>(converters());  // fails at load if it is going to
+  }
+
+  [[nodiscard]] bool changes_encoding() const { return encodings_.first != encodings_.second; }
+
+  Value convert(const Value& value, Arena& arena) const {
+    if (value.is_text()) return convert_text(value.as_text(), arena);
+    if (value.is_array()) {
+      const std::span<Value> items = arena.copy(value.items());
+      for (Value& item : items) item = convert(item, arena);
+      return Value::array(items);
+    }
+    if (!value.is_object()) return value;
+    const std::span<Field> fields = arena.copy(value.fields());
+    for (Field& field : fields) field.value = convert(field.value, arena);
+    return Value::object(fields);
+  }
+
+ private:
+  using Encodings = std::pair<std::string, std::string>;
+  struct Converters {
+    explicit Converters(const Encodings& names) : decoder(names.first, "UTF-8"), encoder("UTF-8", names.second) {}
+    Converter decoder;
+    Converter encoder;
+  };
+
+  static std::string iconv_name(std::string_view ruby_name) {
+    std::string name = ascii_upper(trim(ruby_name));
+    // To iconv, no name means the locale's encoding and a slash starts options.
+    if (name.empty() || name.find('/') != std::string::npos) fail("unknown encoding \"{}\"", printable(name));
+    if (name == "ASCII-8BIT" || name == "BINARY") return "US-ASCII";
+    // The C library's own Shift_JIS turns every backslash into a yen sign.
+    return name == "SHIFT_JIS" || name == "SJIS" ? "CP932" : name;
+  }
+
+  [[nodiscard]] Converters& converters() const {
+    thread_local std::map<Encodings, Converters> open;
+    return open.try_emplace(encodings_, encodings_).first->second;
+  }
+
+  Value convert_text(std::string_view text, Arena& arena) const {
+    thread_local std::string decoded;
+    decoded.clear();
+    Converters& both = converters();
+    both.decoder.append(decoded, text);
+    if (encodings_.second == "UTF-8") return Value::text(arena.copy(decoded));
+    return ruby::build_string(arena, [&](std::string& out) { both.encoder.append(out, decoded); });
+  }
+
+  Encodings encodings_;
+};
+
+struct Replace {
+  std::string key;
+  Regex expression;
+  std::string replacement;
+
+  static void describe(Schema<Replace>& s) {
+    s.option("key", &Replace::key).required().help("Top-level field to change.");
+    s.option("expression", &Replace::expression).required().help("What to look for.");
+    s.option("replace", &Replace::replacement).required().help(R"(What to put there; \1 and \k<name> are groups.)");
+  }
+
+  void configure(const Setup& setup) const {
+    located_at(setup.where("replace"), [&] { ruby::check_replacement(expression, replacement); });
+  }
+
+  void apply(Record& record) const {
+    const Value* value = record.find(key);
+    if (value == nullptr || value->is_null()) return;
+    if (!value->is_text()) fail("the field {} is not text, so <replace> cannot change it", key);
+    record.set(key, ruby::substitute(value->as_text(), ruby::Object(&expression), Value::text(replacement),
+                                     ruby::Occurrences::All, record.arena()));
+  }
+};
+
+class RecordModifier {
+ public:
+  static void describe(Schema<RecordModifier>& s) {
+    s.summary("Changes fields: first <record>, then the key lists, <replace> and the encoding.");
+    s.from_fluentd();
+    s.section("record", &RecordModifier::record_sections_)
+        .help("Lines of `key value` to set, top to bottom. A value may hold Ruby in `${...}`.");
+    s.option("remove_keys", &RecordModifier::remove_keys_).help("Fields to remove, such as user, $.http.cookie.");
+    s.option("whitelist_keys", &RecordModifier::whitelist_)
+        .help("The only top-level fields to keep, in this order, besides those that <record> sets.");
+    s.section("replace", &RecordModifier::replacements_).help("Replaces every match in one field.");
+    s.option("char_encoding", &RecordModifier::char_encoding_)
+        .help("With from:to, converts all text values and replaces invalid bytes. One name alone changes no bytes.");
+    s.refuse("prepare_value", "it needs a whole Ruby; write the value out in each ${...} that uses it");
+    s.example({.config = "remove_keys password\n<record>\n  user ${record['user'].downcase}\n</record>",
+               .in = R"({"user":"Ada","password":"x"})",
+               .out = R"({"user":"ada"})"});
+  }
+
+  void configure(const Setup& setup) {
+    if (remove_keys_ && whitelist_) {
+      fail_at(setup.where("whitelist_keys"), "remove_keys and whitelist_keys cannot be used together");
+    }
+    for (const Section& section : record_sections_) {
+      for (const Parameter& line : section.parameters) compile(line, setup);
+    }
+    if (char_encoding_) located_at(setup.where("char_encoding"), [&] { choose_encodings(*char_encoding_, setup); });
+  }
+
+  Verdict filter(Record& record, std::string_view tag) const {
+    // Values never change in place, so the top-level fields are all that it takes to undo a record's changes.
+    thread_local std::vector<Field> original;
+    original.assign(record.fields().begin(), record.fields().end());
+    try {
+      modify(record, tag);
+      return Verdict::keep();
+    } catch (const Error& error) {
+      record = Record(record.arena(), record.time, Value::object(original));
+      return Verdict::reject(error.what());
+    }
+  }
+
+ private:
+  struct Assignment {
+    std::string key;
+    ruby::Template value;
+  };
+
+  void compile(const Parameter& line, const Setup& setup) {
+    static const ThisMachine machine;
+    const std::array variables{ruby::kRecord, ruby::kTag, ruby::kTagParts, ruby::kEventTime};
+    if (whitelist_) whitelist_->push_back(line.key);
+    try {
+      if (line.kind == Parameter::Kind::Default) fail_at(line.value_at, "a line of <record> has no default to use");
+      const std::string text = line.kind == Parameter::Kind::Nil ? "${nil}" : line.value;
+      assignments_.push_back({line.key, {text, line.value_at, {variables, {&machine, &setup.clock()}}}});
+    } catch (const Error& error) {
+      setup.add_error(error);
+    }
+  }
+
+  void choose_encodings(std::string_view option, const Setup& setup) {
+    if (const size_t colon = option.find(':'); colon != std::string_view::npos) {
+      transcoder_.emplace(option.substr(0, colon), option.substr(colon + 1));
+    } else if (Transcoder(option, "UTF-8").changes_encoding()) {
+      // One name only labels the bytes, and here all text is taken for UTF-8 already.
+      setup.warn(setup.where("char_encoding"),
+                 fmt::format("char_encoding {0} alone has no effect; write {0}:utf-8 to convert from it", option));
+    }
+  }
+
+  void modify(Record& record, std::string_view tag) const {
+    for (const Assignment& assignment : assignments_)
+      record.set(assignment.key, assignment.value.evaluate(record, tag));
+    if (remove_keys_) {
+      for (const FieldPath& path : *remove_keys_) path.remove(record);
+    }
+    if (whitelist_) keep_whitelisted(record, *whitelist_);
+    for (const Replace& replacement : replacements_) replacement.apply(record);
+    if (transcoder_) {
+      for (Field& field : record.fields()) field.value = transcoder_->convert(field.value, record.arena());
+    }
+  }
+
+  static void keep_whitelisted(Record& record, const std::vector<std::string>& keys) {
+    Record kept(record.arena(), record.time);
+    for (const std::string& key : keys) {
+      if (const Value* value = record.find(key)) kept.set(key, *value);
+    }
+    record = kept;
+  }
+
+  std::vector<Section> record_sections_;
+  std::optional<std::vector<FieldPath>> remove_keys_;
+  std::optional<std::vector<std::string>> whitelist_;
+  std::vector<Replace> replacements_;
+  std::optional<std::string> char_encoding_;
+
+  std::vector<Assignment> assignments_;
+  std::optional<Transcoder> transcoder_;
+};
+
+const RegisterFilter<RecordModifier> registered{"record_modifier"};
+
+}  // namespace
+}  // namespace lagline
