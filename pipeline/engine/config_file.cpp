@@ -1,39 +1,18 @@
 #include "pipeline/engine/config_file.h"
 
-#include <unistd.h>
-
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 
 #include "formats/ruby/expression.h"
 #include "pipeline/log.h"
 #include "pipeline/os/descriptor.h"
 #include "pipeline/os/glob.h"
+#include "pipeline/os/machine.h"
 
 namespace lagline {
 namespace {
 
-class ThisMachine final : public ruby::Host {
- public:
-  ThisMachine() { gethostname(name_.data(), name_.size() - 1); }
-
-  [[nodiscard]] std::optional<std::string_view> environment_variable(std::string_view name) const override {
-    thread_local std::string terminated;
-    const char* value = std::getenv(terminated.assign(name).c_str());
-    return value != nullptr ? std::optional<std::string_view>(value) : std::nullopt;
-  }
-  [[nodiscard]] std::string_view name() const override { return name_.data(); }
-  [[nodiscard]] bool file_exists(std::string_view path) const override {
-    return access(std::string(path).c_str(), F_OK) == 0;
-  }
-  [[nodiscard]] std::string read_file(std::string_view path) const override {
-    return read_whole_file(std::string(path));
-  }
-
- private:
-  std::array<char, 256> name_{};
-};
+;
 
 /// Thrown by use_nil and use_default, which end the evaluation on the spot. It is no Error, so `rescue` lets it by.
 struct NoText {
@@ -70,7 +49,7 @@ class SystemEnvironment final : public ConfigEnvironment {
         {"use_nil", ruby::Type::Nil, give_no_text<Parameter::Kind::Nil>},
         {"use_default", ruby::Type::Nil, give_no_text<Parameter::Kind::Default>},
     }};
-    const ruby::Expression expression(code, at, {variables, {&machine_, &clock_}});
+    const ruby::Expression expression(code, at, {variables, {&this_machine(), &clock_}});
     Arena arena;
     Record no_record(arena, clock_.now());
     try {
@@ -82,7 +61,6 @@ class SystemEnvironment final : public ConfigEnvironment {
 
  private:
   const Clock& clock_;
-  ThisMachine machine_;
 };
 
 }  // namespace

@@ -29,13 +29,12 @@ class Lane final : public Emitter {
 
   void emit(Batch batch, Transaction progress, Decoder decode) override;
   void save(Transaction progress) override;
+  void flush() override;
   void sync() override;
   [[nodiscard]] const Store& store() const override { return shared_.store; }
   [[nodiscard]] const Waker& waker() const override { return waker_; }
   [[nodiscard]] bool stopping() const override { return shared_.stopping; }
 
-  /// Submits everything emitted so far.
-  void flush();
   /// Gives up what has not been submitted. After a failure, nothing later may be committed.
   void abandon();
 

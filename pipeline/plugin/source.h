@@ -30,6 +30,8 @@ class Emitter {
   virtual void emit(Batch batch, Transaction progress = {}, Decoder decode = {}) = 0;
   /// Records progress that comes with no records.
   virtual void save(Transaction progress) = 0;
+  /// Sees everything emitted so far through to its output. The engine does this whenever a source goes to sleep.
+  virtual void flush() = 0;
   /// Returns once everything emitted and saved so far is durable.
   virtual void sync() = 0;
 

@@ -32,6 +32,7 @@ class Store {
   Store(Disk& disk, std::string root, const Clock& clock, Access access = Access::Exclusive);
 
   [[nodiscard]] const std::string& root() const { return root_; }
+  [[nodiscard]] Access access() const { return access_; }
   [[nodiscard]] const std::vector<Damage>& journal_damage() const { return journal_damage_; }
 
   /// The log in the folder `name`. It lives as long as the store.

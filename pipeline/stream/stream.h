@@ -38,7 +38,7 @@ class StreamReader {
  public:
   virtual ~StreamReader() = default;
 
-  /// Appends some records, whose bytes lie in `arena`, without waiting. False if there are none now.
+  /// Appends some records of one tag, whose bytes lie in `arena`, without waiting. False if there are none now.
   virtual bool read(Arena& arena, std::vector<StreamRecord>& records) = 0;
   /// Bytes from which another reader can carry on.
   [[nodiscard]] virtual std::string position() const = 0;

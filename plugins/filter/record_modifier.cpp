@@ -1,40 +1,20 @@
 #include <iconv.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <map>
 
 #include "formats/ruby/expression.h"
 #include "formats/ruby/substitution.h"
 #include "pipeline/os/descriptor.h"
+#include "pipeline/os/machine.h"
 #include "pipeline/plugin/filter.h"
 
 namespace lagline {
 namespace {
 
-class ThisMachine final : public ruby::Host {
- public:
-  ThisMachine() { gethostname(name_.data(), name_.size() - 1); }
-
-  [[nodiscard]] std::optional<std::string_view> environment_variable(std::string_view name) const override {
-    thread_local std::string terminated;
-    const char* value = std::getenv(terminated.assign(name).c_str());
-    return value != nullptr ? std::optional<std::string_view>(value) : std::nullopt;
-  }
-  [[nodiscard]] std::string_view name() const override { return name_.data(); }
-  [[nodiscard]] bool file_exists(std::string_view path) const override {
-    return access(std::string(path).c_str(), F_OK) == 0;
-  }
-  [[nodiscard]] std::string read_file(std::string_view path) const override {
-    return read_whole_file(std::string(path));
-  }
-
- private:
-  std::array<char, 256> name_{};
-};
+;
 
 /// One direction of iconv, for one thread.
 class Converter {
@@ -216,13 +196,12 @@ class RecordModifier {
   };
 
   void compile(const Parameter& line, const Setup& setup) {
-    static const ThisMachine machine;
     const std::array variables{ruby::kRecord, ruby::kTag, ruby::kTagParts, ruby::kEventTime};
     if (whitelist_) whitelist_->push_back(line.key);
     try {
       if (line.kind == Parameter::Kind::Default) fail_at(line.value_at, "a line of <record> has no default to use");
       const std::string text = line.kind == Parameter::Kind::Nil ? "${nil}" : line.value;
-      assignments_.push_back({line.key, {text, line.value_at, {variables, {&machine, &setup.clock()}}}});
+      assignments_.push_back({line.key, {text, line.value_at, {variables, {&this_machine(), &setup.clock()}}}});
     } catch (const Error& error) {
       setup.add_error(error);
     }

@@ -1,0 +1,161 @@
+#include "pipeline/cli/stream_command.h"
+
+#include "formats/json.h"
+#include "formats/text.h"
+#include "formats/time/iso8601.h"
+#include "pipeline/storage/store.h"
+#include "pipeline/stream/consumer.h"
+#include "pipeline/stream/embedded_stream.h"
+#include "pipeline/text_table.h"
+
+namespace lagline {
+namespace {
+
+/// Calls `visit` with the records of each frame, and returns what could not be read.
+template <class Visit>
+LogReader::Losses scan(const EmbeddedStream& stream, const FieldSelection& fields, Visit visit) {
+  LogReader reader(stream.log(), LogReader::seek(stream.log(), Instant::min()));
+  Arena arena;
+  std::vector<StreamRecord> records;
+  for (; const auto frame = reader.next(arena); arena.clear(), records.clear()) {
+    decode_stream_frame(*frame, fields, arena, records);
+    visit(std::span<const StreamRecord>(records));
+  }
+  return reader.take_losses();
+}
+
+std::vector<std::string> problems_in(const LogReader::Losses& losses, const EmbeddedStream& stream) {
+  std::vector<std::string> problems;
+  for (const Damage& damage : losses.damage) problems.push_back(damage.to_string());
+  if (losses.damaged_records + losses.expired_records > 0) {
+    problems.push_back(fmt::format("stream {}: {} records are damaged and {} are missing", stream.name(),
+                                   losses.damaged_records, losses.expired_records));
+  }
+  return problems;
+}
+
+TableRow summary_of(const EmbeddedStream& stream) {
+  const SegmentedLog& log = stream.log();
+  const LogPosition first = LogReader::seek(log, Instant::min());
+  const std::optional<FrameHeader> oldest = LogReader(log, first).next_header();
+  const LogEnd end = log.end();
+  return {stream.name(),
+          std::to_string(stream.shard_map().open_shards().size()),
+          std::to_string(end.position.index - first.index),
+          describe_size(end.position.offset - first.offset),
+          oldest ? to_iso8601(oldest->time) : "-",
+          oldest ? to_iso8601(end.newest) : "-"};
+}
+
+std::string list(std::span<EmbeddedStream* const> streams) {
+  std::vector<TableRow> rows{{"stream", "shards", "records", "size", "oldest arrival", "newest arrival"}};
+  for (const EmbeddedStream* stream : streams) rows.push_back(summary_of(*stream));
+  std::string out;
+  append_table(out, rows, "lrrrll");
+  return out;
+}
+
+std::string describe_stream(EmbeddedStream* stream, const Store& store) {
+  const std::vector<Shard>& shards = stream->shard_map().shards();
+  std::vector<uint64_t> counts(shards.size());
+  scan(*stream, {}, [&](std::span<const StreamRecord> records) {
+    for (const StreamRecord& record : records) {
+      if (record.shard < counts.size()) ++counts[record.shard];
+    }
+  });
+  std::vector<TableRow> shard_rows{{"shard", "state", "records", "first hash key", "last hash key"}};
+  for (uint32_t i = 0; i < shards.size(); ++i) {
+    shard_rows.push_back({shard_id(i), shards[i].open ? "open" : "closed", std::to_string(counts[i]),
+                          to_decimal(shards[i].first), to_decimal(shards[i].last)});
+  }
+  std::string out = list({&stream, 1}) + '\n';
+  append_table(out, shard_rows, "llrrr");
+
+  std::vector<TableRow> consumer_rows{{"consumer", "unread records"}};
+  const uint64_t end = stream->log().end().position.index;
+  for (const auto& [name, entry] : store.get_all(Consumer::key_prefix(stream->name()))) {
+    const uint64_t read = EmbeddedStream::decode_position(ByteReader(entry).text()).index;
+    consumer_rows.push_back({printable(name), std::to_string(end - std::min(read, end))});
+  }
+  if (consumer_rows.size() > 1) append_table(out += '\n', consumer_rows, "lr");
+  return out;
+}
+
+void append_with_metadata(std::string& out, const EmbeddedStream& stream, const StreamRecord& record) {
+  Arena arena;
+  Record line(arena, {});
+  line.set_text("shard", shard_id(record.shard));
+  line.set_text("sequence_number", stream.sequence_number(record.shard, record.index));
+  line.set_text("arrival", to_iso8601(record.arrival));
+  line.set("partition_key", record.partition_key.empty() ? Value() : Value::text(record.partition_key));
+  line.set_text("tag", record.tag);
+  line.set_text("time", to_iso8601(record.time));
+  line.set("data", record.data);
+  append_json(out, line.object());
+}
+
+LogReader::Losses cat(const EmbeddedStream& stream, const StreamCommand& command, const Host& host) {
+  std::string out;
+  return scan(stream, FieldSelection::all(), [&](std::span<const StreamRecord> records) {
+    out.clear();
+    for (const StreamRecord& record : records) {
+      if (command.shard && *command.shard != record.shard) continue;
+      if (command.with_metadata) {
+        append_with_metadata(out, stream, record);
+      } else {
+        append_json(out, record.data);
+      }
+      out += '\n';
+    }
+    host.print(out);
+  });
+}
+
+LogReader::Losses verify(const EmbeddedStream& stream, const Host& host) {
+  uint64_t intact = 0;
+  LogReader::Losses losses = scan(stream, FieldSelection::all(), [&](auto records) { intact += records.size(); });
+  host.print(fmt::format("{}: {} records are intact\n", stream.name(), intact));
+  return losses;
+}
+
+std::vector<EmbeddedStream*> choose_streams(const Topology& topology, const StreamCommand& command) {
+  std::vector<EmbeddedStream*> chosen;
+  std::vector<std::string_view> names;
+  for (const auto& each : topology.streams()) {
+    auto* stream = dynamic_cast<EmbeddedStream*>(each.get());
+    if (stream == nullptr) continue;
+    names.emplace_back(stream->name());
+    if (command.name.empty() || command.name == stream->name()) chosen.push_back(stream);
+  }
+  if (chosen.empty() && !command.name.empty()) {
+    fail("the config has no embedded stream {}{}", printable(command.name), suggestion(command.name, names));
+  }
+  if (chosen.size() > 1 && command.action == StreamCommand::Action::Cat) fail("name one stream: {}", join(names, ", "));
+  return chosen;
+}
+
+}  // namespace
+
+void StreamCommand::run(const Topology& topology) const {
+  const Host& host = topology.host();
+  const std::vector<EmbeddedStream*> streams = choose_streams(topology, *this);
+  if (host.disk.list(topology.root_dir()).empty())
+    log(LogLevel::Warn, "nothing is stored in {} yet", topology.root_dir());
+  Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
+  for (EmbeddedStream* stream : streams) stream->open(store);
+  if (action == Action::List) return host.print(list(streams));
+
+  std::string problems;
+  for (const Damage& damage : store.journal_damage()) problems += damage.to_string() + '\n';
+  for (EmbeddedStream* stream : streams) {
+    if (action == Action::Describe) {
+      host.print((stream == streams.front() ? "" : "\n") + describe_stream(stream, store));
+      continue;
+    }
+    const LogReader::Losses losses = action == Action::Cat ? cat(*stream, *this, host) : verify(*stream, host);
+    for (const std::string& problem : problems_in(losses, *stream)) problems += problem + '\n';
+  }
+  if (!problems.empty()) fail("{}", trim(problems));
+}
+
+}  // namespace lagline

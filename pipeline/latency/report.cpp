@@ -1,0 +1,59 @@
+#include "pipeline/latency/report.h"
+
+#include "formats/time/iso8601.h"
+
+namespace lagline {
+namespace {
+
+Value number(uint64_t count) { return Value::integer(static_cast<int64_t>(count)); }
+
+Value time_text(int64_t millis, Arena& arena) {
+  std::string text;
+  append_iso8601(text, Moment::from_millis(millis), TimeZone::utc(), 3);
+  return Value::text(arena.copy(text));
+}
+
+Value quantiles(const Sketch& sketch, Arena& arena) {
+  const bool any = sketch.count() > 0;
+  Record object(arena, {});
+  object.append("p50_ms", any ? Value::integer(sketch.percentile(50)) : Value());
+  object.append("p99_ms", any ? Value::integer(sketch.percentile(99)) : Value());
+  object.append("max_ms", any ? Value::integer(sketch.max()) : Value());
+  return object.object();
+}
+
+}  // namespace
+
+void ReportRow::write_to(Record& record) const {
+  Arena& arena = record.arena();
+  Record min_ts(arena, {});
+  Record age_ms(arena, {});
+  for (size_t i = 0; i < path.stamps.size(); ++i) {
+    const std::string_view name = arena.copy(path.stamps[i]);
+    const int64_t least = tally.min_stamps[i];
+    min_ts.append(name, least == kNoStamp ? Value() : time_text(least, arena));
+    age_ms.append(name, least == kNoStamp ? Value() : Value::integer(end_ms - least));
+  }
+  Record hops(arena, {});
+  for (size_t i = 0; i < tally.hops.size(); ++i)
+    hops.append(arena.copy(path.hop_name(i)), quantiles(tally.hops[i], arena));
+
+  const Finding finding = tally.finding();
+  record.append("window_start", time_text(start_ms, arena));
+  record.append("window_end", time_text(end_ms, arena));
+  record.append("group", group.clone(arena));
+  record.append("count", number(tally.count));
+  record.append("late", number(tally.late));
+  record.append("status", Value::text(kStatusNames[static_cast<size_t>(finding.status)]));
+  record.append("blame", finding.blame ? Value::text(arena.copy(path.name_of(*finding.blame))) : Value());
+  record.append("min_ts", min_ts.object());
+  record.append("age_ms", age_ms.object());
+  record.append("hops", hops.object());
+  record.append("total", quantiles(tally.total, arena));
+  record.append("oldest", oldest.clone(arena));
+  record.append("missing_stamp", number(tally.missing_stamp));
+  record.append("skewed", number(tally.skewed));
+  record.append("millis_behind_latest", Value::integer(behind_latest.count() / kNanosPerMilli));
+}
+
+}  // namespace lagline

@@ -1,0 +1,81 @@
+#include "pipeline/latency/report_table.h"
+
+#include <algorithm>
+
+#include "formats/json.h"
+#include "formats/text.h"
+#include "formats/units.h"
+#include "pipeline/text_table.h"
+
+namespace lagline {
+namespace {
+
+// Filters may have changed a row, so nothing about its shape is taken for granted.
+Value member(const Value& object, std::string_view key) {
+  const Value* value = object.find(key);
+  return value != nullptr ? *value : Value();
+}
+
+std::span<const Field> fields_at(const Record& row, std::string_view key) {
+  const Value value = member(row.object(), key);
+  return value.is_object() ? value.fields() : std::span<const Field>();
+}
+
+std::string text_at(const Record& row, std::string_view key) { return printable(to_text(member(row.object(), key))); }
+
+std::string p99(const Value& quantiles) {
+  constexpr int64_t kLongest = INT64_MAX / kNanosPerMilli;
+  const Value millis = member(quantiles, "p99_ms");
+  if (!millis.is_integer()) return "-";
+  return describe_duration(std::chrono::milliseconds(std::clamp(millis.as_integer(), -kLongest, kLongest)));
+}
+
+std::string group_of(const Record& row) {
+  std::string text;
+  for (const Field& field : fields_at(row, "group")) {
+    text += (text.empty() ? "" : ", ") + (field.value.is_null() ? "(none)" : printable(to_text(field.value), 40));
+  }
+  return text.empty() ? "(all)" : text;
+}
+
+void append_window(std::string& out, std::span<const Record> rows) {
+  const Record& first = rows.front();
+  std::string group_names;
+  for (const Field& field : fields_at(first, "group"))
+    group_names += (group_names.empty() ? "" : ", ") + printable(field.key);
+
+  TableRow header{group_names.empty() ? "group" : group_names, "status", "records"};
+  for (const Field& hop : fields_at(first, "hops")) header.push_back(printable(hop.key));
+  header.insert(header.end(), {"total", "slow hop"});
+
+  std::vector<TableRow> table{header};
+  for (const Record& row : rows) {
+    TableRow& cells = table.emplace_back(TableRow{group_of(row), text_at(row, "status"), text_at(row, "count")});
+    for (const Field& hop : fields_at(first, "hops"))
+      cells.push_back(p99(member(member(row.object(), "hops"), hop.key)));
+    cells.insert(cells.end(), {p99(member(row.object(), "total")), text_at(row, "blame")});
+  }
+  out += fmt::format("\n{} to {}, 99th percentiles\n", text_at(first, "window_start"), text_at(first, "window_end"));
+  append_table(out, table, "ll" + std::string(header.size() - 3, 'r') + "l");
+}
+
+}  // namespace
+
+void append_report_tables(std::string& out, std::span<const Record> records) {
+  while (!records.empty()) {
+    const auto window_of = [](const Record& row) {
+      return row.find("hops") != nullptr ? text_at(row, "window_end") : "";
+    };
+    const std::string window = window_of(records.front());
+    size_t count = 1;
+    if (window.empty()) {
+      out += to_json(records.front().object()) + '\n';
+    } else {
+      while (count < records.size() && window_of(records[count]) == window) ++count;
+      append_window(out, records.first(count));
+    }
+    records = records.subspan(count);
+  }
+}
+
+}  // namespace lagline

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "formats/ruby/host.h"
+
+namespace lagline {
+
+/// The real environment, host name and files.
+const ruby::Host& this_machine();
+
+}  // namespace lagline

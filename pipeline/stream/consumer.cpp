@@ -1,0 +1,62 @@
+#include "pipeline/stream/consumer.h"
+
+#include "formats/text.h"
+#include "formats/time/any_time.h"
+
+namespace lagline {
+namespace {
+
+constexpr Metric kLag{"lagline_consumer_lag_seconds", "Age of the oldest record that a consumer has not read."};
+
+std::optional<Instant> parse_start(std::string_view text) {
+  if (equal_ignoring_case(text, "trim_horizon")) return Instant::min();
+  if (equal_ignoring_case(text, "now")) return std::nullopt;
+  if (const Result<Moment> time = read_any_time(Value::text(text), {TimeZone::local()}); time && time->instant()) {
+    return *time->instant();
+  }
+  fail("start_from: \"{}\" is not trim_horizon, now, or a time like 2024-03-05T10:00:00Z", printable(text));
+}
+
+}  // namespace
+
+void Consumer::describe(Schema<Consumer>& s) {
+  s.option("stream", &Consumer::stream_name_).required().help("The name of the <stream> to read.");
+  s.option("start_from", &Consumer::start_from_)
+      .defaults_to("trim_horizon")
+      .help(
+          "Where the first run starts: trim_horizon (the oldest record), now, or an arrival time. "
+          "Later runs resume where the last one stopped.");
+}
+
+void Consumer::configure_as(const Setup& setup, std::string_view identity) {
+  stream_ = &setup.stream();
+  name_ = setup.state_name(identity, "stream " + stream_name_);
+  start_ = located_at(setup.where("start_from"), [&] { return parse_start(start_from_); });
+  clock_ = &setup.clock();
+  reporter_ = &setup.reporter();
+  setup.metrics().add([this](MetricWriter& out) {
+    for (const auto& [shard, behind] : reader_->lag(clock_->now())) {
+      out.gauge(kLag, {{"stream", stream_name_}, {"shard", shard_id(shard)}, {"consumer", name_}}, to_seconds(behind));
+    }
+  });
+}
+
+void Consumer::open(std::optional<std::string> position, FieldSelection fields, const Emitter& emitter) {
+  reader_ = stream_->open_reader(
+      {std::move(position), start_.value_or(Instant::max()), std::move(fields), &emitter.waker(), reporter_});
+}
+
+bool Consumer::read(Arena& arena, std::vector<StreamRecord>& records) {
+  const size_t before = records.size();
+  const bool any = reader_->read(arena, records);
+  reporter_->count_in(records.size() - before);
+  return any;
+}
+
+Duration Consumer::lag() const {
+  Duration worst{0};
+  for (const ShardLag& shard : reader_->lag(clock_->now())) worst = std::max(worst, shard.behind);
+  return worst;
+}
+
+}  // namespace lagline

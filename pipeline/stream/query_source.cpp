@@ -1,0 +1,174 @@
+#include "pipeline/stream/query_source.h"
+
+#include <algorithm>
+
+#include "pipeline/storage/store.h"
+
+namespace lagline {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kBytesPerStep = 128 << 10;
+constexpr size_t kMostRowBytes = 2 << 20;
+constexpr size_t kMostMarks = 256;
+// The wall clock can step, so no sleep is trusted for longer.
+constexpr Duration kLongestSleep = 1s;
+
+std::string encode_rows(const Batch& batch) {
+  ByteWriter out;
+  out.text(batch.tag);
+  for (const Record& record : batch.records) {
+    out.signed_varint(epoch_nanos(record.time));
+    pack(out, record.object());
+  }
+  return out.str();
+}
+
+Batch decode_rows(std::string_view bytes) {
+  ByteReader in(bytes);
+  Batch batch{std::string(in.text())};
+  while (!in.at_end()) {
+    const Instant time = instant_from_nanos(in.signed_varint());
+    batch.add_copy(time, unpack(in, batch.arena()));
+  }
+  return batch;
+}
+
+}  // namespace
+
+void QuerySource::define(std::unique_ptr<Query> query, const Setup& setup, std::string_view identity) {
+  query_ = std::move(query);
+  clock_ = &setup.clock();
+  reporter_ = &setup.reporter();
+  consumer_.configure_as(setup, identity);
+}
+
+void QuerySource::start(Emitter& emitter) {
+  emitter_ = &emitter;
+  const std::optional<std::string> saved = emitter.store().get(consumer_.key());
+  consumer_.open(saved ? std::optional(restore(*saved)) : std::nullopt, query_->fields(), emitter);
+  for (const auto& [number, rows] : emitter.store().get_all(outbox_prefix())) {
+    Transaction delivered;
+    delivered.erase(outbox_prefix() + number);
+    emitter.emit(decode_rows(rows), std::move(delivered));
+  }
+  checkpoint();
+}
+
+Duration QuerySource::poll() {
+  const bool busy = step();
+  if (time_to_checkpoint(!busy) <= 0s) checkpoint();
+  if (busy) return kPollAgain;
+  const std::optional<Instant> deadline = query_->next_deadline();
+  const Duration sleep = std::min(time_to_checkpoint(true), deadline ? *deadline - clock_->now() : kLongestSleep);
+  return std::clamp<Duration>(sleep, 1us, kLongestSleep);
+}
+
+void QuerySource::drain() {
+  while (poll() == kPollAgain) {
+    if (emitter_->stopping()) return;
+  }
+  query_->finish(outbox_);
+  checkpoint();
+}
+
+void QuerySource::stop() { checkpoint(); }
+
+bool QuerySource::step() {
+  arena_.clear();
+  records_.clear();
+  std::string position = consumer_.position();
+  const size_t limit = arena_.bytes_held() + kBytesPerStep;
+  while (arena_.bytes_held() < limit && consumer_.read(arena_, records_)) unsaved_ = true;
+
+  now_ = std::max(now_, clock_->now());
+  query_->advance(now_, outbox_);
+  if (records_.empty()) return false;
+  add_mark(std::move(position));
+  query_->process(records_, now_, outbox_);
+  return true;
+}
+
+void QuerySource::add_mark(std::string position) {
+  const std::optional<Instant> oldest = query_->oldest_open();
+  if (!oldest) marks_.clear();
+  while (marks_.size() > 1 && marks_[1].time <= *oldest) marks_.pop_front();
+  // Windows start on whole seconds, so the first read of each second is the one worth marking.
+  const Instant second = std::chrono::floor<std::chrono::seconds>(now_);
+  if (!marks_.empty() && marks_.back().time == second) return;
+  if (marks_.size() >= kMostMarks) {
+    for (size_t kept = 1; kept < kMostMarks / 2; ++kept) marks_[kept] = std::move(marks_[2 * kept]);
+    marks_.resize(kMostMarks / 2);
+  }
+  marks_.push_back({second, std::move(position)});
+}
+
+/// Rows go out as soon as the reader has caught up. Under load they wait a little, to share a sync. In both cases a
+/// large state is saved less often, so that saving takes a bounded share of the time.
+Duration QuerySource::time_to_checkpoint(bool caught_up) const {
+  if (outbox_.batches.empty() && !unsaved_) return Duration::max();
+  size_t row_bytes = 0;
+  for (const Batch& batch : outbox_.batches) row_bytes += batch.arena().bytes_held();
+  if (row_bytes > kMostRowBytes + saved_size_) return 0s;
+  const Duration interval = outbox_.batches.empty() ? std::max<Duration>(1s, 20 * save_time_)
+                                                    : std::max<Duration>(caught_up ? 0ms : 50ms, 4 * save_time_);
+  return interval - std::chrono::abs(clock_->now() - saved_at_);
+}
+
+void QuerySource::checkpoint() {
+  const Instant began = clock_->now();
+  if (!query_->oldest_open()) marks_.clear();
+  ByteWriter out;
+  out.text(consumer_.position());
+  out.signed_varint(epoch_nanos(now_));
+  out.varint(marks_.size());
+  for (const Mark& mark : marks_) {
+    out.signed_varint(epoch_nanos(mark.time));
+    out.text(mark.position);
+  }
+  out.fixed(checksum(query_->fingerprint()));
+  query_->save(out);
+
+  Transaction transaction;
+  transaction.put(consumer_.key(), out.str());
+  saved_at_ = clock_->now();
+  save_time_ = std::clamp<Duration>(saved_at_ - began, 0s, 10s);
+  saved_size_ = out.size();
+  unsaved_ = false;
+
+  for (size_t i = 0; i < outbox_.batches.size(); ++i) transaction.put(outbox_key(i), encode_rows(outbox_.batches[i]));
+  emitter_->save(std::move(transaction));
+  if (!outbox_.batches.empty()) hand_on_rows();
+  emitter_->flush();
+}
+
+void QuerySource::hand_on_rows() {
+  emitter_->sync();
+  for (size_t i = 0; i < outbox_.batches.size(); ++i) {
+    Transaction delivered;
+    delivered.erase(outbox_key(i));
+    emitter_->emit(std::move(outbox_.batches[i]), std::move(delivered));
+  }
+  outbox_.batches.clear();
+}
+
+/// Returns the position to read from.
+std::string QuerySource::restore(std::string_view saved) {
+  ByteReader in(saved);
+  std::string position(in.text());
+  now_ = instant_from_nanos(in.signed_varint());
+  marks_.resize(in.count());
+  for (Mark& mark : marks_) mark = {instant_from_nanos(in.signed_varint()), std::string(in.text())};
+  if (in.fixed<uint64_t>() == checksum(query_->fingerprint())) {
+    query_->restore(in);
+    return position;
+  }
+  reporter_->log(LogLevel::Warn, "the query has changed since its state was saved; {}",
+                 marks_.empty() ? "no window was open" : "reading again from the start of the oldest open window");
+  if (!marks_.empty()) position = marks_.front().position;
+  marks_.clear();
+  return position;
+}
+
+}  // namespace lagline

@@ -1,0 +1,62 @@
+#include "pipeline/storage/store.h"
+#include "pipeline/stream/consumer.h"
+
+namespace lagline {
+namespace {
+
+struct StreamSource final : Source {
+  Consumer consumer;
+  std::string tag;
+
+  static void describe(Schema<StreamSource>& s) {
+    s.summary("Emits a stream's records, each with the event time that it was stored with.");
+    s.include(&StreamSource::consumer);
+    s.option("tag", &StreamSource::tag)
+        .required()
+        .help("Tag of the records. A * in it is the tag they were stored with.");
+  }
+
+  void configure(const Setup& setup) { consumer.configure_as(setup, tag); }
+
+  void start(Emitter& emitter) override {
+    emitter_ = &emitter;
+    const std::optional<std::string> saved = emitter.store().get(consumer.key());
+    consumer.open(saved ? std::optional<std::string>(ByteReader(*saved).text()) : std::nullopt, FieldSelection::all(),
+                  emitter);
+    emitter.save(progress());
+  }
+
+  Duration poll() override {
+    Batch batch(tag);
+    records_.clear();
+    if (!consumer.read(batch.arena(), records_)) return kSleepUntilWoken;
+    for (const StreamRecord& record : records_) batch.add(record.time, record.data);
+    if (const size_t star = tag.find('*'); star != std::string::npos) batch.tag.replace(star, 1, records_.front().tag);
+    emitter_->emit(std::move(batch), progress());
+    return kPollAgain;
+  }
+
+  void drain() override {
+    while (!emitter_->stopping() && poll() == kPollAgain) {
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> tags() const override { return {tag}; }
+
+ private:
+  [[nodiscard]] Transaction progress() const {
+    ByteWriter entry;
+    entry.text(consumer.position());
+    Transaction transaction;
+    transaction.put(consumer.key(), entry.str());
+    return transaction;
+  }
+
+  Emitter* emitter_ = nullptr;
+  std::vector<StreamRecord> records_;
+};
+
+const Register<StreamSource> registered{"stream"};
+
+}  // namespace
+}  // namespace lagline
