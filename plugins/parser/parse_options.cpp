@@ -1,0 +1,100 @@
+#include "plugins/parser/parse_options.h"
+
+#include "formats/json.h"
+#include "formats/text.h"
+
+namespace lagline {
+
+void ParseOptions::describe(Schema<ParseOptions>& s) {
+  using Self = ParseOptions;
+  s.option("time_key", &Self::time_key_).defaults_to("time").help("Field that holds the record's time.");
+  s.option("time_type", &Self::time_type_)
+      .one_of({"string", "unixtime", "float", "mixed"})
+      .defaults_to("string")
+      .help("How the time is written. An epoch number may count s, ms, µs or ns; unixtime drops its fraction.");
+  s.option("time_format", &Self::time_format_)
+      .help("A strptime format, or %iso8601. Without it, any unambiguous spelling or epoch number is read.");
+  s.option("time_format_fallbacks", &Self::time_format_fallbacks_)
+      .help("With time_type mixed: formats, unixtime or float, tried in order after time_format.");
+  s.option("keep_time_key", &Self::keep_time_key_).defaults_to("false").help("Leave the time field in the record.");
+  s.option("estimate_current_event", &Self::estimate_current_event_)
+      .defaults_to("true")
+      .help("Give the current time to a record with no time field. If false, its line counts as bad.");
+  s.include(&Self::zone_);
+  s.option("types", &Self::type_names_)
+      .help(
+          "Fields to convert, as in `code:integer,took:float`. The other types are string, bool, "
+          "`array[:delimiter]` and `time[:zone][:format]`.");
+  s.option("null_empty_string", &Self::null_empty_string_).defaults_to("false").help("Turn empty text into null.");
+  s.option("null_value_pattern", &Self::null_value_pattern_).help("Turn text that matches this into null.");
+}
+
+void ParseOptions::configure(const Setup& setup) {
+  clock_ = &setup.clock();
+  configure_time(setup);
+  located_at(setup.where("types"), [&] {
+    for (const auto& [key, name] : type_names_) types_.emplace_back(key, FieldType(name, zone_.zone()));
+  });
+}
+
+void ParseOptions::configure_time(const Setup& setup) {
+  time_reader_ = TimeReader(zone_.zone());
+  if (time_type_ == TimeType::Unixtime || time_type_ == TimeType::Float) {
+    if (time_format_)
+      setup.warn(setup.where("time_format"), "time_format needs time_type string or mixed to have effect");
+    time_reader_.add(time_type_ == TimeType::Unixtime ? "unixtime" : "float");
+    // fluentd would read "2024-03-05" as second 2024, which nobody means.
+    time_reader_.add_any_spelling();
+  } else if (time_format_) {
+    located_at(setup.where("time_format"), [&] { time_reader_.add(*time_format_); });
+  }
+
+  const Location& fallbacks_at = setup.where("time_format_fallbacks");
+  if (time_type_ == TimeType::Mixed) {
+    if (!time_format_ && time_format_fallbacks_.empty()) {
+      fail_at(setup.where("time_type"), "time_type mixed needs time_format or time_format_fallbacks");
+    }
+    for (const std::string& way : time_format_fallbacks_) located_at(fallbacks_at, [&] { time_reader_.add(way); });
+  } else if (!time_format_fallbacks_.empty()) {
+    setup.warn(fallbacks_at, "time_format_fallbacks needs time_type mixed to have effect");
+  }
+}
+
+bool ParseOptions::finish(Record& record, std::string& cause) const {
+  const Instant now = record.time;
+  if (!take_time(record, cause)) return false;
+  if (null_empty_string_ || null_value_pattern_) {
+    for (Field& field : record.fields()) {
+      if (stands_for_null(field.value)) field.value = {};
+    }
+  }
+  for (const auto& [key, type] : types_) {
+    if (const Value* value = record.find(key)) record.set(key, type.convert(*value, record.arena(), now));
+  }
+  return true;
+}
+
+bool ParseOptions::take_time(Record& record, std::string& cause) const {
+  const Value* value = record.find(time_key_);
+  if (value == nullptr) {
+    if (!estimate_current_event_) cause = fmt::format("there is no field {}", time_key_);
+    return estimate_current_event_;
+  }
+  const Result<Instant> time = time_reader_.read(*value, record.time);
+  if (!time) {
+    cause = fmt::format("the field {} holds {}, which is not a time: {}", time_key_, printable(to_json(*value), 80),
+                        time.reason());
+    return false;
+  }
+  record.time = *time;
+  if (!keep_time_key_) record.remove(time_key_);
+  return true;
+}
+
+bool ParseOptions::stands_for_null(const Value& value) const {
+  if (!value.is_text()) return false;
+  return (null_empty_string_ && value.as_text().empty()) ||
+         (null_value_pattern_ && null_value_pattern_->matches(value.as_text()));
+}
+
+}  // namespace lagline

@@ -1,0 +1,60 @@
+#include "plugins/parser/time_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "formats/text.h"
+#include "formats/time/any_time.h"
+
+namespace lagline {
+namespace {
+
+using Digits = std::array<char, 40>;
+
+/// Text as it is, and a number as its digits, so that every way of reading takes both.
+Result<std::string_view> spelling_of(const Value& value, Digits& digits) {
+  std::to_chars_result written{};
+  switch (value.kind()) {
+    case Value::Kind::Text:
+    case Value::Kind::Numeral: return value.as_text();
+    case Value::Kind::Integer: written = std::to_chars(digits.begin(), digits.end(), value.as_integer()); break;
+    case Value::Kind::Real:
+      written = std::to_chars(digits.begin(), digits.end(), value.as_real(), std::chars_format::fixed);
+      break;
+    default: return Failure{"it is neither text nor a number"};
+  }
+  if (written.ec != std::errc()) return Failure{"the number is out of range"};
+  return std::string_view(digits.data(), written.ptr);
+}
+
+bool is_decimal(std::string_view text) {
+  return !text.empty() && std::ranges::count(text, '.') <= 1 &&
+         std::ranges::all_of(text, [](char c) { return is_digit(c) || c == '.'; });
+}
+
+}  // namespace
+
+void TimeReader::add(std::string_view way) {
+  if (way == "unixtime") return ways_.push_back({Way::Kind::WholeNumber});
+  if (way == "float") return ways_.push_back({Way::Kind::Number});
+  ways_.push_back({Way::Kind::Format, Strptime(way)});
+}
+
+Result<Moment> TimeReader::Way::read(std::string_view text, const TimeContext& context) const {
+  if (kind == Kind::Format) return format.parse(text, context);
+  if (kind != Kind::AnySpelling && !is_decimal(text)) return Failure{"it is not a number"};
+  return read_any_time(Value::text(kind == Kind::WholeNumber ? text.substr(0, text.find('.')) : text), context);
+}
+
+Result<Instant> TimeReader::read(const Value& value, Instant now) const {
+  Digits digits;
+  const Result<std::string_view> text = spelling_of(value, digits);
+  if (!text) return text.failure();
+  const TimeContext context{zone_, now};
+  Result<Moment> time = ways_.empty() ? read_any_time(Value::text(*text), context) : ways_[0].read(*text, context);
+  for (size_t next = 1; !time && next < ways_.size(); ++next) time = ways_[next].read(*text, context);
+  return time ? time->instant() : time.failure();
+}
+
+}  // namespace lagline
