@@ -1,0 +1,277 @@
+#include "plugins/input/tail/follower.h"
+
+#include "formats/text.h"
+
+namespace lagline::tail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kPollingInterval = 800ms;
+constexpr Duration kLingeringInterval = 250ms;
+constexpr Duration kPosFileInterval = 1s;
+constexpr Duration kSweepInterval = 1s;
+constexpr size_t kFilesPerSweep = 1000;
+/// After hearing of a write, inotify is left alone for this long, so that a chatty writer yields batches, not lines.
+constexpr Duration kRest = 2ms;
+/// The pause between surveys for each hundred files, which bounds their share of the time when names keep changing.
+constexpr Duration kPausePerHundredFiles = 5ms;
+constexpr Duration kLongestPause = 500ms;
+constexpr int kMostAttempts = 5;
+
+uint64_t digest_of_names(const Findings& findings) {
+  uint64_t digest = 0;
+  for (const auto& [id, seen] : findings.files) digest = (digest * 31 + id.inode) * 31 + checksum(seen.real_path);
+  return digest;
+}
+
+}  // namespace
+
+Follower::Follower(const Options& options, Emitter& emitter, UnreadGauge& gauge, Reporter& reporter, const Clock& clock)
+    : options_(options),
+      emitter_(emitter),
+      gauge_(gauge),
+      reporter_(reporter),
+      clock_(clock),
+      ledger_(emitter.store(), options.state_name),
+      collector_(options, emitter, ledger_, gauge, reporter, clock),
+      clock_reading_(clock.now()) {
+  if (options_.pos_file) pos_file_.emplace(PosFile(*options_.pos_file, options_.follow_inodes), ledger_, reporter_);
+  if (options_.enable_stat_watcher) watcher_.emplace();
+}
+
+void Follower::start() {
+  restore();
+  run_survey();
+  for (const std::string& glob : find_files(options_.patterns, {}).unmatched_globs) {
+    reporter_.log(LogLevel::Warn, "no file matches {} yet", printable(glob));
+  }
+}
+
+void Follower::restore() {
+  History history = ledger_.history();
+  Transaction changes;
+  const bool forget = pos_file_ && history.wrote_pos_file && pos_file_->file().is_missing();
+  if (forget) {
+    reporter_.log(LogLevel::Warn, "pos_file {} was deleted, so this is a first start", *options_.pos_file);
+    history = {};
+    ledger_.put(changes, history);
+  }
+  for (auto& [serial, bookmark] : ledger_.bookmarks()) {
+    memory_.last_serial = serial;
+    if (forget || !options_.patterns.covers(bookmark.path)) {
+      ledger_.erase(changes, serial);
+    } else {
+      files_[serial] = {serial, std::move(bookmark)};
+    }
+  }
+  emitter_.save(std::move(changes));
+
+  const bool inherits = pos_file_ && !history.wrote_pos_file;
+  memory_.first_start = {std::move(history.patterns), inherits ? pos_file_->file().read() : PosFile::Lines(),
+                         options_.read_from_head};
+  wrote_pos_file_ = history.wrote_pos_file;
+}
+
+/// Records that the files found so far are the ones that were there first, and takes over the pos_file.
+void Follower::complete_start(Transaction changes) {
+  memory_.first_start.reset();
+  ledger_.put(changes, History{options_.patterns, pos_file_ && wrote_pos_file_});
+  emitter_.save(std::move(changes));
+  if (!pos_file_) return;
+  // In this order, a crash at any point neither loses what fluentd wrote nor looks like a deleted pos_file.
+  emitter_.sync();
+  pos_file_->create();
+  pos_file_due_ = now_ + kPosFileInterval;
+  Transaction written;
+  ledger_.put(written, History{options_.patterns, true});
+  emitter_.save(std::move(written));
+}
+
+Duration Follower::poll() {
+  advance_clock();
+  if (watcher_) heard_since_sleep_ |= watcher_->take_changes([this](const auto& change) { hear(change); });
+  if (now_ >= sweep_due_) sweep();
+  if (now_ >= survey_due_) run_survey();
+  if (now_ >= lingering_due_) requeue_lingering_files();
+  if (pos_file_ && pos_file_->is_behind() && now_ >= pos_file_due_) {
+    pos_file_->update();
+    pos_file_due_ = now_ + kPosFileInterval;
+  }
+  if (FollowedFile* file = queue_.take()) {
+    take_turn(*file);
+    return Source::kPollAgain;
+  }
+
+  resting_ = std::exchange(heard_since_sleep_, false);
+  const Instant due = std::min({survey_due_, sweep_due_, lingering_.empty() ? kNever : lingering_due_,
+                                pos_file_ && pos_file_->is_behind() ? pos_file_due_ : kNever});
+  return std::clamp(due - now_, Source::kPollAgain, resting_ ? kRest : Source::kSleepUntilWoken);
+}
+
+int Follower::wake_descriptor() const { return watcher_ && !resting_ ? watcher_->descriptor() : -1; }
+
+void Follower::drain() {
+  draining_ = true;
+  advance_clock();
+  run_survey();
+  while (!emitter_.stopping()) {
+    FollowedFile* file = queue_.take();
+    if (file == nullptr) return;
+    if (take_turn(*file) == Collector::Outcome::Replaced) run_survey();
+  }
+}
+
+void Follower::stop() {
+  if (!pos_file_ || memory_.first_start) return;
+  emitter_.sync();
+  pos_file_->update();
+}
+
+void Follower::advance_clock() {
+  const Instant reading = clock_.now();
+  now_ += std::max(reading - std::exchange(clock_reading_, reading), Duration::zero());
+}
+
+void Follower::hear(const Watcher::Change& change) {
+  using Kind = Watcher::Change::Kind;
+  if (change.kind != Kind::Content) {
+    if (change.kind == Kind::Unknown || is_of_interest(change.path, change.kind == Kind::FolderName)) request_survey();
+    return;
+  }
+  const auto known = known_paths_.find(change.path);
+  if (known == known_paths_.end()) return;
+  const auto file = known->second ? files_.find(*known->second) : files_.end();
+  if (file != files_.end() && file->second.reader) return queue_.add(file->second);
+  request_survey(kLingeringInterval);
+}
+
+bool Follower::is_of_interest(const std::string& real_path, bool is_folder) const {
+  const auto matters = [&](const std::string& path) {
+    return known_paths_.contains(path) || options_.patterns.may_involve(name_of(path), is_folder);
+  };
+  const auto rotated = parse_rotated_name(real_path);
+  return matters(real_path) || (rotated && matters(rotated->origin));
+}
+
+void Follower::request_survey(Duration within) {
+  survey_due_ = std::min(survey_due_, std::max(now_ + within, survey_allowed_));
+}
+
+void Follower::run_survey() {
+  const Instant stale_before =
+      options_.limit_recently_modified ? clock_reading_ - *options_.limit_recently_modified : Instant::min();
+  Transaction changes;
+  Findings findings;
+  bool settled = false;
+  for (int attempt = 0; attempt < kMostAttempts && !settled; ++attempt) {
+    findings = find_files_at_rest();
+    settled = survey(findings, {files_, memory_, ledger_, changes, reporter_, now_, stale_before, draining_});
+  }
+  if (settled && memory_.first_start) {
+    complete_start(std::move(changes));
+  } else {
+    emitter_.save(std::move(changes));
+  }
+  index_files(findings);
+
+  const auto hundreds = static_cast<int64_t>(findings.files.size() / 100);
+  survey_allowed_ = now_ + std::min(hundreds * kPausePerHundredFiles, kLongestPause);
+  survey_due_ = now_ + options_.refresh_interval;
+  const auto is_waiting = [](const auto& copy) { return copy.second.size > 0; };
+  if (polling_ || std::ranges::any_of(memory_.copies, is_waiting)) request_survey(kPollingInterval);
+  if (!settled) request_survey(kRest);
+}
+
+/// A listing that overlaps a rename can miss the file, and one that precedes its folder's watch can miss anything, so
+/// this lists until it has seen the same names twice.
+Findings Follower::find_files_at_rest() {
+  Leads leads;
+  for (const auto& [serial, file] : files_) {
+    const Bookmark& bookmark = file.bookmark;
+    leads.inodes.insert(bookmark.id.inode);
+    leads.folders.insert(folder_of(bookmark.real_path));
+    if (!bookmark.rotated && bookmark.real_path != bookmark.path)
+      leads.links.emplace(bookmark.real_path, bookmark.path);
+  }
+  for (int attempt = 1;; ++attempt) {
+    Findings findings = find_files(options_.patterns, leads);
+    const bool newly_watched = watch_folders(findings);
+    const uint64_t digest = digest_of_names(findings);
+    if ((std::exchange(names_digest_, digest) == digest && !newly_watched) || attempt == kMostAttempts) return findings;
+  }
+}
+
+bool Follower::watch_folders(const Findings& findings) {
+  const bool any_new = watcher_ && watcher_->watch(findings.folders);
+  const bool was_polling = std::exchange(polling_, !watcher_ || !watcher_->shortfall().empty());
+  if (watcher_ && polling_ && !was_polling) {
+    reporter_.log(LogLevel::Warn, "{}; polling for changes instead", watcher_->shortfall());
+  }
+  return any_new;
+}
+
+void Follower::index_files(const Findings& findings) {
+  known_paths_.clear();
+  for (const auto& [target, path] : findings.links) known_paths_[target];
+  for (const auto& [id, copy] : memory_.copies) {
+    if (const auto seen = findings.files.find(id); seen != findings.files.end()) known_paths_[seen->second.real_path];
+  }
+  for (auto& [serial, file] : files_) {
+    if (!file.unlinked) known_paths_[file.bookmark.real_path] = serial;
+    if (!file.reader) continue;
+    gauge_.set(serial, file.bookmark, file.reader->file());
+    const auto seen = findings.files.find(file.bookmark.id);
+    if (draining_ && !file.drain_end) file.drain_end = file.unlinked ? UINT64_MAX : file.backlog_end;
+    if (draining_ || file.bookmark.rotated || seen == findings.files.end() || file.status != seen->second.status) {
+      queue_.add(file);
+    }
+  }
+  queue_.order_generations();
+}
+
+/// Catches what inotify on a folder cannot hear: writes through a bind mount or a memory map, and a link further
+/// along the path that now points elsewhere.
+void Follower::sweep() {
+  sweep_due_ = options_.enable_watch_timer ? now_ + kSweepInterval : kNever;
+  if (polling_ || !options_.enable_watch_timer) return;
+  auto next = files_.upper_bound(last_swept_);
+  for (size_t count = std::min(kFilesPerSweep, files_.size()); count > 0; --count, ++next) {
+    if (next == files_.end()) next = files_.begin();
+    FollowedFile& file = next->second;
+    last_swept_ = file.serial;
+    if (file.bookmark.rotated || !file.status) continue;
+    const std::optional<FileStatus> status = status_of(file.bookmark.path);
+    if (status == file.status) continue;
+    if (file.reader && status && status->id == file.bookmark.id) {
+      queue_.add(file);
+    } else {
+      request_survey();
+    }
+  }
+}
+
+void Follower::requeue_lingering_files() {
+  lingering_due_ = now_ + kLingeringInterval;
+  for (const Serial serial : std::exchange(lingering_, {})) {
+    if (const auto file = files_.find(serial); file != files_.end()) queue_.add(file->second);
+  }
+}
+
+Collector::Outcome Follower::take_turn(FollowedFile& file) {
+  using enum Collector::Outcome;
+  const Collector::Outcome outcome = collector_.take_turn(file, now_);
+  switch (outcome) {
+    case MayHaveMore: queue_.add(file); break;
+    case CaughtUp: break;
+    case Lingering: lingering_.insert(file.serial); break;
+    case Replaced: request_survey(); break;
+    case Unreadable: request_survey(kPollingInterval); break;
+    case Retired:
+      if (file.unlinked) request_survey();
+      break;
+  }
+  return outcome;
+}
+
+}  // namespace lagline::tail

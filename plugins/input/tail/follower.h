@@ -1,0 +1,82 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "plugins/input/tail/collector.h"
+#include "plugins/input/tail/pos_file_keeper.h"
+#include "plugins/input/tail/survey.h"
+#include "plugins/input/tail/turn_queue.h"
+#include "plugins/input/tail/watcher.h"
+
+namespace lagline::tail {
+
+/// A running tail. It decides when to survey, whose turn it is, and how long to sleep.
+///
+/// A write costs a lookup and a turn, however many files there are. Only a change of names costs a survey.
+class Follower {
+ public:
+  Follower(const Options& options, Emitter& emitter, UnreadGauge& gauge, Reporter& reporter, const Clock& clock);
+
+  // As in Source.
+  void start();
+  Duration poll();
+  [[nodiscard]] int wake_descriptor() const;
+  void drain();
+  void stop();
+
+ private:
+  static constexpr Instant kNever = Instant::max();
+
+  void restore();
+  void complete_start(Transaction changes);
+  void advance_clock();
+
+  void hear(const Watcher::Change& change);
+  [[nodiscard]] bool is_of_interest(const std::string& real_path, bool is_folder) const;
+  void request_survey(Duration within = {});
+  void run_survey();
+  Findings find_files_at_rest();
+  bool watch_folders(const Findings& findings);
+  void index_files(const Findings& findings);
+  void sweep();
+  void requeue_lingering_files();
+  Collector::Outcome take_turn(FollowedFile& file);
+
+  const Options& options_;
+  Emitter& emitter_;
+  UnreadGauge& gauge_;
+  Reporter& reporter_;
+  const Clock& clock_;
+
+  Ledger ledger_;
+  Collector collector_;
+  std::optional<PosFileKeeper> pos_file_;
+  std::optional<Watcher> watcher_;
+
+  FollowedFiles files_;
+  TurnQueue queue_{files_};
+  SurveyMemory memory_;
+  uint64_t names_digest_ = 0;
+  /// The real paths at which a change matters, each with the followed file that is there, if any.
+  std::unordered_map<std::string, std::optional<Serial>> known_paths_;
+  std::set<Serial> lingering_;
+  Serial last_swept_ = 0;
+
+  bool wrote_pos_file_ = false;  // in an earlier run
+  bool polling_ = false;
+  bool draining_ = false;
+  bool resting_ = false;
+  bool heard_since_sleep_ = false;
+
+  // Unlike the clock, `now_` never goes back, so a step of the clock delays none of these.
+  Instant clock_reading_;
+  Instant now_;
+  Instant survey_due_;
+  Instant survey_allowed_;
+  Instant sweep_due_;
+  Instant lingering_due_;
+  Instant pos_file_due_;
+};
+
+}  // namespace lagline::tail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "pipeline/plugin/parser.h"
+
+namespace lagline::tail {
+
+/// Lines of one file. The views lie in the arena of the batch that they are for.
+struct Excerpt {
+  std::string_view text;
+  std::string_view path;       // the name that the file is followed under
+  std::string_view file_name;  // the name to look for it under now
+  uint64_t offset = 0;
+  std::optional<uint64_t> lines_before;
+
+  /// Where its line `index`, which starts `bytes` into the text, is: "app.log:12" or "app.log at byte 3400".
+  [[nodiscard]] std::string place(size_t index = 0, size_t bytes = 0) const;
+};
+
+/// Turns excerpts into records. Any thread may use it, and several at once.
+struct LineDecoder {
+  const Parser& parser;
+  Reporter& reporter;
+  const Clock& clock;
+  std::optional<std::string> path_key;
+  bool emit_unmatched_lines = false;
+
+  void decode(const Excerpt& excerpt, Batch& batch, Batch& rejected) const;
+  /// Why `line` does not parse, or nothing if it does.
+  [[nodiscard]] std::optional<std::string> fault_in(std::string_view line) const;
+};
+
+}  // namespace lagline::tail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "formats/arena.h"
+#include "plugins/input/tail/position.h"
+
+namespace lagline::tail {
+
+struct LineLimits {
+  uint64_t bytes_per_line = UINT64_MAX;  // with its newline
+  uint64_t lines_per_turn = UINT64_MAX;
+};
+
+/// What one turn at a file came to.
+struct Reading {
+  enum class Kind {
+    Lines,     // `text` is whole lines, or none if there were only bytes to step over
+    LastLine,  // `text` is a line that has no newline
+    Overlong,  // `text` is the start of a line to drop
+    CaughtUp,  // no whole line is left
+    Replaced,  // the file no longer holds what was read from it
+    NotText,   // `text` says what the file is instead
+  };
+
+  Kind kind;
+  std::string_view text;
+  Position next;  // just after what was taken, for the first three kinds
+};
+
+/// Cuts an open file into runs of whole lines. It holds no bytes between turns: a line that is still being written
+/// stays in the file, so a position never passes anything that has not been handed over.
+class LineReader {
+ public:
+  static constexpr size_t kChunk = 128 * 1024;
+
+  struct Request {
+    const Position& from;
+    uint64_t end;  // read nothing at or after this
+    bool take_last_line;
+    LineLimits limits;
+  };
+
+  explicit LineReader(std::shared_ptr<const OpenFile> file) : file_(std::move(file)) {}
+
+  [[nodiscard]] const std::shared_ptr<const OpenFile>& file() const { return file_; }
+
+  /// Reads about a chunk into `arena`. Throws ReadError.
+  Reading read(const Request& request, Arena& arena);
+
+ private:
+  [[nodiscard]] std::optional<std::string_view> read_window(const Position& from, uint64_t size, Arena& arena) const;
+  Reading read_one_line(const Request& request, std::string_view start, Arena& arena);
+  std::optional<uint64_t> find_line_end(uint64_t end);
+
+  std::shared_ptr<const OpenFile> file_;
+  size_t chunk_ = kChunk;
+  uint64_t searched_to_ = 0;  // a line longer than a chunk has no newline before this
+};
+
+/// Where the last line of the first `size` bytes starts, if it has no newline yet; else `size`. Throws ReadError.
+uint64_t start_of_unfinished_line(const OpenFile& file, uint64_t size);
+
+}  // namespace lagline::tail

@@ -1,0 +1,53 @@
+#include "plugins/input/tail/open_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace lagline::tail {
+namespace {
+
+FileStatus from_stat(const struct stat& raw) {
+  return {{raw.st_dev, raw.st_ino},
+          static_cast<uint64_t>(raw.st_size),
+          instant_from_nanos(raw.st_mtim.tv_sec * kNanosPerSecond + raw.st_mtim.tv_nsec)};
+}
+
+}  // namespace
+
+std::optional<FileStatus> status_of(const std::string& path) {
+  struct stat raw {};
+  if (::stat(path.c_str(), &raw) != 0 || !S_ISREG(raw.st_mode)) return std::nullopt;
+  return from_stat(raw);
+}
+
+std::shared_ptr<const OpenFile> OpenFile::open(const std::string& path, FileId id) {
+  // Without O_NONBLOCK, a FIFO that has just taken the name would hold up every file.
+  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!descriptor && errno == ENOENT) return nullptr;
+  if (!descriptor) throw ReadError(errno_text());
+  auto file = std::make_shared<const OpenFile>(std::move(descriptor));
+  return file->status().id == id ? file : nullptr;
+}
+
+FileStatus OpenFile::status() const {
+  struct stat raw {};
+  if (::fstat(descriptor_.get(), &raw) != 0) throw ReadError(errno_text());
+  return from_stat(raw);
+}
+
+std::string_view OpenFile::read(uint64_t offset, std::span<char> into) const {
+  size_t filled = 0;
+  while (filled < into.size()) {
+    const ssize_t size =
+        ::pread(descriptor_.get(), into.data() + filled, into.size() - filled, static_cast<off_t>(offset + filled));
+    if (size == 0) break;
+    if (size < 0 && errno != EINTR) throw ReadError(errno_text());
+    if (size > 0) filled += size;
+  }
+  return {into.data(), filled};
+}
+
+}  // namespace lagline::tail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "pipeline/plugin/reporter.h"
+#include "plugins/input/tail/pos_file.h"
+
+namespace lagline::tail {
+
+/// Keeps a pos_file in step with what the ledger has committed.
+class PosFileKeeper {
+ public:
+  PosFileKeeper(PosFile file, const Ledger& ledger, Reporter& reporter)
+      : file_(std::move(file)), ledger_(ledger), reporter_(reporter) {}
+
+  [[nodiscard]] const PosFile& file() const { return file_; }
+  /// Whether there is a change, committed or not, that the file does not have yet.
+  [[nodiscard]] bool is_behind() const { return !deleted_ && changes_written_ != ledger_.changes_made(); }
+
+  /// Writes the file for the first time in this run, durably. Throws Error.
+  void create();
+  /// Writes the file if it is behind. A failure is only reported, since no record depends on it.
+  void update();
+
+ private:
+  void write();
+
+  PosFile file_;
+  const Ledger& ledger_;
+  Reporter& reporter_;
+  uint64_t changes_written_ = 0;
+  bool deleted_ = false;
+};
+
+}  // namespace lagline::tail

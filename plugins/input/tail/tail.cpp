@@ -1,0 +1,39 @@
+#include "pipeline/plugin/source.h"
+#include "plugins/input/tail/follower.h"
+
+namespace lagline::tail {
+namespace {
+
+class Tail final : public Source {
+ public:
+  static void describe(Schema<Tail>& s) {
+    s.summary("Follows files through rotations and restarts, and parses each line once. See tail.md.");
+    s.from_fluentd();
+    s.include(&Tail::options_);
+  }
+
+  void configure(const Setup& setup) {
+    options_.configure(setup);
+    reporter_ = &setup.reporter();
+    clock_ = &setup.clock();
+    setup.metrics().add([this](MetricWriter& out) { gauge_.collect(reporter_->id(), out); });
+  }
+
+  void start(Emitter& emitter) override { follower_.emplace(options_, emitter, gauge_, *reporter_, *clock_).start(); }
+  Duration poll() override { return follower_->poll(); }
+  [[nodiscard]] int wake_descriptor() const override { return follower_->wake_descriptor(); }
+  void drain() override { follower_->drain(); }
+  void stop() override { follower_->stop(); }
+
+ private:
+  Options options_;
+  Reporter* reporter_ = nullptr;
+  const Clock* clock_ = nullptr;
+  UnreadGauge gauge_;
+  std::optional<Follower> follower_;
+};
+
+const Register<Tail> registered{"tail"};
+
+}  // namespace
+}  // namespace lagline::tail
