@@ -57,6 +57,7 @@ void LineDecoder::decode(const Excerpt& excerpt, Batch& batch, Batch& rejected) 
 std::optional<std::string> LineDecoder::fault_in(std::string_view line) const {
   std::vector<std::string_view> lines;
   split_lines(line, lines);
+  if (lines.front().find('\r') != std::string_view::npos) return "it holds a CR, but only LF or CRLF ends a line";
   Batch trial("");
   std::optional<std::string> fault;
   parser.parse(lines, trial, [&](const Parser::BadLine& bad) { fault = bad.cause; });

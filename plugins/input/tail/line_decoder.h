@@ -29,7 +29,7 @@ struct LineDecoder {
   bool emit_unmatched_lines = false;
 
   void decode(const Excerpt& excerpt, Batch& batch, Batch& rejected) const;
-  /// Why `line` does not parse, or nothing if it does.
+  /// Why `line`, which is not empty and has no newline, cannot pass for a whole line; nothing if it can.
   [[nodiscard]] std::optional<std::string> fault_in(std::string_view line) const;
 };
 

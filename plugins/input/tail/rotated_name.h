@@ -18,4 +18,10 @@ struct RotatedName {
 /// Nothing for any other name, which includes a compressed one.
 std::optional<RotatedName> parse_rotated_name(std::string_view path);
 
+/// The path before rotation, which for any other name is the path itself.
+inline std::string origin_of(const std::string& path) {
+  const auto rotated = parse_rotated_name(path);
+  return rotated ? rotated->origin : path;
+}
+
 }  // namespace lagline::tail

@@ -29,11 +29,6 @@ struct Candidate {
   [[nodiscard]] bool is_free() const { return owner == nullptr && !is_unreadable; }
 };
 
-std::string origin_of(const std::string& real_path) {
-  const auto rotated = parse_rotated_name(real_path);
-  return rotated ? rotated->origin : real_path;
-}
-
 class Survey : SurveyContext {
  public:
   Survey(const Findings& findings, const SurveyContext& context) : SurveyContext(context), findings_(findings) {
@@ -61,19 +56,24 @@ class Survey : SurveyContext {
     const auto found = candidates_.find(file.bookmark.id);
     if (found == candidates_.end() || found->second.owner != nullptr) {
       if (findings_.unreadable.contains(folder_of(file.bookmark.real_path))) return;
-      if (!file.reader) return displaced_.push_back(&file);
+      if (!file.reader) return displace(file);
       file.unlinked = true;
       if (note_rotation(file)) save(file);
       return;
     }
     Candidate& candidate = found->second;
     const Sighting& seen = candidate.sighting;
-    const bool untouched = file.bookmark.retired && file.status == seen.status;
-    if (file.reader || untouched) return bind(file, candidate, nullptr);
+    const bool untouched = file.status == seen.status && file.bookmark.real_path == seen.real_path;
+    if (untouched && (file.reader || file.bookmark.retired)) return bind(file, candidate, nullptr);
     guarded(candidate, [&] {
-      const auto opened = open(seen);
-      file.bookmark.position.fits(*opened) ? bind(file, candidate, opened) : displaced_.push_back(&file);
+      const auto opened = file.reader ? file.reader->file() : open(seen);
+      file.bookmark.position.fits(*opened) ? bind(file, candidate, opened) : displace(file);
     });
+  }
+
+  void displace(FollowedFile& file) {
+    file.reader.reset();
+    displaced_.push_back(&file);
   }
 
   void check_for_copy(Candidate& candidate) {
@@ -87,8 +87,7 @@ class Survey : SurveyContext {
       guarded(candidate, [&] { candidate.is_copy = Position::at(*open(seen), seen.status.size).fits(*original_file); });
       // In this order: if a truncation made the copy look unrelated just now, this sees the truncation too.
       if (original.owner == nullptr || original.owner->bookmark.position.fits(*original_file)) return;
-      original.owner->reader.reset();
-      displaced_.push_back(std::exchange(original.owner, nullptr));
+      displace(*std::exchange(original.owner, nullptr));
     });
   }
 
@@ -240,7 +239,7 @@ class Survey : SurveyContext {
   }
 
   /// Makes `candidate` the place of `file`, and opens or closes the file to suit. `opened` may be null if the file is
-  /// open already, or is retired and untouched.
+  /// untouched, and open or retired.
   void bind(FollowedFile& file, Candidate& candidate, const std::shared_ptr<const OpenFile>& opened) {
     const Sighting& seen = candidate.sighting;
     Bookmark& bookmark = file.bookmark;
@@ -287,7 +286,8 @@ class Survey : SurveyContext {
   /// Whether the file is still there, with other content.
   [[nodiscard]] bool is_truncated(const FollowedFile& file) const {
     const auto found = candidates_.find(file.bookmark.id);
-    return found != candidates_.end() && found->second.sighting.real_path == file.bookmark.real_path;
+    return found != candidates_.end() &&
+           origin_of(found->second.sighting.real_path) == origin_of(file.bookmark.real_path);
   }
 
   void report_truncation(const FollowedFile& file, std::string_view copy) {

@@ -3,7 +3,7 @@
 // A survey squares the followed files with the file system. The same steps serve a first start, a restart and a
 // rotation, so none of them depends on having seen events in order:
 //
-//   1. recognise each followed file by its id, and by its fingerprint unless it was open all along
+//   1. recognise each followed file by its id and its fingerprint
 //   2. tell which of the other files are copies of a followed one
 //   3. look among those for the content that step 1 missed, as after a copytruncate
 //   4. adopt the rest

@@ -20,7 +20,7 @@ struct Generation {
     const Bookmark& bookmark = file.bookmark;
     const auto rotated = parse_rotated_name(bookmark.real_path);
     const bool is_unread = file.offset() == 0;
-    return {rotated ? rotated->origin : bookmark.real_path,
+    return {origin_of(bookmark.path),
             !rotated && !bookmark.rotated,
             is_unread,
             is_unread ? bookmark.modified : Instant(),
