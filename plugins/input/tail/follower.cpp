@@ -178,8 +178,8 @@ void Follower::run_survey() {
   const auto hundreds = static_cast<int64_t>(findings.files.size() / 100);
   survey_allowed_ = now_ + std::min(hundreds * kPausePerHundredFiles, kLongestPause);
   survey_due_ = now_ + options_.refresh_interval;
-  const auto is_waiting = [](const auto& copy) { return copy.second.size > 0; };
-  if (polling_ || std::ranges::any_of(memory_.copies, is_waiting)) request_survey(kPollingInterval);
+  const auto needs_another_look = [this](const auto& copy) { return polling_ || copy.second.size > 0; };
+  if (std::ranges::any_of(memory_.copies, needs_another_look)) request_survey(kPollingInterval);
   if (!settled) request_survey(kRest);
 }
 
@@ -205,6 +205,10 @@ Findings Follower::find_files_at_rest() {
 bool Follower::watch_folders(const Findings& findings) {
   const bool any_new = watcher_ && watcher_->watch(findings.folders);
   const bool was_polling = std::exchange(polling_, !watcher_ || !watcher_->shortfall().empty());
+  if (polling_) {
+    folder_poller_.watch(findings.folders);
+    sweep_due_ = std::min(sweep_due_, now_ + kPollingInterval);
+  }
   if (watcher_ && polling_ && !was_polling) {
     reporter_.log(LogLevel::Warn, "{}; polling for changes instead", watcher_->shortfall());
   }
@@ -230,13 +234,16 @@ void Follower::index_files(const Findings& findings) {
   queue_.order_generations();
 }
 
-/// Catches what inotify on a folder cannot hear: writes through a bind mount or a memory map, and a link further
-/// along the path that now points elsewhere.
+/// Polls every file if inotify falls short. Otherwise it polls some of them, for what inotify on a folder cannot hear:
+/// writes through a bind mount or a memory map, and a link further along the path that now points elsewhere.
 void Follower::sweep() {
-  sweep_due_ = options_.enable_watch_timer ? now_ + kSweepInterval : kNever;
-  if (polling_ || !options_.enable_watch_timer) return;
+  const bool is_on = polling_ || options_.enable_watch_timer;
+  sweep_due_ = is_on ? now_ + (polling_ ? kPollingInterval : kSweepInterval) : kNever;
+  if (!is_on) return;
+  if (polling_ && folder_poller_.poll()) request_survey();
+  const size_t most = polling_ ? files_.size() : kFilesPerSweep;
   auto next = files_.upper_bound(last_swept_);
-  for (size_t count = std::min(kFilesPerSweep, files_.size()); count > 0; --count, ++next) {
+  for (size_t count = std::min(most, files_.size()); count > 0; --count, ++next) {
     if (next == files_.end()) next = files_.begin();
     FollowedFile& file = next->second;
     last_swept_ = file.serial;

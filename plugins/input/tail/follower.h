@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "plugins/input/tail/collector.h"
+#include "plugins/input/tail/folder_poller.h"
 #include "plugins/input/tail/pos_file_keeper.h"
 #include "plugins/input/tail/survey.h"
 #include "plugins/input/tail/turn_queue.h"
@@ -53,6 +54,7 @@ class Follower {
   Collector collector_;
   std::optional<PosFileKeeper> pos_file_;
   std::optional<Watcher> watcher_;
+  FolderPoller folder_poller_;
 
   FollowedFiles files_;
   TurnQueue queue_{files_};

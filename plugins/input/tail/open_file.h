@@ -16,7 +16,7 @@ struct FileId {
   uint64_t device = 0;
   uint64_t inode = 0;
 
-  auto operator<=>(const FileId&) const = default;
+  auto operator<=>(const FileId&) const = default;  // NOLINT(modernize-use-nullptr): misreads the 0 in <=>
 };
 
 struct FileStatus {

@@ -28,7 +28,7 @@ struct Generation {
             file.serial};
   }
 
-  auto operator<=>(const Generation&) const = default;
+  auto operator<=>(const Generation&) const = default;  // NOLINT(modernize-use-nullptr): misreads the 0 in <=>
 };
 
 }  // namespace
