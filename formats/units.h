@@ -11,7 +11,7 @@ namespace lagline {
 struct ByteSize {
   uint64_t bytes = 0;
 
-  auto operator<=>(const ByteSize&) const = default;
+  bool operator<(const ByteSize& other) const { return bytes < other.bytes; }
 };
 
 /// Reads 500ms, 0.5s, 1.5m, 1h30m, 7d, or a bare number of seconds. Throws Error.

@@ -3,6 +3,10 @@
 #include <CLI/CLI.hpp>
 
 #include "pipeline/cli/daemon.h"
+#include "pipeline/cli/demo.h"
+#include "pipeline/cli/query_command.h"
+#include "pipeline/cli/stream_command.h"
+#include "pipeline/engine/config_file.h"
 #include "pipeline/engine/system_options.h"
 #include "pipeline/plugin/reference.h"
 
@@ -49,6 +53,116 @@ void add_daemon(CLI::App& app) {
   });
 }
 
+void add_demo(CLI::App& app) {
+  auto seconds = std::make_shared<double>(0);
+  CLI::App* demo =
+      app.add_subcommand("demo", "Write sample logs, tail them through a real pipeline, and show the report");
+  demo->add_option("--seconds", *seconds, "Stop after this long")
+      ->type_name("N")
+      ->check(CLI::Range(0.001, 1e9).description(""));
+  demo->callback([seconds] {
+    const auto limit = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*seconds));
+    run_demo(*seconds > 0 ? std::optional(limit) : std::nullopt);
+  });
+}
+
+/// Commands that run once and end have no use for a time on each line of their log.
+void log_plainly() {
+  log_to([](std::string_view line) { fmt::print(stderr, "{}\n", line); });
+}
+
+void add_query(CLI::App& app) {
+  auto command = std::make_shared<QueryCommand>();
+  CLI::App* query = app.add_subcommand("query", "Run SQL over a file of records, and print the rows as JSON lines");
+  query->add_option("files", command->files, "SQL files, or an application's definition in JSON")
+      ->type_name("FILE")
+      ->required();
+  query->add_option("--input", command->input, "JSON or CSV records; the default is standard input")->type_name("FILE");
+  query->add_flag("--csv", command->csv, "Take input that does not start like JSON for CSV, whatever its name");
+  query
+      ->add_option("--rowtime", command->rowtime_field,
+                   "The field that gives ROWTIME; without it, all rows have one time")
+      ->type_name("FIELD");
+  query->add_option("--arrival", command->arrival_field, "The field that gives APPROXIMATE_ARRIVAL_TIME")
+      ->type_name("FIELD");
+  query->add_option("--output", command->output, "The stream to print, or error_stream")->type_name("STREAM");
+  query->add_option("--table", command->tables, "A reference table, from CSV or JSON")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false)
+      ->check([](const std::string& text) { return text.find('=') == std::string::npos ? "write NAME=FILE" : ""; });
+  query->add_option("--state-limit", command->state_limit, "Most memory for open windows")
+      ->type_name("SIZE")
+      ->capture_default_str();
+  query->add_flag("--check", command->check_only, "Only compile the SQL");
+  query->callback([command] {
+    log_plainly();
+    command->run(Host::system());
+  });
+}
+
+void add_discover(CLI::App& app) {
+  auto path = std::make_shared<std::string>("-");
+  CLI::App* discover = app.add_subcommand("discover", "Print a CREATE STREAM for sample records");
+  discover->add_option("file", *path, "JSON or CSV records; the default is standard input")->type_name("FILE");
+  discover->callback([path] {
+    log_plainly();
+    run_discover(*path, Host::system());
+  });
+}
+
+void add_stream(CLI::App& app) {
+  struct Arguments {
+    StreamCommand command;
+    std::string config_path;
+    std::string action;
+    uint32_t shard = 0;
+  };
+  static constexpr std::array<std::string_view, 4> kActions{"list", "describe", "cat", "verify"};
+  auto given = std::make_shared<Arguments>();
+  CLI::App* stream = app.add_subcommand("stream", "Look into embedded streams, whether or not the daemon runs");
+  stream->add_option("action", given->action, "list, describe, cat or verify")
+      ->required()
+      ->check([](const std::string& word) {
+        return std::ranges::find(kActions, word) != kActions.end() ? ""
+                                                                   : "there is no " + word + suggestion(word, kActions);
+      });
+  stream->add_option("name", given->command.name, "The stream; the default is all of them");
+  add_config_option(*stream, given->config_path);
+  CLI::Option* shard =
+      stream->add_option("--shard", given->shard, "With cat: only this shard's records")->type_name("N");
+  stream->add_flag("--metadata", given->command.with_metadata,
+                   "With cat: add each record's shard, sequence number, times and key");
+  stream->callback([&app, given, stream, shard] {
+    StreamCommand& command = given->command;
+    command.action = static_cast<StreamCommand::Action>(std::ranges::find(kActions, given->action) - kActions.begin());
+    if (shard->count() > 0) command.shard = given->shard;
+    if (command.action != StreamCommand::Action::Cat && (command.shard || command.with_metadata)) {
+      throw CLI::ValidationError("--shard and --metadata go with cat");
+    }
+    log_plainly();
+    const Host host = Host::system();
+    const bool given_before = stream->count("--config") == 0 && app.count("--config") > 0;
+    command.run(Topology(
+        load_config_file(given_before ? app["--config"]->as<std::string>() : given->config_path, host.clock), host));
+  });
+}
+
+/// Adds the nearest command or flag to CLI11's complaint about one that it does not know.
+std::string explain_usage(const CLI::App* app, const CLI::Error& error) {
+  const CLI::App* active = app->get_subcommands().empty() ? app : app->get_subcommands().front();
+  std::vector<std::string> names;
+  for (const CLI::App* command : active->get_subcommands({})) names.push_back(command->get_name());
+  for (const CLI::Option* option : active->get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  const std::vector<std::string> unknown = app->remaining(true);
+  const std::vector<std::string_view> known(names.begin(), names.end());
+  const auto meant = unknown.empty() ? std::nullopt : nearest_word(unknown.front(), known);
+  return fmt::format("{}{}\nSee lagline {}--help.\n", error.what(),
+                     meant ? fmt::format("; did you mean {}?", *meant) : "",
+                     active == app ? "" : active->get_name() + " ");
+}
+
 }  // namespace
 
 int run_command_line(int argc, char** argv) {
@@ -56,7 +170,8 @@ int run_command_line(int argc, char** argv) {
                "lagline");
   app.set_version_flag("--version", "lagline " LAGLINE_VERSION);
   app.require_subcommand(0, 1);
-  add_daemon(app);
+  app.failure_message(explain_usage);
+  for (const auto add : {add_daemon, add_demo, add_query, add_discover, add_stream}) add(app);
   try {
     app.parse(argc, argv);
     return 0;

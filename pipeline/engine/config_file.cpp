@@ -12,8 +12,6 @@
 namespace lagline {
 namespace {
 
-;
-
 /// Thrown by use_nil and use_default, which end the evaluation on the spot. It is no Error, so `rescue` lets it by.
 struct NoText {
   Parameter::Kind kind;

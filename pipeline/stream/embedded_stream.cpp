@@ -35,8 +35,10 @@ void decode_stream_frame(const StoredFrame& frame, const FieldSelection& fields,
     const auto shard = static_cast<uint32_t>(in.varint());
     const std::string_view key = in.text();
     nanos = wrapping_add(nanos, in.signed_varint());
-    records.push_back({unpack_selected(in, fields, arena), instant_from_nanos(nanos), frame.header.time, tag, key,
-                       shard, frame.header.first_index + i});
+    const std::string_view rest = in.rest();
+    const Value data = unpack_selected(in, fields, arena);
+    records.push_back({data, instant_from_nanos(nanos), frame.header.time, tag, key, shard,
+                       frame.header.first_index + i, rest.substr(0, rest.size() - in.rest().size())});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/storage/store.h"
+#include "pipeline/stream/state_limit.h"
 
 namespace lagline {
 namespace {
@@ -57,7 +58,15 @@ void QuerySource::start(Emitter& emitter) {
 }
 
 Duration QuerySource::poll() {
-  const bool busy = step();
+  bool busy = false;
+  try {
+    if (!halted_) busy = step();
+  } catch (const StateLimitReached& error) {
+    halted_ = error.what();
+    reporter_->count_event("halted", 1);
+    reporter_->log(LogLevel::Error, "the query has halted, and its records wait in the stream: {}", *halted_);
+  }
+  if (halted_) return kSleepUntilWoken;
   if (time_to_checkpoint(!busy) <= 0s) checkpoint();
   if (busy) return kPollAgain;
   const std::optional<Instant> deadline = query_->next_deadline();
@@ -69,11 +78,15 @@ void QuerySource::drain() {
   while (poll() == kPollAgain) {
     if (emitter_->stopping()) return;
   }
+  if (halted_) throw Error(*halted_);
   query_->finish(outbox_);
   checkpoint();
 }
 
-void QuerySource::stop() { checkpoint(); }
+void QuerySource::stop() {
+  // A halted query stopped in the middle of a row, so the next run must start from the last checkpoint.
+  if (!halted_) checkpoint();
+}
 
 bool QuerySource::step() {
   arena_.clear();

@@ -50,6 +50,7 @@ class QuerySource : public Source {
   Arena arena_;
   std::vector<StreamRecord> records_;
 
+  std::optional<std::string> halted_;  // why
   bool unsaved_ = false;
   Instant saved_at_;
   Duration save_time_{0};

@@ -42,6 +42,8 @@ HashKey hash_key_of(std::string_view partition_key) {
 
 std::string to_decimal(HashKey key) { return fmt::format("{}", key); }
 
+std::string shard_id(uint32_t shard) { return fmt::format("shardId-{:012}", shard); }
+
 void ShardMap::divide_evenly(uint32_t count) {
   for (Shard& shard : shards_) shard.open = false;
   // 2^128 / count, though 2^128 itself does not fit.

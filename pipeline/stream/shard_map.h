@@ -14,6 +14,9 @@ __extension__ using HashKey = unsigned __int128;
 HashKey hash_key_of(std::string_view partition_key);
 std::string to_decimal(HashKey key);
 
+/// shardId-000000000002, for example.
+std::string shard_id(uint32_t shard);
+
 struct Shard {
   HashKey first = 0;
   HashKey last = 0;

@@ -9,6 +9,7 @@
 #include "pipeline/batch.h"
 #include "pipeline/plugin/schema.h"
 #include "pipeline/storage/transaction.h"
+#include "pipeline/stream/shard_map.h"
 
 namespace lagline {
 
@@ -22,11 +23,9 @@ struct StreamRecord {
   std::string_view tag;
   std::string_view partition_key;  // empty if it has none
   uint32_t shard = 0;
-  uint64_t index = 0;  // rises within a shard; see Stream::sequence_number()
+  uint64_t index = 0;       // rises within a shard; see Stream::sequence_number()
+  std::string_view packed;  // all of the data, where `data` may have only the fields asked for
 };
-
-/// shardId-000000000002, for example.
-std::string shard_id(uint32_t shard);
 
 struct ShardLag {
   uint32_t shard;

@@ -14,8 +14,6 @@
 namespace lagline {
 namespace {
 
-;
-
 /// One direction of iconv, for one thread.
 class Converter {
  public:

@@ -1,0 +1,9 @@
+CREATE PUMP "FIND_OLDEST" AS INSERT INTO "OLDEST" ("records", "written", "stamped", "arrived", "window_end")
+SELECT STREAM
+  COUNT(*),
+  MIN(CHAR_TO_TIMESTAMP('yyyy-MM-dd''T''HH:mm:ss.SSSZ', s."ts")),
+  MIN(CHAR_TO_TIMESTAMP('yyyy-MM-dd''T''HH:mm:ss.SSSZ', s."ts_aggr")),
+  MIN(s.APPROXIMATE_ARRIVAL_TIME),
+  ROWTIME
+FROM "SOURCE_SQL_STREAM_001" AS s
+GROUP BY STEP(s.ROWTIME BY INTERVAL '10' SECOND);

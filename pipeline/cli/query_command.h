@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/plugin/host.h"
+
+namespace lagline {
+
+/// `lagline query`: runs SQL over a file on the data's own clock, and prints the rows as JSON lines.
+struct QueryCommand {
+  std::vector<std::string> files;  // SQL, or a definition if the name ends in .json
+  std::string input = "-";
+  std::string rowtime_field;
+  std::string arrival_field;
+  std::string output;
+  std::vector<std::string> tables;  // NAME=FILE
+  std::string state_limit = "1g";
+  bool csv = false;
+  bool check_only = false;
+
+  /// Throws Error. Rows that fail are logged, and fail the command only if no record at all got in.
+  void run(const Host& host) const;
+};
+
+/// `lagline discover`: prints a CREATE STREAM for the records in a file. Throws Error.
+void run_discover(const std::string& path, const Host& host);
+
+}  // namespace lagline

@@ -1,0 +1,48 @@
+#include "pipeline/sql/application.h"
+
+#include "pipeline/sql/input/discovery.h"
+#include "pipeline/sql/input/mapper.h"
+#include "pipeline/sql/input/sample_file.h"
+#include "pipeline/sql/syntax/parser.h"
+
+namespace lagline::sql {
+
+void Application::add_sql_file(const std::string& path) { parse_script(read_whole_file(path), {path, 1, 1}, script); }
+
+void Application::add_table(const std::string& name, const std::string& path) {
+  if (tables.contains(name)) fail("there are two tables named {}", name);
+  const auto known = table_schemas.find(name);
+  const RecordSchema* schema = known != table_schemas.end() ? &known->second : nullptr;
+  SampleFile file(path, schema != nullptr ? schema->csv : std::nullopt, true);
+  if (schema != nullptr) file.expect_columns(schema->columns);
+
+  Arena arena;
+  std::vector<std::pair<Value, int>> records;
+  Discovery discovery(file.is_csv());
+  while (const auto item = file.next(arena)) {
+    if (!item->record) fail_at({path, item->line}, "{}", item->record.reason());
+    records.emplace_back(*item->record, item->line);
+    if (schema == nullptr) discovery.add(*item->record);
+  }
+  Table table{schema != nullptr ? schema->columns : located_at({path}, [&] { return discovery.columns(true); })};
+  table.discovered = schema == nullptr;
+
+  const Mapper mapper(table.columns);
+  auto rows = std::make_shared<TableRows>();
+  std::vector<Value> values;
+  for (const auto& [record, line] : records) {
+    for (size_t row = 0; row < mapper.row_count(record); ++row) {
+      try {
+        values.clear();
+        mapper.append_row(record, row, values, arena);
+        rows->emplace_back(Row{0, values});
+      } catch (const RowError& error) {
+        fail_at({path, line}, "{}", error.message);
+      }
+    }
+  }
+  table.rows = std::move(rows);
+  tables[name] = std::move(table);
+}
+
+}  // namespace lagline::sql

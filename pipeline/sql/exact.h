@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/value.h"
+#include "pipeline/sql/types.h"
+
+namespace lagline::sql {
+
+__extension__ using Int128 = __int128;
+
+/// A decimal number on its way between two types: `units` / 10^`scale`. What does not fit throws RowError.
+struct Exact {
+  Int128 units = 0;
+  int scale = 0;
+
+  /// Reads 12, -1.50 or 1e3. Digits beyond the 36th are dropped.
+  static std::optional<Exact> parse(std::string_view text);
+  /// The number that a double prints as, so that 2.675 rounds as it reads.
+  static Exact of(double number);
+  /// `value` has the numeric `type`.
+  static Exact of(const Value& value, const Type& type);
+
+  /// The units at another scale. A tie rounds away from zero.
+  [[nodiscard]] Int128 units_at(int new_scale) const;
+  [[nodiscard]] bool has_fraction() const;
+  /// As a value of an exact type.
+  [[nodiscard]] Value as(const Type& type) const;
+  [[nodiscard]] double to_double() const;
+  [[nodiscard]] std::string to_string() const;
+};
+
+Int128 power_of_ten(int exponent);
+Int128 checked_multiply(Int128 a, Int128 b);
+/// The nearest whole quotient; a tie rounds away from zero. `divisor` is not 0.
+Int128 divide_rounding(Int128 dividend, Int128 divisor);
+
+/// `units` as a value of an exact, interval or datetime type, whose range it must be in.
+Value fit(Int128 units, const Type& type);
+/// `number` as a REAL or a DOUBLE, whose range it must be in.
+Value fit_approximate(double number, const Type& type);
+/// `value` has the numeric `type`.
+double to_double(const Value& value, const Type& type);
+
+}  // namespace lagline::sql

@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <cmath>
+
+#include "formats/packed.h"
+#include "pipeline/sql/casts.h"
+#include "pipeline/sql/exact.h"
+#include "pipeline/sql/functions/fold.h"
+
+namespace lagline::sql {
+namespace {
+
+struct Count {
+  using State = int64_t;
+
+  static State lift(const Value& value, int64_t /*time*/) { return value.is_null() ? 0 : 1; }
+  static void merge(State& older, const State& newer) { older += newer; }
+  static Value finish(const State& count) { return Value::integer(count); }
+};
+
+/// SUM and AVG.
+template <class Number>
+struct Total {
+  struct [[gnu::packed]] State {
+    Number sum;
+    int64_t count;
+  };
+
+  Type type;
+  bool mean;
+
+  static State lift(const Value& value, int64_t /*time*/) {
+    if (value.is_null()) return {};
+    return {value.is_real() ? static_cast<Number>(value.as_real()) : static_cast<Number>(value.as_integer()), 1};
+  }
+  static void merge(State& older, const State& newer) { older = {older.sum + newer.sum, older.count + newer.count}; }
+  [[nodiscard]] Value finish(const State& state) const { return total_of(state.sum, state.count, mean, type); }
+};
+
+/// VAR and STDDEV, by Chan's rule for merging, which does not cancel as a sum of squares does.
+struct Spread {
+  struct State {
+    double count;
+    double mean;
+    double squares;
+  };
+
+  bool of_sample;
+  bool root;
+
+  static State lift(const Value& value, int64_t /*time*/) {
+    return value.is_null() ? State{} : State{1, value.as_real(), 0};
+  }
+  static void merge(State& older, const State& newer) {
+    if (newer.count == 0) return;
+    const double count = older.count + newer.count;
+    const double gap = newer.mean - older.mean;
+    older = {count, older.mean + gap * (newer.count / count),
+             older.squares + newer.squares + older.count * newer.count / count * gap * gap};
+  }
+  [[nodiscard]] Value finish(const State& state) const {
+    const double freedom = state.count - (of_sample ? 1 : 0);
+    if (freedom <= 0) return {};
+    return fit_approximate(root ? std::sqrt(state.squares / freedom) : state.squares / freedom, Type::Double);
+  }
+};
+
+struct DecayingMean {
+  struct State {
+    double sum;
+    double weight;
+    int64_t time;  // at which a row would weigh 1
+  };
+
+  double half_life;
+
+  static State lift(const Value& value, int64_t time) {
+    return value.is_null() ? State{} : State{value.as_real(), 1, time};
+  }
+  void merge(State& older, const State& newer) const {
+    if (newer.weight == 0) return;
+    const double decay = older.weight == 0 ? 0 : std::exp2(static_cast<double>(older.time - newer.time) / half_life);
+    older = {older.sum * decay + newer.sum, older.weight * decay + newer.weight, newer.time};
+  }
+  static Value finish(const State& state) {
+    return state.weight == 0 ? Value() : fit_approximate(state.sum / state.weight, Type::Double);
+  }
+};
+
+/// Keeps one of the values: MIN, MAX, FIRST_VALUE, LAST_VALUE, and ANY and EVERY as the MAX and MIN of booleans.
+struct Choice {
+  enum Rule { Least, Greatest, First, Last };
+  struct State : HeldValue {
+    bool any = false;
+
+    void save(ByteWriter& out) const {
+      out.varint(any ? 1 : 0);
+      HeldValue::save(out);
+    }
+    void restore(ByteReader& in) {
+      any = in.varint() != 0;
+      HeldValue::restore(in);
+    }
+  };
+
+  Rule rule;
+  bool ignore_nulls;
+
+  [[nodiscard]] State lift(const Value& value, int64_t /*time*/) const {
+    return {HeldValue(value), !ignore_nulls || !value.is_null()};
+  }
+  void merge(State& older, const State& newer) const {
+    if (!newer.any) return;
+    const int order = rule == Least || rule == Greatest ? compare(newer.get(), older.get()) : 0;
+    if (!older.any || rule == Last || (rule == Least && order < 0) || (rule == Greatest && order > 0)) older = newer;
+  }
+  static Value finish(const State& state) { return state.get(); }
+};
+
+Aggregate count(const AggregateCall& call) {
+  return call.distinct ? bind_distinct(call, call[0], Type::BigInt) : aggregate_of(Count{}, call[0], Type::BigInt);
+}
+
+Aggregate sum_or_mean(const AggregateCall& call) {
+  const bool mean = call.name == "AVG";
+  const Expr argument = call.number(0);
+  Type type = argument.type;
+  if (!mean && type.is_exact())
+    type = type.is_integer() ? Type::BigInt : Type(Type::Decimal, kMostDecimalDigits, type.scale);
+  if (call.distinct) return bind_distinct(call, argument, type);
+  return type.is_exact() ? aggregate_of(Total<Int128>{type, mean}, argument, type)
+                         : aggregate_of(Total<double>{type, mean}, argument, type);
+}
+
+void refuse_distinct(const AggregateCall& call) {
+  if (call.distinct) fail("DISTINCT is not supported in {}; it is in COUNT, SUM and AVG", call.name);
+}
+
+Aggregate spread(const AggregateCall& call) {
+  refuse_distinct(call);
+  return aggregate_of(Spread{!call.name.ends_with("POP"), call.name.starts_with("STDDEV")}, call.real(0), Type::Double);
+}
+
+Aggregate decaying_mean(const AggregateCall& call) {
+  refuse_distinct(call);
+  if (call.constant_millis(1) == 0) fail_at(call[1].at, "the half-life must be above zero");
+  return aggregate_of(DecayingMean{static_cast<double>(call.constant_millis(1))}, call.real(0), Type::Double);
+}
+
+template <Choice::Rule kRule>
+Aggregate choice(const AggregateCall& call) {
+  if (kRule >= Choice::First) refuse_distinct(call);
+  return aggregate_of(Choice{kRule, kRule < Choice::First || call.ignore_nulls}, call[0], call[0].type);
+}
+
+Aggregate any_or_every(const AggregateCall& call) {
+  return aggregate_of(Choice{call.name == "EVERY" ? Choice::Least : Choice::Greatest, true}, call.boolean(0),
+                      Type::Boolean);
+}
+
+template <Aggregate (*kBind)(const AggregateCall&)>
+Aggregate without_distinct(const AggregateCall& call) {
+  refuse_distinct(call);
+  return kBind(call);
+}
+
+constexpr AggregateFunction kFunctions[] = {
+    {"COUNT", 1, 1, count},
+    {"SUM", 1, 1, sum_or_mean},
+    {"AVG", 1, 1, sum_or_mean},
+    {"MIN", 1, 1, choice<Choice::Least>},
+    {"MAX", 1, 1, choice<Choice::Greatest>},
+    {"FIRST_VALUE", 1, 1, choice<Choice::First>},
+    {"LAST_VALUE", 1, 1, choice<Choice::Last>},
+    {"ANY", 1, 1, any_or_every},
+    {"EVERY", 1, 1, any_or_every},
+    {"VAR_POP", 1, 1, spread},
+    {"VAR_SAMP", 1, 1, spread},
+    {"STDDEV_POP", 1, 1, spread},
+    {"STDDEV_SAMP", 1, 1, spread},
+    {"STDDEV", 1, 1, spread},
+    {"EXP_AVG", 2, 2, decaying_mean},
+    {"APPROX_PERCENTILE", 2, 2, without_distinct<bind_percentile>},
+    {"NTH_VALUE", 2, 2, without_distinct<bind_nth_value>},
+    {"LAG", 1, 3, without_distinct<bind_lag>, true},
+};
+
+}  // namespace
+
+std::span<const AggregateFunction> aggregate_functions() { return kFunctions; }
+
+const AggregateFunction* find_aggregate(std::string_view name) {
+  const auto* const found = std::ranges::find(kFunctions, name, &AggregateFunction::name);
+  return found == std::end(kFunctions) ? nullptr : found;
+}
+
+Value total_of(Int128 sum, int64_t count, bool mean, const Type& type) {
+  if (count == 0) return {};
+  return fit(!mean ? sum : type.is_integer() ? sum / count : divide_rounding(sum, count), type);
+}
+
+Value total_of(double sum, int64_t count, bool mean, const Type& type) {
+  return count == 0 ? Value() : fit_approximate(mean ? sum / static_cast<double>(count) : sum, type);
+}
+
+void HeldValue::save(ByteWriter& out) const { pack(out, get()); }
+
+void HeldValue::restore(ByteReader& in) {
+  Arena unused;
+  *this = HeldValue(unpack(in, unused));
+}
+
+}  // namespace lagline::sql

@@ -1,0 +1,132 @@
+#pragma once
+
+// Most aggregates are folds: a State for no rows, one for a single row, and a way to merge an older with a newer.
+// That alone gives the plain accumulator and the sliding one. A fold has
+//
+//   struct State;                                   // trivially copyable, or with save, restore and text_size
+//   State lift(const Value&, int64_t time) const;
+//   void merge(State& older, const State& newer) const;
+//   Value finish(const State&) const;
+
+#include "pipeline/sql/functions/aggregate.h"
+
+namespace lagline::sql {
+
+template <class State>
+void save_state(ByteWriter& out, const State& state) {
+  if constexpr (std::is_trivially_copyable_v<State>) {
+    out.raw({reinterpret_cast<const char*>(&state), sizeof state});
+  } else {
+    state.save(out);
+  }
+}
+
+template <class State>
+void restore_state(ByteReader& in, State& state) {
+  if constexpr (std::is_trivially_copyable_v<State>) {
+    state = in.fixed<State>();
+  } else {
+    state.restore(in);
+  }
+}
+
+template <class State>
+size_t size_of_state([[maybe_unused]] const State& state) {
+  if constexpr (std::is_trivially_copyable_v<State>) {
+    return sizeof(State);
+  } else {
+    return sizeof(State) + state.text_size();
+  }
+}
+
+template <class Fold>
+class PlainFold final : public Accumulator {
+ public:
+  explicit PlainFold(const Fold& fold) : fold_(fold) {}
+
+  void add(const Value& value, int64_t time) override { fold_.merge(state_, fold_.lift(value, time)); }
+  [[nodiscard]] Value result(Arena& /*arena*/) const override { return fold_.finish(state_); }
+  [[nodiscard]] size_t bytes() const override { return 4 * sizeof(void*) + size_of_state(state_); }
+  void save(ByteWriter& out) const override { save_state(out, state_); }
+  void restore(ByteReader& in) override { restore_state(in, state_); }
+
+ private:
+  const Fold& fold_;
+  typename Fold::State state_{};
+};
+
+/// A queue as two stacks. Each row is merged a fixed number of times however long the window is, and nothing is ever
+/// subtracted, so MIN and MAX slide as SUM does and rounding errors leave with their rows.
+template <class Fold>
+class SlidingFold final : public Accumulator {
+ public:
+  explicit SlidingFold(const Fold& fold) : fold_(fold) {}
+
+  void add(const Value& value, int64_t time) override {
+    fold_.merge(all_newer_, newer_.emplace_back(fold_.lift(value, time)));
+    bytes_ += size_of_state(newer_.back());
+  }
+
+  void remove_oldest() override {
+    if (older_.empty()) turn_over();
+    bytes_ -= size_of_state(older_.back());
+    older_.pop_back();
+  }
+
+  [[nodiscard]] Value result(Arena& arena) const override {
+    State all = older_.empty() ? State{} : older_.back();
+    fold_.merge(all, all_newer_);
+    return fold_.finish(all).clone(arena);
+  }
+
+  [[nodiscard]] size_t bytes() const override { return sizeof *this + 2 * bytes_; }
+
+  void save(ByteWriter& out) const override {
+    for (const std::vector<State>* stack : {&older_, &newer_}) {
+      out.varint(stack->size());
+      for (const State& state : *stack) save_state(out, state);
+    }
+    save_state(out, all_newer_);
+  }
+
+  void restore(ByteReader& in) override {
+    for (std::vector<State>* stack : {&older_, &newer_}) {
+      stack->resize(in.count());
+      for (State& state : *stack) {
+        restore_state(in, state);
+        bytes_ += size_of_state(state);
+      }
+    }
+    restore_state(in, all_newer_);
+  }
+
+ private:
+  using State = typename Fold::State;
+
+  void turn_over() {
+    bytes_ = 0;
+    for (; !newer_.empty(); newer_.pop_back()) {
+      if (!older_.empty()) fold_.merge(newer_.back(), older_.back());
+      bytes_ += size_of_state(older_.emplace_back(std::move(newer_.back())));
+    }
+    all_newer_ = {};
+  }
+
+  const Fold& fold_;
+  std::vector<State> older_;  // each entry covers its row and all newer ones here; the oldest row is last
+  std::vector<State> newer_;  // one row each
+  State all_newer_{};
+  size_t bytes_ = 0;
+};
+
+template <class Fold>
+Aggregate aggregate_of(Fold fold, Expr argument, Type type) {
+  const auto make = [shared =
+                         std::make_shared<const Fold>(std::move(fold))](bool sliding) -> std::unique_ptr<Accumulator> {
+    if (sliding) return std::make_unique<SlidingFold<Fold>>(*shared);
+    return std::make_unique<PlainFold<Fold>>(*shared);
+  };
+  return {std::move(argument), std::move(type), make};
+}
+
+}  // namespace lagline::sql

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "formats/value.h"
+#include "pipeline/sql/types.h"
+
+namespace lagline::sql {
+
+/// Proposes the columns for some sample records.
+class Discovery {
+ public:
+  /// With `all_text`, as in CSV, a string that spells a number or a truth value counts as one.
+  explicit Discovery(bool all_text) : all_text_(all_text) {}
+
+  void add(const Value& record);
+
+  /// Types with room for what was seen; with `roomy`, the largest of their kind. Throws Error if nothing was.
+  [[nodiscard]] std::vector<Column> columns(bool roomy) const;
+
+ private:
+  struct Seen {
+    std::string key;
+    std::string parent;
+    std::string path;
+    Type type;
+    size_t longest = 0;
+  };
+
+  void add_fields(const Value& object, const std::string& path, std::string_view parent, int depth);
+  [[nodiscard]] Type type_of(const Value& value) const;
+
+  const bool all_text_;
+  std::vector<Seen> seen_;
+  std::unordered_map<std::string, size_t> by_path_;
+};
+
+/// The CREATE STREAM for an input with these columns.
+std::string declaration_of(std::string_view stream, std::span<const Column> columns);
+
+}  // namespace lagline::sql

@@ -1,0 +1,158 @@
+#include "pipeline/sql/input/sample_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "formats/text.h"
+#include "pipeline/sql/input/mapper.h"
+
+namespace lagline::sql {
+namespace {
+
+constexpr size_t kChunkSize = 256 << 10;
+constexpr int kRowsToJudgeBy = 200;
+
+bool is_blank(std::span<const Value> fields) {
+  return std::ranges::all_of(fields,
+                             [](const Value& field) { return field.is_null() || trim(field.as_text()).empty(); });
+}
+
+/// Fields up to the last that is not empty: spreadsheets pad every row to one width, titles too.
+size_t filled_width(std::span<const Value> fields) {
+  while (!fields.empty() && is_blank(fields.last(1))) fields = fields.first(fields.size() - 1);
+  return fields.size();
+}
+
+struct Shape {
+  size_t width = 0;  // the commonest
+  int rows = 0;      // that have it
+};
+
+Shape shape_of(CsvReader reader) {
+  std::map<size_t, int> rows_by_width;
+  std::vector<Value> fields;
+  Arena arena;
+  for (int row = 0; row < kRowsToJudgeBy && reader.next(fields, arena); ++row) {
+    if (!is_blank(fields)) ++rows_by_width[filled_width(fields)];
+  }
+  Shape shape;
+  for (const auto& [width, rows] : rows_by_width) {
+    if (rows >= shape.rows || shape.width == 1) shape = {width, rows};
+  }
+  return shape;
+}
+
+/// The separator that cuts the most rows into the same number of fields.
+std::string likeliest_separator(std::string_view text) {
+  std::string_view best = ",";
+  Shape best_shape;
+  for (const std::string_view separator : {",", ";", "\t", "|"}) {
+    const Shape shape = shape_of({text, separator});
+    if (shape.width > 1 && std::pair(shape.rows, shape.width) > std::pair(best_shape.rows, best_shape.width)) {
+      best = separator;
+      best_shape = shape;
+    }
+  }
+  return std::string(best);
+}
+
+}  // namespace
+
+SampleFile::SampleFile(const std::string& path, std::optional<CsvFormat> csv, bool guess)
+    : name_(path == "-" ? "(standard input)" : path),
+      file_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)),
+      format_(std::move(csv)) {
+  if (!file_) fail_with_errno("read", name_);
+  while (head_.size() < 4 && read_more(head_)) {
+  }
+  if (head_.substr(0, 4).find('\0') != std::string::npos || head_.starts_with("\xFF\xFE") ||
+      head_.starts_with("\xFE\xFF")) {
+    fail_at({name_}, "this is not UTF-8 text; if it was saved as UTF-16, save it again as UTF-8");
+  }
+  const std::string lower = ascii_lower(path);
+  const std::string_view start = trim(without_bom(head_));
+  const bool like_json =
+      start.empty() || start.starts_with('{') || start.starts_with('[') || lower.find(".json") != std::string::npos;
+  if (format_ || lower.ends_with(".csv") || lower.ends_with(".tsv") || (guess && !like_json)) {
+    while (read_more(head_)) {
+    }
+    return;
+  }
+  json_.emplace([this](std::string& buffer) {
+    if (head_.empty()) return read_more(buffer);
+    buffer += std::exchange(head_, {});
+    return true;
+  });
+}
+
+void SampleFile::expect_columns(std::span<const Column> columns) {
+  for (const Column& column : columns) field_names_.push_back(field_name_of(column));
+}
+
+bool SampleFile::read_more(std::string& buffer) {
+  const size_t size = buffer.size();
+  buffer.resize(size + kChunkSize);
+  ssize_t got = 0;
+  do {
+    got = ::read(file_.get(), buffer.data() + size, kChunkSize);
+  } while (got < 0 && errno == EINTR);
+  if (got < 0) fail_with_errno("read", name_);
+  buffer.resize(size + got);
+  return got > 0;
+}
+
+void SampleFile::start_csv() {
+  std::string_view text = without_bom(head_);
+  if (text.starts_with("sep=") && text.size() > 5) {
+    format_ = {std::string(text.substr(4, 1))};
+    text.remove_prefix(5);
+  }
+  if (!format_) format_ = {likeliest_separator(text)};
+  csv_.emplace(text, format_->column_delimiter, format_->row_delimiter);
+
+  // The header, if there is one, is the first row that is as wide as most; titles and notes may stand above it.
+  const size_t width = shape_of(*csv_).width;
+  CsvReader ahead = *csv_;
+  std::vector<Value> fields;
+  Arena arena;
+  while (ahead.next(fields, arena) && filled_width(fields) < width) {
+  }
+  std::vector<std::string> header;
+  for (const Value& field : fields) header.emplace_back(trim(to_text(field)));
+  const auto in_header = [&](const std::string& name) {
+    return std::ranges::any_of(header, [&](const std::string& each) { return equal_ignoring_case(each, name); });
+  };
+  if (!std::ranges::all_of(field_names_, in_header)) return;
+  for (auto name = header.begin(); name != header.end(); ++name) {
+    if (!name->empty() && std::find(header.begin(), name, *name) != name) {
+      fail_at({name_, ahead.line()}, "the header has two columns named \"{}\"", printable(*name));
+    }
+  }
+  header.resize(filled_width(fields));
+  header_size_ = header.size();
+  field_names_ = std::move(header);
+  csv_ = ahead;
+}
+
+std::optional<SampleFile::Item> SampleFile::next(Arena& arena) {
+  if (json_) {
+    const auto document = json_->next(arena);
+    return document ? std::optional(Item{document->value, document->text, document->line}) : std::nullopt;
+  }
+  if (!csv_) start_csv();
+  std::vector<Value> fields;
+  do {
+    if (!csv_->next(fields, arena)) return std::nullopt;
+  } while (is_blank(fields));
+  if (csv_->had_open_quote()) return Item{Failure{"a double quote is not closed"}, {}, csv_->line()};
+  if (header_size_ > 0 && filled_width(fields) > header_size_) {
+    return Item{Failure{"the row has more fields than the header; does a value hold the separator without quotes?"},
+                {},
+                csv_->line()};
+  }
+  return Item{record_of_row(fields, field_names_, arena), {}, csv_->line()};
+}
+
+}  // namespace lagline::sql

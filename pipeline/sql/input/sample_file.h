@@ -1,0 +1,50 @@
+#pragma once
+
+#include "formats/csv.h"
+#include "formats/json_documents.h"
+#include "pipeline/os/descriptor.h"
+#include "pipeline/sql/application.h"
+
+namespace lagline::sql {
+
+/// The records of a user's file: JSON in any everyday layout, or CSV, whose rows become records with named fields.
+/// Everything here throws Error.
+class SampleFile {
+ public:
+  struct Item {
+    Result<Value> record;
+    std::string_view text;  // as written, where that is known; valid until the next call
+    int line;
+  };
+
+  /// "-" is standard input. It is CSV if `csv` says so or its name ends in .csv or .tsv; and, with `guess`, if it does
+  /// not start like JSON.
+  SampleFile(const std::string& path, std::optional<CsvFormat> csv, bool guess = false);
+  SampleFile(const SampleFile&) = delete;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool is_csv() const { return !json_; }
+
+  /// Says what a CSV file's fields are, in order, unless it has a header that names them all. Without this, it must
+  /// have a header. Call it before next().
+  void expect_columns(std::span<const Column> columns);
+
+  /// The record lies in `arena`.
+  std::optional<Item> next(Arena& arena);
+
+ private:
+  bool read_more(std::string& buffer);
+  void start_csv();
+
+  std::string name_;
+  Descriptor file_;
+  std::string head_;  // what was read to tell the format; for CSV, everything
+  std::optional<JsonDocuments> json_;
+
+  std::optional<CsvFormat> format_;
+  std::optional<CsvReader> csv_;
+  std::vector<std::string> field_names_;
+  size_t header_size_ = 0;
+};
+
+}  // namespace lagline::sql

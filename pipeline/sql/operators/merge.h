@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+
+#include "pipeline/sql/operators/operator.h"
+
+namespace lagline::sql {
+
+/// Puts the rows of several inputs into ROWTIME order. A row waits until every other input has reached its time.
+class Merge : public Operator {
+ public:
+  explicit Merge(size_t inputs) : ports_(inputs) {}
+
+  void push(const Row& row, size_t port) final;
+  void advance(int64_t bound, size_t port) final;
+  [[nodiscard]] std::optional<int64_t> oldest_held() const override;
+
+ protected:
+  /// The rows and bounds of all inputs, in order.
+  virtual void take(const Row& row, size_t /*port*/) { emit(row); }
+  virtual void reach_time(int64_t bound) { pass_on(bound); }
+
+  void save_state(ByteWriter& out) const override;
+  void restore_state(ByteReader& in) override;
+
+ private:
+  struct Port {
+    std::deque<HeldRow> waiting;
+    int64_t bound = INT64_MIN;
+
+    [[nodiscard]] int64_t next_time() const { return waiting.empty() ? bound : waiting.front().time; }
+  };
+
+  [[nodiscard]] int64_t earliest() const;
+  void release_ready();
+
+  std::vector<Port> ports_;
+};
+
+}  // namespace lagline::sql

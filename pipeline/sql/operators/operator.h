@@ -1,0 +1,121 @@
+#pragma once
+
+// A plan is a graph of operators that push rows downstream in ROWTIME order. Between rows they pass on bounds:
+// promises that no later row will be older than a time. Bounds are what close a window when no row comes.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "formats/bytes.h"
+#include "pipeline/sql/expr.h"
+
+namespace lagline::sql {
+
+/// The bound that says that no more rows will come.
+constexpr int64_t kEndOfTime = INT64_MAX;
+
+/// What the operators of one program share.
+struct Runtime {
+  Context context;
+  std::function<void(const RowError&, std::string_view pump, const Row&)> on_error;
+  uint64_t state_limit = UINT64_MAX;
+  uint64_t state_bytes = 0;
+};
+
+class Operator {
+ public:
+  Operator() = default;
+  Operator(const Operator&) = delete;
+  virtual ~Operator() = default;
+
+  void attach(Runtime& runtime, std::string pump);
+  /// Makes `input` the next of this operator's inputs, which are its ports from 0.
+  void read_from(Operator& input);
+  [[nodiscard]] const std::vector<const Operator*>& inputs() const { return inputs_; }
+
+  virtual void push(const Row& row, size_t port) = 0;
+  virtual void advance(int64_t bound, size_t /*port*/) { pass_on(bound); }
+  /// The bound at which it next has a row to emit.
+  [[nodiscard]] virtual std::optional<int64_t> deadline() const { return std::nullopt; }
+
+  /// The time of the oldest row in a window that will close.
+  [[nodiscard]] virtual std::optional<int64_t> oldest_held() const { return std::nullopt; }
+  /// The most by which a row that it emitted was later than one that went into it.
+  [[nodiscard]] int64_t reach() const { return reach_; }
+
+  void save(ByteWriter& out) const;
+  /// Only for an operator that has seen no row.
+  void restore(ByteReader& in);
+
+ protected:
+  virtual void save_state(ByteWriter& /*out*/) const {}
+  virtual void restore_state(ByteReader& /*in*/) {}
+
+  void emit(const Row& row) const {
+    for (const auto& [output, port] : outputs_) output->push(row, port);
+  }
+  void pass_on(int64_t bound) const {
+    for (const auto& [output, port] : outputs_) output->advance(bound, port);
+  }
+
+  [[nodiscard]] Context& context() const { return runtime_->context; }
+
+  /// Runs `compute`. If it throws RowError, `row` goes to error_stream and the result is false.
+  template <class Compute>
+  bool attempt(const Row& row, Compute compute) const {
+    try {
+      compute();
+      return true;
+    } catch (const RowError& error) {
+      runtime_->on_error(error, pump_, row);
+      return false;
+    }
+  }
+
+  /// Account for the memory of its state. hold() throws StateLimitReached.
+  void hold(size_t bytes);
+  void release(size_t bytes);
+  void release_all() { release(held_); }
+  void note_reach(int64_t millis) { reach_ = std::max(reach_, millis); }
+
+ private:
+  Runtime* runtime_ = nullptr;
+  std::string pump_;
+  std::vector<const Operator*> inputs_;
+  std::vector<std::pair<Operator*, size_t>> outputs_;
+  size_t held_ = 0;
+  int64_t reach_ = 0;
+};
+
+/// A row that an operator keeps.
+struct HeldRow {
+  HeldRow() = default;
+  explicit HeldRow(const Row& row);
+
+  /// The row, viewing this and `arena`.
+  [[nodiscard]] Row view(Arena& arena) const;
+  [[nodiscard]] size_t size() const { return 2 * sizeof *this + bytes.size(); }
+
+  void save(ByteWriter& out) const;
+  static HeldRow restore(ByteReader& in);
+
+  int64_t time = 0;
+  std::string bytes;
+};
+
+/// Makes keys: bytes that are equal just if the values are.
+class KeyMaker {
+ public:
+  /// The result is valid until the next call.
+  std::string_view of(std::span<const Value> values);
+  std::string_view of(const Row& row, std::span<const size_t> columns);
+
+ private:
+  ByteWriter bytes_;
+};
+
+/// What a hash table spends on an entry, beside its key's bytes.
+constexpr size_t kEntryOverhead = 128;
+
+}  // namespace lagline::sql

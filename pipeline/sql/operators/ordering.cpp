@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <map>
+
+#include "pipeline/sql/operators/merge.h"
+#include "pipeline/sql/operators/operators.h"
+
+namespace lagline::sql {
+namespace {
+
+class Reordering final : public Operator {
+ public:
+  Reordering(size_t column, int64_t slack, bool by_bounds) : column_(column), slack_(slack), by_bounds_(by_bounds) {}
+
+  void push(const Row& row, size_t /*port*/) override {
+    const Value& time = row.values[column_];
+    const auto check = [&] {
+      if (time.is_null()) fail_row(kNotNullError, "the time to order by is NULL");
+      if (time.as_integer() < released_) fail_row(kRowtimeError, "the row is later than WITHIN allows");
+    };
+    if (!attempt(row, check)) return;
+    hold(waiting_.emplace(time.as_integer(), HeldRow(row))->second.size());
+    if (!by_bounds_) release_through(time.as_integer() - slack_);
+  }
+
+  void advance(int64_t bound, size_t /*port*/) override {
+    if (bound == kEndOfTime) return release_through(bound);
+    if (by_bounds_ && bound > INT64_MIN + slack_) release_through(bound - slack_);
+  }
+
+  [[nodiscard]] std::optional<int64_t> deadline() const override {
+    return by_bounds_ && !waiting_.empty() ? std::optional(waiting_.begin()->first + slack_) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<int64_t> oldest_held() const override {
+    return waiting_.empty() ? std::nullopt : std::optional(waiting_.begin()->second.time - slack_);
+  }
+
+ private:
+  void release_through(int64_t time) {
+    if (time < released_) return;
+    released_ = time;
+    while (!waiting_.empty() && waiting_.begin()->first <= time) {
+      const auto entry = waiting_.extract(waiting_.begin());
+      release(entry.mapped().size());
+      pass_on(entry.key());
+      emit({entry.key(), entry.mapped().view(context().arena).values});
+    }
+    pass_on(time);
+  }
+
+  void save_state(ByteWriter& out) const override {
+    out.signed_varint(released_);
+    out.varint(waiting_.size());
+    for (const auto& [time, row] : waiting_) {
+      out.signed_varint(time);
+      row.save(out);
+    }
+  }
+
+  void restore_state(ByteReader& in) override {
+    released_ = in.signed_varint();
+    for (size_t left = in.count(); left > 0; --left) {
+      const int64_t time = in.signed_varint();
+      hold(waiting_.emplace(time, HeldRow::restore(in))->second.size());
+    }
+  }
+
+  const size_t column_;
+  const int64_t slack_;
+  const bool by_bounds_;
+  std::multimap<int64_t, HeldRow> waiting_;
+  int64_t released_ = INT64_MIN;
+};
+
+}  // namespace
+
+void Merge::push(const Row& row, size_t port) {
+  ports_[port].bound = row.time;
+  const auto is_past = [&](const Port& each) { return each.waiting.empty() && each.bound >= row.time; };
+  if (std::ranges::all_of(ports_, is_past)) return take(row, port);
+  hold(ports_[port].waiting.emplace_back(row).size());
+  release_ready();
+}
+
+void Merge::advance(int64_t bound, size_t port) {
+  ports_[port].bound = std::max(ports_[port].bound, bound);
+  release_ready();
+}
+
+void Merge::release_ready() {
+  for (;;) {
+    const int64_t time = earliest();
+    const auto port = std::ranges::find_if(
+        ports_, [&](const Port& each) { return !each.waiting.empty() && each.next_time() == time; });
+    if (time != INT64_MIN) reach_time(time);
+    if (port == ports_.end()) return;
+    const HeldRow row = std::move(port->waiting.front());
+    port->waiting.pop_front();
+    release(row.size());
+    take(row.view(context().arena), port - ports_.begin());
+  }
+}
+
+int64_t Merge::earliest() const {
+  int64_t time = kEndOfTime;
+  for (const Port& port : ports_) time = std::min(time, port.next_time());
+  return time;
+}
+
+std::optional<int64_t> Merge::oldest_held() const {
+  std::optional<int64_t> oldest;
+  for (const Port& port : ports_) {
+    if (!port.waiting.empty()) oldest = std::min(oldest.value_or(kEndOfTime), port.next_time());
+  }
+  return oldest;
+}
+
+void Merge::save_state(ByteWriter& out) const {
+  for (const Port& port : ports_) {
+    out.signed_varint(port.bound);
+    out.varint(port.waiting.size());
+    for (const HeldRow& row : port.waiting) row.save(out);
+  }
+}
+
+void Merge::restore_state(ByteReader& in) {
+  for (Port& port : ports_) {
+    port.bound = in.signed_varint();
+    for (size_t left = in.count(); left > 0; --left) hold(port.waiting.emplace_back(HeldRow::restore(in)).size());
+  }
+}
+
+OperatorPtr make_merge(size_t inputs) { return std::make_unique<Merge>(inputs); }
+
+OperatorPtr make_reordering(size_t column, int64_t slack, bool by_bounds) {
+  return std::make_unique<Reordering>(column, slack, by_bounds);
+}
+
+}  // namespace lagline::sql

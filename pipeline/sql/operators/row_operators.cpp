@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "pipeline/sql/casts.h"
+#include "pipeline/sql/operators/operators.h"
+
+namespace lagline::sql {
+namespace {
+
+class Tap final : public Operator {
+ public:
+  explicit Tap(std::function<void(const Row&)> observe) : observe_(std::move(observe)) {}
+
+  void push(const Row& row, size_t /*port*/) override {
+    if (observe_) observe_(row);
+    emit(row);
+  }
+
+ private:
+  std::function<void(const Row&)> observe_;
+};
+
+class Filter final : public Operator {
+ public:
+  explicit Filter(Expr condition) : condition_(std::move(condition)) {}
+
+  void push(const Row& row, size_t /*port*/) override {
+    bool wanted = false;
+    attempt(row, [&] { wanted = condition_.is_true(row, context()); });
+    if (wanted) emit(row);
+  }
+
+ private:
+  Expr condition_;
+};
+
+class Projection final : public Operator {
+ public:
+  explicit Projection(std::vector<Expr> columns) : columns_(std::move(columns)), values_(columns_.size()) {}
+
+  void push(const Row& row, size_t /*port*/) override {
+    const auto compute = [&] {
+      for (size_t i = 0; i < columns_.size(); ++i) values_[i] = columns_[i](row, context());
+    };
+    if (attempt(row, compute)) emit({row.time, values_});
+  }
+
+ private:
+  std::vector<Expr> columns_;
+  std::vector<Value> values_;
+};
+
+class Retiming final : public Operator {
+ public:
+  Retiming(size_t column, std::function<int64_t(int64_t)> map_bound)
+      : column_(column), map_bound_(std::move(map_bound)) {}
+
+  void push(const Row& row, size_t /*port*/) override {
+    const Value& time = row.values[column_];
+    if (!attempt(row, [&] { check(time); })) return;
+    latest_ = time.as_integer();
+    note_reach(latest_ - row.time);
+    pass_on(latest_);
+    emit({latest_, row.values});
+  }
+
+  void advance(int64_t bound, size_t /*port*/) override {
+    if (bound == kEndOfTime) return pass_on(bound);
+    if (map_bound_) pass_on(map_bound_(bound));
+  }
+
+ private:
+  void check(const Value& time) const {
+    if (time.is_null()) fail_row(kNotNullError, "ROWTIME cannot be NULL");
+    if (time.as_integer() >= latest_) return;
+    const auto shown = [&](int64_t millis) {
+      return to_output(Value::integer(millis), Type::Timestamp, context().arena).as_text();
+    };
+    fail_row(kRowtimeError, "ROWTIME {} is before the last row's, {}", shown(time.as_integer()), shown(latest_));
+  }
+
+  void save_state(ByteWriter& out) const override { out.signed_varint(latest_); }
+  void restore_state(ByteReader& in) override { latest_ = in.signed_varint(); }
+
+  const size_t column_;
+  std::function<int64_t(int64_t)> map_bound_;
+  int64_t latest_ = INT64_MIN;
+};
+
+}  // namespace
+
+OperatorPtr make_tap(std::function<void(const Row&)> observe) { return std::make_unique<Tap>(std::move(observe)); }
+OperatorPtr make_filter(Expr condition) { return std::make_unique<Filter>(std::move(condition)); }
+OperatorPtr make_projection(std::vector<Expr> columns) { return std::make_unique<Projection>(std::move(columns)); }
+
+OperatorPtr make_retiming(size_t column, std::function<int64_t(int64_t)> map_bound) {
+  return std::make_unique<Retiming>(column, std::move(map_bound));
+}
+
+std::vector<double> point_of(const Row& row, std::span<const Dimension> dimensions, Context& context) {
+  // Beyond this, the sides of a box around two points could add up to infinity.
+  constexpr double kFarthest = 1e150;
+  std::vector<double> point;
+  for (const Dimension& dimension : dimensions) {
+    const Value value = dimension.value(row, context);
+    if (value.is_null())
+      fail_row(kNotNullError, "{} is NULL, so the row has no place among the others", spell(dimension.name));
+    point.push_back(std::clamp(value.as_real(), -kFarthest, kFarthest));
+  }
+  return point;
+}
+
+}  // namespace lagline::sql

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "pipeline/sql/operators/operators.h"
+
+namespace lagline::sql {
+
+constexpr std::string_view kRowtime = "ROWTIME";
+
+/// A name that a query can use, and how its value comes from a row.
+struct ScopeColumn {
+  std::string name;
+  Expr value;
+  std::string qualifier;
+  bool in_star = true;
+  bool needs_qualifier = false;
+  bool is_row_time = false;
+  bool sets_rowtime = false;  // it was selected AS ROWTIME
+  /// For a discovered column, whose name the user never wrote: it answers in any case, and to its field's name too.
+  std::optional<std::string> discovered_from;
+
+  [[nodiscard]] bool answers_to(std::string_view written) const;
+};
+
+/// The values that a row would have at a given ROWTIME, as far as ROWTIME decides them; the rest are NULL. It is how
+/// a window finds its end from its key alone, however that key is spelt and through any subqueries.
+using Clockwork = std::function<std::vector<Value>(int64_t time, Context&)>;
+
+/// The rows that come out of part of a plan.
+struct Relation {
+  Operator* source = nullptr;
+  size_t width = 0;
+  std::vector<ScopeColumn> columns;
+  Clockwork clockwork;
+
+  /// A table has no ROWTIME. It is worked out at load, by running these.
+  bool is_table = false;
+  std::vector<std::pair<Operator*, std::shared_ptr<const TableRows>>> scans;
+
+  /// Rows of `columns`, in order, whose values follow no known course.
+  static Relation of(Operator& source, std::span<const Column> columns);
+
+  /// For when the rows' times have changed: nothing is known any more of how the columns move.
+  void forget_timing();
+  [[nodiscard]] std::vector<Value> values_at(int64_t time, Context& context) const;
+};
+
+/// The boundary that the given columns of `rows` set, or nothing if none of them is monotonic and `rows` is a stream.
+struct FoundBoundary {
+  Boundary boundary;
+  std::vector<size_t> columns;  // those that are the same throughout a period
+  int64_t stamp_offset = 0;     // from a result's ROWTIME to a time within its period
+};
+std::optional<FoundBoundary> find_boundary(const Relation& rows, std::span<const size_t> columns);
+
+/// Throws the Error that explains the monotonic rule. `needs` is as in "GROUP BY needs a key".
+[[noreturn]] void explain_monotonic_rule(const Location& at, std::string_view needs, std::string_view or_else = {});
+
+}  // namespace lagline::sql

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/error.h"
+
+namespace lagline::sql {
+
+struct Token {
+  enum Kind { Word, QuotedName, String, Binary, Number, Symbol, End };
+
+  Kind kind;
+  std::string text;  // a Word in upper case; the others without quotes or escapes
+  Location at;
+};
+
+/// `start` is where the text begins in the user's file. Throws Error.
+std::vector<Token> tokenize(std::string_view text, const Location& start);
+
+/// The parser's place among the tokens. It remembers what was tried there, and so can say what was meant.
+class Tokens {
+ public:
+  explicit Tokens(std::vector<Token> tokens) : tokens_(std::move(tokens)) {}
+
+  [[nodiscard]] const Token& peek(size_t ahead = 0) const {
+    return tokens_[std::min(next_ + ahead, tokens_.size() - 1)];
+  }
+  /// Whether the token `ahead` is this keyword or symbol.
+  [[nodiscard]] bool is(std::string_view text, size_t ahead = 0) const;
+  [[nodiscard]] bool is_any(std::initializer_list<std::string_view> texts, size_t ahead = 0) const;
+  const Token& take();
+
+  /// Takes the keyword or symbol, which must be a literal, if it comes next.
+  bool accept(std::string_view text);
+  bool accept(std::string_view first, std::string_view second);
+  /// Takes whichever comes next and returns it; empty if none does.
+  std::string_view accept_any(std::initializer_list<std::string_view> texts);
+  void expect(std::string_view text);
+
+  /// A quoted name, or a word that is not reserved.
+  [[nodiscard]] bool at_name() const;
+  std::string name(std::string_view what);
+  /// A name that stands without AS, and so may really be a misspelt keyword.
+  std::string bare_alias();
+  std::string string(std::string_view what);
+  int64_t integer(std::string_view what, int64_t least, int64_t most);
+
+  /// Throws "expected `what`, not ...", with the nearest word that was tried here.
+  [[noreturn]] void unexpected(std::string_view what) const;
+
+  /// Bounds the parser's recursion for as long as it lives.
+  class Nesting {
+   public:
+    explicit Nesting(Tokens& tokens);
+    Nesting(const Nesting&) = delete;
+    ~Nesting() { --tokens_.depth_; }
+
+   private:
+    Tokens& tokens_;
+  };
+
+ private:
+  std::vector<Token> tokens_;
+  size_t next_ = 0;
+  std::vector<std::string_view> tried_;
+  size_t after_bare_alias_ = SIZE_MAX;
+  int depth_ = 0;
+};
+
+}  // namespace lagline::sql

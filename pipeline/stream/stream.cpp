@@ -1,7 +1,0 @@
-#include "pipeline/stream/stream.h"
-
-namespace lagline {
-
-std::string shard_id(uint32_t shard) { return fmt::format("shardId-{:012}", shard); }
-
-}  // namespace lagline
