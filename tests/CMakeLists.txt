@@ -14,3 +14,13 @@ target_compile_definitions(unit_tests PRIVATE
 target_compile_options(unit_tests PRIVATE -O0)
 
 add_test(NAME unit COMMAND unit_tests)
+
+# Debian's own Python is the one that sees Debian's pytest.
+find_program(PYTHON python3 HINTS /usr/bin)
+foreach(suite sql e2e)
+  add_test(NAME ${suite} COMMAND ${PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT "LAGLINE=$<TARGET_FILE:lagline>;PYTHONDONTWRITEBYTECODE=1")
+endforeach()
+
+add_executable(bench_floor bench/floor.cpp)
+target_link_libraries(bench_floor PRIVATE PkgConfig::RAPIDJSON)
