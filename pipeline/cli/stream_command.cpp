@@ -55,10 +55,10 @@ std::string list(std::span<EmbeddedStream* const> streams) {
   return out;
 }
 
-std::string describe_stream(EmbeddedStream* stream, const Store& store) {
+LogReader::Losses describe_stream(EmbeddedStream* stream, const Store& store, const Host& host) {
   const std::vector<Shard>& shards = stream->shard_map().shards();
   std::vector<uint64_t> counts(shards.size());
-  scan(*stream, {}, [&](std::span<const StreamRecord> records) {
+  LogReader::Losses losses = scan(*stream, {}, [&](std::span<const StreamRecord> records) {
     for (const StreamRecord& record : records) {
       if (record.shard < counts.size()) ++counts[record.shard];
     }
@@ -78,7 +78,8 @@ std::string describe_stream(EmbeddedStream* stream, const Store& store) {
     consumer_rows.push_back({printable(name), std::to_string(end - std::min(read, end))});
   }
   if (consumer_rows.size() > 1) append_table(out += '\n', consumer_rows, "lr");
-  return out;
+  host.print(out);
+  return losses;
 }
 
 void append_with_metadata(std::string& out, const EmbeddedStream& stream, const StreamRecord& record) {
@@ -95,6 +96,9 @@ void append_with_metadata(std::string& out, const EmbeddedStream& stream, const 
 }
 
 LogReader::Losses cat(const EmbeddedStream& stream, const StreamCommand& command, const Host& host) {
+  if (const size_t count = stream.shard_map().shards().size(); command.shard && *command.shard >= count) {
+    fail("stream {} has no shard {}; its last is {}", stream.name(), *command.shard, count - 1);
+  }
   std::string out;
   return scan(stream, FieldSelection::all(), [&](std::span<const StreamRecord> records) {
     out.clear();
@@ -143,16 +147,19 @@ void StreamCommand::run(const Topology& topology) const {
     log(LogLevel::Warn, "nothing is stored in {} yet", topology.root_dir());
   Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
   for (EmbeddedStream* stream : streams) stream->open(store);
-  if (action == Action::List) return host.print(list(streams));
 
   std::string problems;
   for (const Damage& damage : store.journal_damage()) problems += damage.to_string() + '\n';
+  if (action == Action::List) host.print(list(streams));
   for (EmbeddedStream* stream : streams) {
-    if (action == Action::Describe) {
-      host.print((stream == streams.front() ? "" : "\n") + describe_stream(stream, store));
-      continue;
+    if (action == Action::Describe && stream != streams.front()) host.print("\n");
+    LogReader::Losses losses;
+    switch (action) {
+      case Action::List: break;
+      case Action::Describe: losses = describe_stream(stream, store, host); break;
+      case Action::Cat: losses = cat(*stream, *this, host); break;
+      case Action::Verify: losses = verify(*stream, host); break;
     }
-    const LogReader::Losses losses = action == Action::Cat ? cat(*stream, *this, host) : verify(*stream, host);
     for (const std::string& problem : problems_in(losses, *stream)) problems += problem + '\n';
   }
   if (!problems.empty()) fail("{}", trim(problems));

@@ -4,17 +4,19 @@ namespace lagline {
 
 LogPosition LogReader::seek(const SegmentedLog& log, Instant time) {
   LogPosition start;
-  for (const SegmentedLog::Segment& segment : log.segments()) {
+  const std::vector<SegmentedLog::Segment> segments = log.segments();
+  for (const SegmentedLog::Segment& segment : segments) {
     if (segment.newest_before < time) start.offset = segment.start;
   }
   LogReader reader(log, start);
-  while (const auto header = reader.next_header()) {
-    if (header->time < time) continue;
-    // Damage at the very start is left in the reader's way, so that it gets reported.
-    if (time == Instant::min() && !reader.losses_.damage.empty()) return {0, header->first_index};
-    return {reader.position().offset - kFrameHeaderSize - header->payload_size, header->first_index};
-  }
-  return reader.position();
+  std::optional<FrameHeader> header = reader.next_header();
+  while (header && header->time < time) header = reader.next_header();
+  LogPosition found = reader.position();
+  if (header) found = {found.offset - kFrameHeaderSize - header->payload_size, header->first_index};
+  if (time != Instant::min() || reader.losses_.damage.empty()) return found;
+  // Damage at the very start is left in the reader's way, so that it gets reported. How many records it held is known
+  // only if none have expired before it.
+  return {0, !segments.empty() && segments.front().start == 0 ? 0 : found.index};
 }
 
 std::optional<FrameHeader> LogReader::next_header() {

@@ -73,6 +73,7 @@ LogEnd SegmentedLog::adopt_intact_frames() {
   for (auto each = segments_.rbegin(); each != segments_.rend(); ++each) {
     const std::string path = path_of(each->first, each->second);
     std::unique_ptr<File> file = disk_.open_to_read(path);
+    if (!file) continue;  // a running daemon has removed it since the folder was listed
     check_preamble(*file, path);
     const uint64_t size = file->size();
     FrameScanner scanner(std::move(file), path);
