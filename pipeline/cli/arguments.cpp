@@ -1,6 +1,10 @@
 #include "pipeline/cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
 
 #include "pipeline/cli/daemon.h"
 #include "pipeline/cli/demo.h"
@@ -15,6 +19,17 @@ namespace {
 
 constexpr int kBadInput = 1;
 constexpr int kBadUsage = 2;
+
+/// A closed standard stream would give its number to the next file opened, which would then get what is printed. It is
+/// opened the wrong way round, so that using it still fails.
+void occupy_standard_descriptors() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+/// Unlike fmt::print, it does not throw when standard error is gone.
+void tell(std::string_view line) { std::fputs(fmt::format("{}\n", line).c_str(), stderr); }
 
 void add_config_option(CLI::App& app, std::string& path) {
   path = "/etc/fluent/fluent.conf";
@@ -40,6 +55,14 @@ void add_daemon(CLI::App& app) {
   app.add_flag("-q,--quiet", given->quiet, "Log less: -q for warnings, -qq for errors");
   app.add_option("--show-plugin-config", given->plugin, "Print a plugin's options, as for input:tail; or all")
       ->type_name("KIND:NAME");
+  app.parse_complete_callback([&app] {
+    if (app.get_subcommands().empty()) return;
+    for (const char* flag : {"--dry-run", "--once", "--log", "--verbose", "--quiet", "--show-plugin-config"}) {
+      if (app.count(flag) == 0) continue;
+      throw CLI::ValidationError(
+          fmt::format("{} does not go with {}", flag, app.get_subcommands().front()->get_name()));
+    }
+  });
   app.callback([&app, given] {
     if (!app.get_subcommands().empty()) return;
     if (!given->plugin.empty()) {
@@ -67,9 +90,7 @@ void add_demo(CLI::App& app) {
 }
 
 /// Commands that run once and end have no use for a time on each line of their log.
-void log_plainly() {
-  log_to([](std::string_view line) { fmt::print(stderr, "{}\n", line); });
-}
+void log_plainly() { log_to(tell); }
 
 void add_query(CLI::App& app) {
   auto command = std::make_shared<QueryCommand>();
@@ -166,6 +187,7 @@ std::string explain_usage(const CLI::App* app, const CLI::Error& error) {
 }  // namespace
 
 int run_command_line(int argc, char** argv) {
+  occupy_standard_descriptors();
   CLI::App app("Collects logs, keeps them in a stream, runs SQL over it, and names the hop that makes them late.",
                "lagline");
   app.set_version_flag("--version", "lagline " LAGLINE_VERSION);
@@ -178,7 +200,7 @@ int run_command_line(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "{}\n", error.what());
+    tell(error.what());
     return kBadInput;
   }
 }
