@@ -46,8 +46,10 @@ void Engine::run() {
 
 void Engine::run_once() {
   run_lanes(Until::InputsDrained);
-  for (Lane& lane : lanes_) {
-    if (lane.input().reads != nullptr && !stopping_) drain(lane);
+  for (size_t i = 0; i < lanes_.size(); ++i) {
+    if (lanes_[i].input().reads == nullptr) continue;
+    catch_up(i);
+    if (!stopping_) drain(lanes_[i]);
   }
   stop();
 }
@@ -104,6 +106,22 @@ void Engine::run_lanes(Until until) {
   if (until == Until::Stopped) stopping_.wait(false);
 }
 
+/// Polls the stream readers from `first` on until none has more to read. Their order alone is not enough, since a tag
+/// with a * hides where its records go.
+void Engine::catch_up(size_t first) {
+  // A round without reading may still commit earlier work, so only the second is proof.
+  for (int quiet_rounds = 0; quiet_rounds < 2 && !stopping_; ++quiet_rounds) {
+    for (size_t i = first; i < lanes_.size(); ++i) {
+      Lane& lane = lanes_[i];
+      if (lane.input().reads == nullptr) continue;
+      guarded(lane, [&] {
+        while (!stopping_ && lane.input().source->poll() == Source::kPollAgain) quiet_rounds = 0;
+        lane.sync();
+      });
+    }
+  }
+}
+
 void Engine::drain(Lane& lane) {
   guarded(lane, [&] {
     lane.input().source->drain();
@@ -132,7 +150,8 @@ void Engine::guarded(Lane& lane, Action action) {
   }
   try {
     action();
-  } catch (...) {
+  } catch (const std::exception& error) {
+    lane.input().reporter->log(LogLevel::Error, "stopping, since this source cannot go on: {}", error.what());
     lane.abandon();
     const std::lock_guard lock(failure_mutex_);
     failed_.push_back(&lane);

@@ -31,6 +31,7 @@ class Engine {
   enum class Until { Stopped, InputsDrained };
 
   void run_lanes(Until until);
+  void catch_up(size_t first);
   void drain(Lane& lane);
   void poll_until(Lane& lane, const std::atomic<bool>& done);
   template <class Action>
