@@ -170,6 +170,8 @@ void QuerySource::hand_on_rows() {
 std::string QuerySource::restore(std::string_view saved) {
   ByteReader in(saved);
   std::string position(in.text());
+  // A plain reader under the same @id saved its position and nothing else.
+  if (in.at_end()) return position;
   now_ = instant_from_nanos(in.signed_varint());
   marks_.resize(in.count());
   for (Mark& mark : marks_) mark = {instant_from_nanos(in.signed_varint()), std::string(in.text())};
