@@ -60,7 +60,8 @@ class StopWatcher {
       signalfd_siginfo signal{};
       if (::read(pending.get(), &signal, sizeof signal) <= 0) continue;
       if (std::exchange(signalled, true)) _exit(1);
-      log(LogLevel::Info, "stopping on {}", signal.ssi_signo == SIGINT ? "INT" : "TERM");
+      log(LogLevel::Info, "stopping on {}; a second signal ends the process at once",
+          signal.ssi_signo == SIGINT ? "INT" : "TERM");
       engine.request_stop();
     }
   }
@@ -69,6 +70,26 @@ class StopWatcher {
   std::atomic<bool> closing_ = false;
   std::thread thread_;
 };
+
+void run_daemon(const DaemonCommand& command) {
+  set_log_level(command.log_level.value_or(LogLevel::Info));
+  const Host host = Host::system();
+  Topology topology(load_config_file(command.config_path, host.clock), host);
+  set_log_level(command.log_level.value_or(topology.system().log_level.value_or(LogLevel::Info)));
+  if (command.dry_run) return log(LogLevel::Info, "{} is valid", command.config_path);
+
+  hold_stop_signals();
+  prepare_process();
+  Engine engine(topology);
+  const StopWatcher watcher(engine, command.time_limit);
+  log(LogLevel::Info, "running {}, with state in {}", command.config_path, topology.root_dir());
+  if (command.once) {
+    engine.run_once();
+  } else {
+    engine.run();
+  }
+  log(LogLevel::Info, "stopped");
+}
 
 }  // namespace
 
@@ -79,23 +100,13 @@ void hold_stop_signals() {
 
 void DaemonCommand::run() const {
   if (!log_path.empty()) log_to_file(log_path);
-  set_log_level(log_level.value_or(LogLevel::Info));
-  const Host host = Host::system();
-  Topology topology(load_config_file(config_path, host.clock), host);
-  set_log_level(log_level.value_or(topology.system().log_level.value_or(LogLevel::Info)));
-  if (dry_run) return log(LogLevel::Info, "{} is valid", config_path);
-
-  hold_stop_signals();
-  prepare_process();
-  Engine engine(topology);
-  const StopWatcher watcher(engine, time_limit);
-  log(LogLevel::Info, "running {}, with state in {}", config_path, topology.root_dir());
-  if (once) {
-    engine.run_once();
-  } else {
-    engine.run();
+  try {
+    run_daemon(*this);
+  } catch (const std::exception& error) {
+    // The caller tells standard error, which nobody may be reading.
+    if (!log_path.empty()) log(LogLevel::Error, "{}", error.what());
+    throw;
   }
-  log(LogLevel::Info, "stopped");
 }
 
 }  // namespace lagline

@@ -37,7 +37,8 @@ void SystemOptions::describe(Schema<SystemOptions>& s) {
 }
 
 std::string SystemOptions::state_folder(const std::string& config_path) const {
-  if (root_dir) return *root_dir;
+  // In full, since a message about ./data is of no use without the daemon's working folder.
+  if (root_dir) return std::filesystem::absolute(*root_dir).lexically_normal();
   // systemd separates several folders with colons.
   if (const std::string given = environment("STATE_DIRECTORY"); !given.empty()) return given.substr(0, given.find(':'));
 

@@ -34,6 +34,23 @@ void check_contents(const Section& parent, std::vector<std::string_view> names, 
   }
 }
 
+/// A tag whose records `writer` sends to `stream`, if it is known to have one.
+std::optional<std::string> tag_into(const Stream* stream, const Topology::Input& writer, const Loading& loading) {
+  for (const std::string& tag : writer.source->tags()) {
+    const auto [first, last] = loading.streams_used.equal_range(writer.router->destination_of(tag));
+    if (std::any_of(first, last, [&](const auto& use) { return use.second == stream; })) return tag;
+  }
+  return std::nullopt;
+}
+
+/// A filter may break the circle, so it is no error.
+void warn_of_circle(const Topology::Input& input, const Loading& loading) {
+  if (const std::optional<std::string> tag = tag_into(input.reads, input, loading)) {
+    input.reporter->log(LogLevel::Warn, "its records with the tag {} go back into stream {}, where it reads them again",
+                        printable(*tag), input.reads->name());
+  }
+}
+
 [[noreturn]] void throw_all(std::vector<Error> errors) {
   std::ranges::stable_sort(errors, {}, [](const Error& error) {
     const Location at = error.where().value_or(Location{});
@@ -69,6 +86,7 @@ Topology::Topology(const Section& config, Host host) : host_(std::move(host)), c
       if (name != kErrorLabel) router.send_rejected_to(error_label->second);
     }
   }
+  for (const Input& input : inputs_) warn_of_circle(input, loading);
   order_inputs(loading);
   metrics_.add([this](MetricWriter& out) {
     for (const Reporter& reporter : reporters_) reporter.collect(out);
@@ -85,6 +103,9 @@ void Topology::read_system(const Section& config, Loading& loading) {
   }
   Reporter reporter("system", "system", "system", host_.clock);
   configure(system_, Setup(first != nullptr ? *first : absent, loading, reporter));
+  if (first != nullptr && system_.root_dir == "") {
+    loading.errors.emplace_back(first->find("root_dir")->value_at, "root_dir: it cannot be empty");
+  }
 }
 
 void Topology::add_stream(const Section& section, Loading& loading) {
@@ -159,10 +180,7 @@ Setup Topology::setup_for(const Section& section, PluginKind kind, Loading& load
 void Topology::order_inputs(const Loading& loading) {
   const auto feeds = [&](const Input& writer, const Input& reader) {
     if (&writer == &reader || reader.reads == nullptr) return false;
-    return writer.reads == nullptr || std::ranges::any_of(writer.source->tags(), [&](const std::string& tag) {
-             const auto [first, last] = loading.streams_used.equal_range(writer.router->destination_of(tag));
-             return std::any_of(first, last, [&](const auto& use) { return use.second == reader.reads; });
-           });
+    return writer.reads == nullptr || tag_into(reader.reads, writer, loading).has_value();
   };
   for (auto next = inputs_.begin(); next != inputs_.end(); ++next) {
     const auto ready = std::find_if(next, inputs_.end(), [&](const Input& reader) {

@@ -90,6 +90,13 @@ void Description::bind(void* target, const Setup& setup, bool lenient, std::span
   if (argument) {
     const Parameter written{.value = section.argument, .value_at = section.at};
     bind_option(*argument, target, section.argument.empty() ? nullptr : &written, setup);
+  } else if (!section.argument.empty() && section.name != "filter" && section.name != "match") {
+    const std::string problem = fmt::format("<{}> takes nothing after its name", section.name);
+    if (lenient) {
+      setup.warn(section.at, fmt::format("{}, so {} has no effect", problem, printable(section.argument)));
+    } else {
+      setup.add_error({section.at, problem});
+    }
   }
   for (const OptionSpec& option : options) {
     const Parameter* written = section.find(option.name);

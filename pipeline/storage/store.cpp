@@ -1,15 +1,35 @@
 #include "pipeline/storage/store.h"
 
+#include <unistd.h>
+
+#include <array>
+
+#include "formats/text.h"
 #include "pipeline/log.h"
 
 namespace lagline {
+namespace {
+
+/// Claims `root`, and leaves this process's id in the lock file for whoever is refused next.
+void claim(File& lock, std::string_view root) {
+  if (lock.try_lock()) {
+    lock.truncate(0);
+    return lock.write(0, fmt::format("{}\n", ::getpid()));
+  }
+  std::array<char, 16> text{};
+  const auto holder = parse_integer(trim({text.data(), lock.read(0, text)}));
+  fail("another lagline is using root_dir {}{}; stop it, or give this one its own", root,
+       holder ? fmt::format(" (process {})", *holder) : "");
+}
+
+}  // namespace
 
 Store::Store(Disk& disk, std::string root, const Clock& clock, Access access)
     : disk_(disk), root_(std::move(root)), clock_(clock), access_(access), journal_(disk, root_) {
   if (access_ == Access::Exclusive) {
     disk_.create_folder(root_);
     lock_ = disk_.open_to_write(root_ + "/lock");
-    if (!lock_->try_lock()) fail("another lagline is using root_dir {}; stop it, or give this one its own", root_);
+    claim(*lock_, root_);
   }
   Journal::Replay replay = journal_.replay();
   entries_ = std::move(replay.entries);
@@ -35,6 +55,10 @@ SegmentedLog& Store::open_log(const std::string& name, Retention retention) {
   }
   if (access_ == Access::Exclusive) {
     commit();
+    if (!end && log.end().position.offset > 0) {
+      lagline::log(LogLevel::Warn,
+                   "the journal does not know {}/{}; its records are kept, and may be read a second time", root_, name);
+    }
   } else {
     log.publish();
   }
