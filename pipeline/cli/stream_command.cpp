@@ -11,6 +11,12 @@
 namespace lagline {
 namespace {
 
+/// Retention removes the oldest segment first, so while that one is there, it explains no missing record.
+bool oldest_segment_is_gone(const SegmentedLog& log) {
+  const std::vector<SegmentedLog::Segment> segments = log.segments();
+  return !segments.empty() && log.disk().open_to_read(segments.front().path) == nullptr;
+}
+
 /// Calls `visit` with the records of each frame, and returns what could not be read.
 template <class Visit>
 LogReader::Losses scan(const EmbeddedStream& stream, const FieldSelection& fields, Visit visit) {
@@ -21,7 +27,12 @@ LogReader::Losses scan(const EmbeddedStream& stream, const FieldSelection& field
     decode_stream_frame(*frame, fields, arena, records);
     visit(std::span<const StreamRecord>(records));
   }
-  return reader.take_losses();
+  LogReader::Losses losses = reader.take_losses();
+  if (losses.expired_records > 0 && oldest_segment_is_gone(stream.log())) {
+    log(LogLevel::Warn, "{} records of stream {} expired while it was being read",
+        std::exchange(losses.expired_records, 0), stream.name());
+  }
+  return losses;
 }
 
 std::vector<std::string> problems_in(const LogReader::Losses& losses, const EmbeddedStream& stream) {

@@ -1,11 +1,12 @@
 """lagline stream list, describe, cat and verify."""
 import hashlib
 import re
+import subprocess
 
 import pytest
 
 from main_job import append, totals
-from running import json_lines
+from running import DEADLINE, json_lines
 
 PREAMBLE = 16
 FRAME_HEADER = 40
@@ -67,6 +68,26 @@ def test_a_flipped_byte_costs_one_frame_and_is_reported(fill, stream, frames, of
         assert segment.name in result.stderr and f"at offset {PREAMBLE}" in result.stderr
         assert "10 records are damaged" in result.stderr
     assert [record["n"] for record in json_lines(result.stdout)] == list(range(10, frames * 10))
+
+
+@pytest.mark.parametrize("removed, status, told", [(slice(0, 3), 0, "expired while"), (slice(2, 3), 1, "are missing")],
+                         ids=["as retention does", "from the middle"])
+def test_segments_that_go_while_they_are_read(main_job, lagline, binary, tmp_path, removed, status, told):
+    append(main_job(), range(20_000))
+    config = tmp_path / "lagline.conf"
+    config.write_text(config.read_text().replace("retention 24h", "retention_size 5m"))
+    lagline("-c", "lagline.conf", "--once")
+    segments = sorted((tmp_path / "data" / "streams" / "logs").iterdir())
+    assert len(segments) > 3
+
+    # The pipe holds less than a segment, so cat waits inside the first one.
+    with subprocess.Popen([binary, "stream", "cat", "-c", config], cwd=tmp_path, text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as cat:
+        cat.stdout.readline()
+        for segment in segments[removed]:
+            segment.unlink()
+        message = cat.communicate(timeout=DEADLINE)[1]
+    assert cat.returncode == status and told in message
 
 
 def test_a_new_reader_skips_damage_and_says_so(fill, lagline, tmp_path):
