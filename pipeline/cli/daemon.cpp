@@ -23,6 +23,8 @@ sigset_t stop_signals() {
 
 void prepare_process() {
   std::signal(SIGPIPE, SIG_IGN);
+  // A limit on file size is then a failed write like any other: reported, and tried again.
+  std::signal(SIGXFSZ, SIG_IGN);
   // Tailing holds a descriptor for each file, and the usual soft limit is only 1,024.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

@@ -22,6 +22,8 @@ class Committer {
   /// Returns once all that was submitted is durable. Throws Error only if the disk fails while the daemon is stopping.
   void sync();
 
+  [[nodiscard]] const Reporter& reporter() const { return reporter_; }
+
  private:
   void run();
   bool attempt(void (Store::*step)());

@@ -20,8 +20,10 @@ Engine::Engine(Topology& topology)
       workers_(worker_count(topology.system())),
       committer_(store_, topology.host().clock, stopping_) {
   for (const auto& stream : topology_.streams()) stream->open(store_);
-  topology_.metrics().add(
-      [this](MetricWriter& out) { out.gauge(kMemoryInUse, {}, static_cast<double>(budget_.used())); });
+  topology_.metrics().add([this](MetricWriter& out) {
+    out.gauge(kMemoryInUse, {}, static_cast<double>(budget_.used()));
+    committer_.reporter().collect(out);
+  });
 
   // Readers start first, so that one that starts from "now" misses nothing of this run.
   const auto& inputs = topology_.inputs();

@@ -23,6 +23,10 @@ def latency_rows(rows):
     return [row for row in rows if "hops" in row]
 
 
+def distinct(rows):
+    return [json.loads(text) for text in {json.dumps(row) for row in rows}]
+
+
 def totals(rows):
     """The records that the SQL rows count, and those that the latency rows count."""
     return sum(row["records"] for row in sql_rows(rows)), sum(row["count"] for row in latency_rows(rows))

@@ -1,18 +1,13 @@
 """Exactly once, whenever the process dies. KILL_SEED chooses other moments."""
-import json
 import os
 import random
 import signal
 import time
 
-from main_job import latency_rows, line, sql_rows, totals
+from main_job import distinct, latency_rows, line, sql_rows, totals
 
 LINES = 200_000
 KILLS = 20
-
-
-def distinct(rows):
-    return [json.loads(text) for text in {json.dumps(row) for row in rows}]
 
 
 def write_slowly(log, numbers, seconds):

@@ -1,12 +1,13 @@
 """The daemon as a process: signals, its lock, its standard streams and its log."""
 import os
+import resource
 import signal
 import socket
 import subprocess
 
 import pytest
 
-from main_job import append, totals
+from main_job import append, distinct, totals
 from running import DEADLINE, json_lines
 
 # Windows count from 1970, so one of these hardly ever ends while a test runs.
@@ -47,6 +48,29 @@ def test_a_second_daemon_on_the_same_root_dir_is_refused(main_job, start, laglin
     append(log, range(7))
     first.until(lambda: totals(first.rows()) == (7, 7))
     first.stop()
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_disk_that_refuses_writes_costs_no_record(main_job, start, stored, restart):
+    log = main_job()
+    daemon = start().ready()
+    limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    append(log, range(5000))
+    daemon.until(lambda: "File too large; trying again" in daemon.log())
+    assert daemon.metric("lagline_plugin_events_total", event="disk_error") > 0
+
+    rows = []
+    if restart:
+        daemon.process.terminate()
+        assert daemon.process.wait(DEADLINE) == 1
+        rows, daemon = daemon.rows(), start()
+    else:
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limits)
+        daemon.until(lambda: "the disk works again" in daemon.log())
+    daemon.until(lambda: totals(distinct(rows + daemon.rows())) == (5000, 5000))
+    daemon.stop()
+    assert [record["n"] for record in stored()] == list(range(5000))
 
 
 def test_a_port_in_use_is_named_with_its_line(configure, lagline):
