@@ -91,7 +91,10 @@ class ValueBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Valu
 
  private:
   bool add(Value value) {
-    members_.push_back({key_, value});
+    // In place: a temporary Field would be written in pieces and read back whole, which stalls the processor.
+    Field& member = members_.emplace_back();
+    member.key = key_;
+    member.value = value;
     return true;
   }
   // RapidJSON recurses once per level; refusing here is what bounds its stack.

@@ -1,6 +1,7 @@
 #include "formats/packed.h"
 
 #include <algorithm>
+#include <array>
 
 #include "formats/text.h"
 
@@ -13,16 +14,70 @@ enum Code : uint8_t { kNull, kFalse, kTrue, kInteger, kReal, kNumeral, kTime, kT
 // Filters can wrap a value that was read at the limit, so what is stored may be somewhat deeper.
 constexpr int kMaxStoredNesting = 4 * kMaxNesting;
 
-void put_code(ByteWriter& out, Code code) { out.fixed<uint8_t>(code); }
+constexpr size_t kLongestVarint = 10;
 
-template <class Member, class PackMember>
-void pack_container(ByteWriter& out, Code code, std::span<const Member> members, PackMember pack_member) {
-  put_code(out, code);
-  const size_t size_offset = out.size();
-  out.fixed<uint32_t>(0);
-  out.varint(members.size());
-  for (const Member& member : members) pack_member(member);
-  out.overwrite(size_offset, static_cast<uint32_t>(out.size() - size_offset - sizeof(uint32_t)));
+/// At least the size of a value's stored form.
+size_t room_for(const Value& value) {
+  size_t room = 1 + sizeof(uint32_t) + kLongestVarint;
+  if (value.is_array()) {
+    for (const Value& item : value.items()) room += room_for(item);
+  } else if (value.is_object()) {
+    for (const Field& field : value.fields()) room += kLongestVarint + field.key.size() + room_for(field.value);
+  } else if (value.is_text() || value.kind() == Value::Kind::Numeral) {
+    room += value.as_text().size();
+  }
+  return room;
+}
+
+// Every stored record passes through here. With its room known, it is written through a bare pointer, which the
+// compiler can keep in a register. Each function returns the end of what it wrote.
+
+char* put_varint(char* out, uint64_t number) {
+  for (; number >= 0x80; number >>= 7) *out++ = static_cast<char>(number | 0x80);
+  *out = static_cast<char>(number);
+  return out + 1;
+}
+
+char* put_signed(char* out, int64_t number) {
+  return put_varint(out, (static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63));
+}
+
+char* put_text(char* out, std::string_view text) {
+  return std::copy(text.begin(), text.end(), put_varint(out, text.size()));
+}
+
+template <class Number>
+char* put_fixed(char* out, Number number) {
+  return static_cast<char*>(std::memcpy(out, &number, sizeof number)) + sizeof number;
+}
+
+char* put_value(char* out, const Value& value);
+
+char* put_container(char* out, const Value& value) {
+  char* const body = out + sizeof(uint32_t);
+  char* end = put_varint(body, value.is_array() ? value.items().size() : value.fields().size());
+  if (value.is_array()) {
+    for (const Value& item : value.items()) end = put_value(end, item);
+  } else {
+    for (const Field& field : value.fields()) end = put_value(put_text(end, field.key), field.value);
+  }
+  put_fixed(out, static_cast<uint32_t>(end - body));
+  return end;
+}
+
+char* put_value(char* out, const Value& value) {
+  switch (value.kind()) {
+    case Value::Kind::Null: break;
+    case Value::Kind::Bool: return put_fixed(out, value.as_bool() ? kTrue : kFalse);
+    case Value::Kind::Integer: return put_signed(put_fixed(out, kInteger), value.as_integer());
+    case Value::Kind::Real: return put_fixed(put_fixed(out, kReal), value.as_real());
+    case Value::Kind::Numeral: return put_text(put_fixed(out, kNumeral), value.as_text());
+    case Value::Kind::Time: return put_signed(put_fixed(out, kTime), epoch_nanos(value.as_time()));
+    case Value::Kind::Text: return put_text(put_fixed(out, kText), value.as_text());
+    case Value::Kind::Array: return put_container(put_fixed(out, kArray), value);
+    case Value::Kind::Object: return put_container(put_fixed(out, kObject), value);
+  }
+  return put_fixed(out, kNull);
 }
 
 void skip(ByteReader& in) {
@@ -96,26 +151,17 @@ void FieldSelection::add(std::string_view key) {
 }
 
 bool FieldSelection::has_name(std::string_view key) const {
-  return std::ranges::any_of(keys_, [&](const std::string& wanted) { return equal_ignoring_case(wanted, key); });
+  return std::ranges::any_of(keys_, [&](const std::string& wanted) {
+    return wanted.size() == key.size() && equal_ignoring_case(wanted, key);
+  });
 }
 
 void pack(ByteWriter& out, const Value& value) {
-  switch (value.kind()) {
-    case Value::Kind::Null: return put_code(out, kNull);
-    case Value::Kind::Bool: return put_code(out, value.as_bool() ? kTrue : kFalse);
-    case Value::Kind::Integer: put_code(out, kInteger); return out.signed_varint(value.as_integer());
-    case Value::Kind::Real: put_code(out, kReal); return out.fixed(value.as_real());
-    case Value::Kind::Numeral: put_code(out, kNumeral); return out.text(value.as_text());
-    case Value::Kind::Time: put_code(out, kTime); return out.signed_varint(epoch_nanos(value.as_time()));
-    case Value::Kind::Text: put_code(out, kText); return out.text(value.as_text());
-    case Value::Kind::Array:
-      return pack_container(out, kArray, value.items(), [&](const Value& item) { pack(out, item); });
-    case Value::Kind::Object:
-      return pack_container(out, kObject, value.fields(), [&](const Field& field) {
-        out.text(field.key);
-        pack(out, field.value);
-      });
-  }
+  std::array<char, 4096> usual;
+  const size_t room = room_for(value);
+  const auto large = room > usual.size() ? std::make_unique_for_overwrite<char[]>(room) : nullptr;
+  char* const start = large ? large.get() : usual.data();
+  out.raw({start, put_value(start, value)});
 }
 
 Value unpack(ByteReader& in, Arena& arena) { return unpack_nested(in, nullptr, arena, 0); }
