@@ -1,0 +1,154 @@
+#include "pipeline/storage/store.h"
+
+#include "pipeline/log.h"
+#include "pipeline/storage/log_reader.h"
+#include "tests/support/basics.h"
+#include "tests/support/memory_disk.h"
+
+namespace lagline::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A store whose one log gets numbered frames, each with a cursor that says how many there are.
+struct Numbers {
+  MemoryDisk disk;
+  ManualClock clock;
+  Retention retention{.bytes = 640 << 10};
+  std::optional<Store> store;
+  SegmentedLog* log = nullptr;
+  size_t submitted = 0;
+
+  Numbers() {
+    log_to([](std::string_view) {});
+    open();
+  }
+
+  void open() {
+    store.emplace(disk, "/root", clock);
+    log = &store->open_log("log", retention);
+    submitted = std::stoul(store->get("cursor").value_or("0"));
+  }
+
+  void submit(size_t padding = 0) {
+    Frame frame;
+    frame.payload().raw(std::to_string(submitted++) + std::string(padding, ' '));
+    frame.seal(1);
+    Transaction transaction;
+    transaction.append(*log, std::move(frame));
+    transaction.put("cursor", std::to_string(submitted));
+    store->submit(std::move(transaction));
+  }
+
+  void commit(size_t frames, size_t padding = 0) {
+    for (size_t i = 0; i < frames; ++i) submit(padding);
+    store->commit();
+  }
+
+  static std::vector<size_t> read_all(LogReader& reader) {
+    std::vector<size_t> numbers;
+    for (Arena arena; const auto frame = reader.next(arena);)
+      numbers.push_back(std::stoul(std::string(frame->payload)));
+    return numbers;
+  }
+
+  [[nodiscard]] bool holds_exactly(size_t count) const {
+    LogReader reader(*log, {});
+    const std::vector<size_t> numbers = read_all(reader);
+    bool in_order = numbers.size() == count && reader.take_losses().damage.empty();
+    for (size_t i = 0; in_order && i < count; ++i) in_order = numbers[i] == i;
+    return in_order;
+  }
+};
+
+TEST_CASE("readers see only what is committed") {
+  Numbers numbers;
+  numbers.commit(2);
+  numbers.submit();
+  CHECK(numbers.holds_exactly(2));
+  numbers.store->commit();
+  CHECK(numbers.holds_exactly(3));
+}
+
+TEST_CASE("after failed writes and power cuts, a log holds just what its cursor says, and all that was acknowledged") {
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    CAPTURE(seed);
+    std::mt19937_64 random(seed);
+    Numbers numbers;
+    for (int life = 0; life < 6; ++life) {
+      size_t acknowledged = numbers.submitted;
+      for (int attempt = 0; attempt < 4; ++attempt) {
+        numbers.disk.changes_until_failure = static_cast<int64_t>(random() % 14);
+        if (error_of([&] { numbers.commit(1 + random() % 3, random() % 9000); }) == "no error")
+          acknowledged = numbers.submitted;
+        REQUIRE(numbers.holds_exactly(acknowledged));
+      }
+      numbers.disk.cut_power(random);
+      numbers.open();
+      REQUIRE(numbers.submitted >= acknowledged);
+      REQUIRE(numbers.holds_exactly(numbers.submitted));
+    }
+  }
+}
+
+TEST_CASE("a reader steps over a damaged frame, and counts its records") {
+  for (const size_t offset_in_frame : {size_t{9}, kFrameHeaderSize}) {
+    Numbers numbers;
+    numbers.commit(3);
+    numbers.disk.bytes_of(".log")[kPreambleSize + kFrameHeaderSize + 1 + offset_in_frame] ^= 1;
+    LogReader reader(*numbers.log, {});
+    CHECK(Numbers::read_all(reader) == std::vector<size_t>{0, 2});
+    const LogReader::Losses losses = reader.take_losses();
+    CHECK(losses.damaged_records == 1);
+    CHECK(losses.damage.at(0).bytes == kFrameHeaderSize + 1);
+  }
+}
+
+TEST_CASE("losing the journal loses no record") {
+  Numbers numbers;
+  numbers.commit(3);
+  numbers.disk.bytes_of("journal").assign(100, '\0');
+  numbers.open();
+  CHECK(numbers.holds_exactly(3));
+}
+
+TEST_CASE("a newer format is refused") {
+  Numbers numbers;
+  numbers.disk.bytes_of("journal")[8] = 2;
+  CHECK(error_of([&] { numbers.open(); }) ==
+        "/root/journal has format version 2, and this lagline reads up to 1; run a newer one");
+}
+
+TEST_CASE("retention removes the oldest segments, by age and by size, and a reader counts what it missed") {
+  Numbers numbers;
+  numbers.retention.age = 100s;
+  numbers.open();
+  LogReader reader(*numbers.log, {});
+  SUBCASE("by age") {
+    for (int second = 0; second < 200; ++second) {
+      numbers.commit(1);
+      numbers.clock.advance(1s);
+      numbers.store->expire();
+    }
+    const std::vector<size_t> kept = Numbers::read_all(reader);
+    CHECK(kept.size() >= 99);
+    CHECK(kept.size() <= 111);
+    CHECK(reader.take_losses().expired_records == 200 - kept.size());
+    CHECK(LogReader::seek(*numbers.log, at("2021-01-01T00:02:30Z")).index == 150);
+
+    numbers.clock.advance(200s);
+    numbers.store->expire();
+    CHECK(numbers.log->segments().empty());
+  }
+  SUBCASE("by size") {
+    numbers.commit(200, 10'000);
+    numbers.store->expire();
+    const std::vector<size_t> kept = Numbers::read_all(reader);
+    CHECK(kept.size() >= 55);
+    CHECK(kept.size() <= 65);
+    CHECK(kept.back() == 199);
+  }
+}
+
+}  // namespace
+}  // namespace lagline::test

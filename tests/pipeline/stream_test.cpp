@@ -1,0 +1,204 @@
+#include "pipeline/stream/shard_map.h"
+#include "tests/support/memory_disk.h"
+#include "tests/support/rig.h"
+
+namespace lagline::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string config_with(std::string_view sources, int shards = 2) {
+  return fmt::format(
+      "<stream s>\nshards {}\n</stream>\n<source>\n@type feed\n</source>\n{}\n"
+      "<match in>\n@type stream\nstream s\npartition_key k\n</match>\n<match **>\n@type capture\n</match>\n",
+      shards, sources);
+}
+
+const std::string kSql = "<source>\n@type stream_sql\nstream s\nfiles q.sql\n</source>";
+
+void write_query(const Rig& rig, std::string_view select) {
+  rig.dir.write("q.sql",
+                fmt::format("CREATE STREAM S (K VARCHAR(8), N INTEGER); CREATE PUMP P AS INSERT INTO OUT {}", select));
+}
+
+constexpr std::string_view kTumblingSum =
+    "SELECT STREAM SUM(N) AS N FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '10' SECOND)";
+
+TEST_CASE("keys go to the shards that Kinesis would choose") {
+  CHECK(to_decimal(hash_key_of("a")) == "16955237001963240173058271559858726497");
+  CHECK(to_decimal(hash_key_of("東京")) == "149515463373044655254931301471039124530");
+  const auto shards_of = [](std::string_view key) {
+    std::string shards;
+    for (const uint32_t count : {2, 3, 4}) {
+      ShardMap map;
+      map.divide_evenly(count);
+      shards += std::to_string(map.shard_for(hash_key_of(key)));
+    }
+    return shards;
+  };
+  CHECK(shards_of("a") == "000");
+  CHECK(shards_of("b") == "112");
+  CHECK(shards_of("東京") == "011");
+
+  ShardMap six;
+  six.divide_evenly(6);
+  CHECK(to_decimal(six.shards()[5].first) == "283568639100782052886145506193140176210");
+  CHECK(to_decimal(six.shards()[5].last) == "340282366920938463463374607431768211455");
+}
+
+TEST_CASE("a consumer starts where start_from says, and then resumes") {
+  Rig rig;
+  rig.start(config_with(""));
+  rig.feed("in", {R"({"n":1})"});
+  rig.pass(10s);
+  rig.feed("in", {R"({"n":2})"});
+  rig.stop();
+  const auto source = [](std::string_view tag, std::string_view start) {
+    return fmt::format("<source>\n@type stream\nstream s\ntag {}.*\nstart_from {}\n</source>\n", tag, start);
+  };
+  rig.start(config_with(source("all", "trim_horizon")));
+  CHECK(rig.take_events() ==
+        Lines{R"(2021-01-01T00:00:00.000Z all.in {"n":1})", R"(2021-01-01T00:00:10.000Z all.in {"n":2})"});
+  rig.start(config_with(source("some", "2021-01-01T00:00:05Z")));
+  CHECK(rig.take_records() == Lines{R"({"n":2})"});
+  rig.start(config_with(source("new", "now")));
+  CHECK(rig.take_records().empty());
+
+  rig.start(config_with(""));
+  rig.feed("in", {R"({"n":3})"});
+  rig.start(config_with(source("new", "now") + source("all", "trim_horizon")));
+  CHECK(rig.take_records() == Lines{R"({"n":3})", R"({"n":3})"});
+}
+
+TEST_CASE("SQL sees each record's shard, key and arrival, also after the shards have changed") {
+  Rig rig;
+  write_query(rig, "SELECT STREAM SHARD_ID, PARTITION_KEY, APPROXIMATE_ARRIVAL_TIME AS A, ROWTIME AS R FROM S");
+  rig.start(config_with(""));
+  rig.feed("in", {R"({"k":"b"})"});
+  rig.clock.advance(3s);
+  rig.start(config_with(kSql, 4));
+  rig.feed("in", {R"({"k":"b"})"});
+  CHECK(
+      rig.take_records() ==
+      Lines{
+          R"({"SHARD_ID":"shardId-000000000001","PARTITION_KEY":"b","A":"2021-01-01 00:00:00.000","R":"2021-01-01 00:00:03.000"})",
+          R"({"SHARD_ID":"shardId-000000000004","PARTITION_KEY":"b","A":"2021-01-01 00:00:03.000","R":"2021-01-01 00:00:03.000"})"});
+}
+
+TEST_CASE("the inputs _001 and _002 share the shards") {
+  Rig rig;
+  rig.dir.write("q.sql",
+                "CREATE STREAM S_001 (K VARCHAR(8)); CREATE PUMP P AS INSERT INTO OUT "
+                "SELECT STREAM K, 1 AS I FROM S_001 UNION ALL SELECT STREAM K, 2 FROM S_002");
+  rig.start(config_with(kSql));
+  rig.feed("in", {R"({"k":"a"})", R"({"k":"b"})"});
+  CHECK(rig.take_records() == Lines{R"({"K":"a","I":1})", R"({"K":"b","I":2})"});
+}
+
+TEST_CASE("a window closes by the clock, and outlives a stop") {
+  Rig rig;
+  write_query(rig, kTumblingSum);
+  rig.start(config_with(kSql));
+  rig.feed("in", {R"({"n":1})", R"({"n":2})"});
+  rig.stop();
+  rig.start(config_with(kSql));
+  rig.feed("in", {R"({"n":4})"});
+  rig.pass(9999ms);
+  CHECK(rig.take_events().empty());
+  rig.pass(1ms);
+  CHECK(rig.take_events() == Lines{R"(2021-01-01T00:00:10.000Z sql.OUT {"N":7})"});
+}
+
+TEST_CASE("a failing row goes to error_stream, and the rest go on") {
+  Rig rig;
+  write_query(rig, "SELECT STREAM 6 / N AS Q FROM S");
+  rig.start(config_with(kSql));
+  rig.feed("in", {R"({"n":"x","y":1})", R"({"n":0})", R"({"n":3})"});
+  const Lines events = rig.take_events();
+  REQUIRE(events.size() == 3);
+  CHECK(events[0] ==
+        R"(2021-01-01T00:00:00.000Z sql.error_stream {"ERROR_TIME":"2021-01-01 00:00:00.000",)"
+        R"("ERROR_LEVEL":"WARNING","ERROR_NAME":"Coercion error","MESSAGE":"column N: \"x\" is not a valid INTEGER",)"
+        R"("DATA_ROWTIME":"2021-01-01 00:00:00.000","DATA_ROW":"7B226E223A2278222C2279223A317D","PUMP_NAME":"null"})");
+  CHECK(events[1].find(R"("MESSAGE":"division by zero")") != std::string::npos);
+  CHECK(events[2].ends_with(R"(sql.OUT {"Q":2})"));
+  CHECK(rig.metric({"dropped_total", "stream_sql"}) == 2);
+}
+
+TEST_CASE("changed SQL reads its open windows again, and only those") {
+  Rig rig;
+  write_query(rig, kTumblingSum);
+  rig.start(config_with(kSql));
+  rig.feed("in", {R"({"n":1})", R"({"n":2})"});
+  rig.pass(12s);
+  rig.feed("in", {R"({"n":4})"});
+  rig.pass(3s);
+  rig.feed("in", {R"({"n":8})"});
+  rig.stop();
+  CHECK(rig.take_records() == Lines{R"({"N":3})"});
+
+  write_query(rig, fmt::format("-- only a comment is new\n{}", kTumblingSum));
+  rig.take_log();
+  rig.start(config_with(kSql));
+  CHECK(rig.take_log().empty());
+  rig.stop();
+
+  write_query(rig, "SELECT STREAM SUM(N) AS N, COUNT(*) AS C FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '10' SECOND)");
+  rig.start(config_with(kSql));
+  CHECK(rig.take_log().find("reading again from the start of the oldest open window") != std::string::npos);
+  rig.pass(10s);
+  CHECK(rig.take_records() == Lines{R"({"N":12,"C":2})"});
+}
+
+TEST_CASE("a query that outgrows state_limit halts, names its pump, and loses nothing") {
+  Rig rig;
+  write_query(rig, "SELECT STREAM COUNT(DISTINCT N) AS C FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '10' SECOND)");
+  rig.start(config_with("<source>\n@type stream_sql\nstream s\nfiles q.sql\nstate_limit 2k\n</source>"));
+  Lines records;
+  while (records.size() < 100) records.push_back(fmt::format(R"({{"n":{}}})", records.size()));
+  rig.feed("in", records);
+  rig.pass(10s);
+  CHECK(rig.take_log().find("the pump P takes the query's state past state_limit 2.0 KiB") != std::string::npos);
+  CHECK(rig.take_records().empty());
+  rig.stop();
+  rig.start(config_with(kSql));
+  rig.pass(10s);
+  CHECK(rig.take_records() == Lines{R"({"C":100})"});
+}
+
+TEST_CASE("through power cuts at any write, each stored record is in one window, and a repeated row is the same") {
+  for (uint64_t seed = 0; seed < 25; ++seed) {
+    CAPTURE(seed);
+    std::mt19937_64 random(seed);
+    MemoryDisk disk;
+    Rig rig;
+    rig.disk = &disk;
+    write_query(rig,
+                "SELECT STREAM COUNT(*) AS C, ROWTIME AS T FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '2' SECOND)");
+    for (int life = 0; life < 8; ++life) {
+      disk.changes_until_power_cut = static_cast<int64_t>(random() % 90);
+      try {
+        for (rig.start(config_with(kSql));; rig.pass(std::chrono::milliseconds(random() % 1500))) {
+          rig.feed("in", Lines(1 + random() % 3, "{}"));
+        }
+      } catch (const MemoryDisk::PowerCut&) {
+        rig.crash();
+      }
+      disk.cut_power(random);
+    }
+    rig.start(config_with(kSql));
+    rig.pass(2s);
+    std::map<std::string, int> by_window;
+    for (const std::string& row : rig.take_records()) {
+      const int count = std::stoi(row.substr(row.find(':') + 1));
+      CHECK(by_window.emplace(row.substr(row.find(',')), count).first->second == count);
+    }
+    size_t counted = 0;
+    for (const auto& [window, count] : by_window) counted += count;
+    rig.start(config_with("<source>\n@type stream\nstream s\ntag out\n</source>"));
+    CHECK(counted == rig.take_records().size());
+  }
+}
+
+}  // namespace
+}  // namespace lagline::test
