@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/sql/casts.h"
+#include "pipeline/sql/exact.h"
 
 namespace lagline::sql {
 namespace {
@@ -15,6 +16,33 @@ Expr without_padding(const Expr& text) {
     return Value::text(value.as_text().substr(0, value.as_text().find_last_not_of(' ') + 1));
   };
   return strict(Type::varchar(text.type.precision), strip, text);
+}
+
+/// The number's units at `scale`, as 16 bytes that sort as the numbers do.
+Expr as_sortable_bytes(const Expr& number, int scale) {
+  constexpr size_t kSize = sizeof(Int128);
+  const auto encode = [own_scale = number.type.scale, scale](const Value& value, Arena& arena) {
+    Int128 units = Exact{value.as_integer(), own_scale}.units_at(scale);
+    char* bytes = arena.allocate<char>(kSize);
+    for (size_t i = kSize; i-- > 0; units >>= 8) bytes[i] = static_cast<char>(i == 0 ? units ^ 0x80 : units);
+    return Value::text({bytes, kSize});
+  };
+  return strict({Type::Binary, kSize}, encode, number);
+}
+
+/// No DECIMAL holds both a large BIGINT and a fine fraction, yet comparing them must not fail.
+void widen_if_needed(std::span<Expr> expressions) {
+  int scale = 0;
+  for (const Expr& each : expressions) {
+    if (!each.type.is_exact() && each.type.kind != Type::Null) return;
+    scale = std::max(scale, each.type.scale);
+  }
+  const auto may_overflow = [scale](const Expr& each) {
+    const Type& type = each.type;
+    return type.is_exact() && type.scale < scale && type.digits() - type.scale + scale >= kMostDecimalDigits;
+  };
+  if (std::ranges::none_of(expressions, may_overflow)) return;
+  for (Expr& each : expressions) each = as_sortable_bytes(each, scale);
 }
 
 }  // namespace
@@ -117,6 +145,7 @@ void make_comparable(std::span<Expr> expressions) {
       each = without_padding(each);
     }
   }
+  widen_if_needed(expressions);
   unify(expressions);
 }
 
