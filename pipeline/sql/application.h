@@ -35,6 +35,8 @@ struct Application {
 
   ast::Script script;
   std::optional<CsvFormat> csv;  // of the input
+  /// A definition's. With it, any other stream that no pump writes to is empty, and not a further input.
+  std::string input_prefix;
   std::vector<ast::Name> outputs;
   std::map<std::string, RecordSchema> table_schemas;
   std::map<std::string, Table> tables;

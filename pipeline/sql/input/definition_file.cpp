@@ -4,6 +4,7 @@
 
 #include "formats/json.h"
 #include "formats/text.h"
+#include "pipeline/log.h"
 #include "pipeline/os/descriptor.h"
 #include "pipeline/sql/application.h"
 #include "pipeline/sql/syntax/parser.h"
@@ -44,14 +45,22 @@ std::string required_text(const Value& object, std::string_view key) {
 /// A mapping may be relative to the row path, or spell it out. If that is an array, each element is a record.
 std::string full_path(std::string_view mapping, std::string_view row_path) {
   if (row_path == "$" || !mapping.starts_with('$')) return std::string(mapping);
-  const std::string_view rest = mapping.substr(mapping.starts_with(row_path) ? row_path.size() : 1);
+  // $.item_id does not start with the step $.item.
+  const bool spelt_out =
+      mapping.starts_with(row_path) &&
+      (mapping.size() == row_path.size() || mapping.find_first_of(".[", row_path.size()) == row_path.size());
+  const std::string_view rest = mapping.substr(spelt_out ? row_path.size() : 1);
   const bool expands = row_path.ends_with(']') || rest.find("[0:]") != std::string_view::npos || !rest.starts_with('.');
   return fmt::format("{}{}{}", row_path, expands ? "" : "[0:]", rest);
 }
 
 RecordSchema schema_of(const Value& written, const Location& at) {
   RecordSchema schema;
-  if (text_within(written, "RecordFormatType") == "CSV") {
+  const std::string format = text_within(written, "RecordFormatType").value_or("JSON");
+  if (format != "JSON" && format != "CSV") fail("RecordFormatType is JSON or CSV, not {}", printable(format));
+  const std::string encoding = text_within(written, "RecordEncoding").value_or("UTF-8");
+  if (!equal_ignoring_case(encoding, "UTF-8")) fail("RecordEncoding must be UTF-8, not {}", printable(encoding));
+  if (format == "CSV") {
     schema.csv = {text_within(written, "RecordColumnDelimiter").value_or(","),
                   text_within(written, "RecordRowDelimiter").value_or("\n")};
     if (schema.csv->column_delimiter.empty() || schema.csv->row_delimiter.empty()) fail("a CSV delimiter is empty");
@@ -80,9 +89,11 @@ void add_input(Application& application, const Value& input, const Location& at)
   application.csv = schema.csv;
   const auto count = parse_integer(text_within(input, "Count").value_or("1"));
   if (!count || *count < 1 || *count > 64) fail("InputParallelism's Count must be from 1 to 64");
+  application.input_prefix = required_text(input, "NamePrefix");
+  if (application.input_prefix.empty()) fail("NamePrefix is empty");
   for (int64_t number = 1; number <= *count; ++number) {
     application.script.streams.push_back(
-        {{fmt::format("{}_{:03}", required_text(input, "NamePrefix"), number), at}, schema.columns});
+        {{fmt::format("{}_{:03}", application.input_prefix, number), at}, schema.columns});
   }
   application.script.canonical_text += to_json(*input.find("InputSchema"));
 }
@@ -91,8 +102,15 @@ void add_definition(Application& application, const Value& root, const std::stri
   const std::vector<Value> inputs = holders_of(root, "InputSchema");
   if (inputs.size() > 1) fail("there are {} inputs; give each application a file of its own", inputs.size());
   for (const Value& input : inputs) add_input(application, input, {path});
-  for (const Value& output : holders_of(root, "DestinationSchema"))
-    application.outputs.push_back({required_text(output, "Name"), {path}});
+  for (const Value& output : holders_of(root, "DestinationSchema")) {
+    const std::string name = required_text(output, "Name");
+    application.outputs.push_back({name, {path}});
+    if (text_within(output, "RecordFormatType") == "CSV")
+      log(LogLevel::Warn,
+          "{}: the output {} asks for CSV, but its rows leave as records; the <format> of their <match> decides how "
+          "they are written",
+          path, printable(name));
+  }
   for (const Value& table : holders_of(root, "ReferenceSchema")) {
     application.table_schemas[required_text(table, "TableName")] = schema_of(*table.find("ReferenceSchema"), {path});
   }

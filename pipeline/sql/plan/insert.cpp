@@ -69,8 +69,9 @@ Relation plan_insert(Planner& planner, const ast::CreatePump& pump, std::vector<
   if (rows.columns.size() == names.size() + 1 && !names.empty())
     std::erase_if(rows.columns, [](const ScopeColumn& item) { return item.sets_rowtime; });
   if (!names.empty() && rows.columns.size() != names.size()) {
-    fail_at(pump.query.at, "the pump {} selects {} values for {} columns of {}", spell(pump.name.text),
-            rows.columns.size(), names.size(), spell(pump.target.text));
+    fail_at(pump.query.at, "the pump {} selects {} value{} for {} column{} of {}", spell(pump.name.text),
+            rows.columns.size(), rows.columns.size() == 1 ? "" : "s", names.size(), names.size() == 1 ? "" : "s",
+            spell(pump.target.text));
   }
   if (columns.empty()) {
     columns = columns_for(pump, rows.columns);

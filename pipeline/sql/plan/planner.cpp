@@ -9,6 +9,8 @@ namespace {
 constexpr int kDeepestDescent = 120;
 // A view is planned anew for each use, so views of views can multiply.
 constexpr size_t kMostOperators = 5000;
+// So is a function, and one over constants leaves no operator or step behind to be counted.
+constexpr int kMostDescents = 100'000;
 
 Value value_or_null(const Expr& expr, const Row& row, Context& context) {
   try {
@@ -24,6 +26,8 @@ Planner::Descent::Descent(Planner& planner, const Location& at) : planner_(plann
   if (planner_.depth_ == kDeepestDescent) {
     fail_at(at, "queries, views and functions nest more than {} deep; does one use itself?", kDeepestDescent);
   }
+  if (++planner_.descents_ > kMostDescents)
+    fail_at(at, "functions and views are used more than {} times, counting their uses of each other", kMostDescents);
   ++planner_.depth_;
 }
 

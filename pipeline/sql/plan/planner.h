@@ -74,6 +74,7 @@ class Planner {
  private:
   PlannedStream* find_or_plan_stream(const std::string& name, const Location& at);
   PlannedStream& plan_input(const std::string& name, std::vector<Column> columns);
+  PlannedStream& plan_empty(const std::string& name, std::vector<Column> columns, const Location& at);
   PlannedStream& plan_written(const std::string& name, const ast::CreateStream* declared, const Location& at);
   [[noreturn]] void refuse_unknown_name(const std::string& name, const Location& at) const;
   [[nodiscard]] const ast::CreateStream* declaration_of(std::string_view name) const;
@@ -85,6 +86,7 @@ class Planner {
   std::string pump_;                      // that new operators belong to
   std::vector<std::string> in_progress_;  // streams whose writers are being planned
   int depth_ = 0;
+  int descents_ = 0;
 };
 
 Relation plan_select(Planner& planner, const ast::Query& query);

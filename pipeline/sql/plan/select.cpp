@@ -92,6 +92,14 @@ class SelectPlanner {
   }
 
   void expand_star(const Expression& star, bool with_rowtime_items) {
+    const auto is_source = [&](const ScopeColumn& column) { return column.qualifier == star.parts.front(); };
+    const auto is_record = [&](const ScopeColumn& column) {
+      return column.name == star.parts.front() && column.value.type.kind == Type::Record;
+    };
+    if (star.parts.size() > 1 || (star.parts.size() == 1 && std::ranges::none_of(scope_.columns, is_source) &&
+                                  std::ranges::any_of(scope_.columns, is_record))) {
+      return expand_record(star);
+    }
     const size_t before = items_.size();
     std::vector<std::string_view> qualifiers;
     for (size_t i = 0; i < scope_.columns.size(); ++i) {
@@ -104,6 +112,17 @@ class SelectPlanner {
     if (items_.size() > before || star.parts.empty()) return;
     fail_at(star.at, "nothing in FROM is called {}{}", spell(star.parts.front()),
             suggest_name(star.parts.front(), qualifiers));
+  }
+
+  /// t.r.* stands for the fields of the record r.
+  void expand_record(Expression name) {
+    name.kind = Expression::Name;
+    const Type type = Binder(planner_, scope_, "the select list").bind(name).type;
+    if (type.kind != Type::Record) fail_at(name.at, "{} has no fields for * to stand for", type.to_string());
+    for (const Column& field : *type.fields) {
+      items_.push_back({name});
+      items_.back().expression.parts.push_back(field.name);
+    }
   }
 
   /// A key that is not selected becomes an item too, until the rows are sorted.

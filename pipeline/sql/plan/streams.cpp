@@ -41,8 +41,19 @@ Relation rows_of(const PlannedStream& stream) {
 }  // namespace
 
 void Planner::plan_all() {
-  for (const ast::CreateStream& stream : script().streams) check_declaration(stream);
+  for (const ast::CreateStream& stream : script().streams) {
+    check_declaration(stream);
+    if (application_.tables.contains(stream.name.text))
+      fail_at(stream.name.at, "{} is already the name of a table", spell(stream.name.text));
+  }
+  for (const ast::CreateView& view : script().views) {
+    if (declaration_of(view.name.text) != nullptr || application_.tables.contains(view.name.text))
+      fail_at(view.name.at, "{} is already the name of a stream or a table", spell(view.name.text));
+  }
   for (const ast::CreatePump& pump : script().pumps) find_or_plan_stream(pump.target.text, pump.target.at);
+  for (const ast::Name& output : application_.outputs) {
+    if (declaration_of(output.text) != nullptr) find_or_plan_stream(output.text, output.at);
+  }
   // With no pump, the inputs' rows are all that there is to show.
   if (!script().pumps.empty()) return;
   for (const ast::CreateStream& stream : script().streams) find_or_plan_stream(stream.name.text, stream.name.at);
@@ -84,6 +95,9 @@ PlannedStream* Planner::find_or_plan_stream(const std::string& name, const Locat
   const std::optional<InputNumber> numbered = input_number_of(name);
   const std::string first = numbered ? numbered->prefix + "_001" : name;
   if (declared == nullptr && !is_written(first)) declared = declaration_of(first);
+  const std::string& prefix = application_.input_prefix;
+  if (declared != nullptr && !prefix.empty() && !(numbered && numbered->prefix == prefix))
+    return &plan_empty(name, declared->columns, at);
   if (declared != nullptr) return &plan_input(name, declared->columns);
 
   const auto is_input = [&](const ast::CreateStream& each) { return !is_written(each.name.text); };
@@ -103,6 +117,13 @@ PlannedStream* Planner::find_or_plan_stream(const std::string& name, const Locat
 
 PlannedStream& Planner::plan_input(const std::string& name, std::vector<Column> columns) {
   return plan_.streams.emplace_back(PlannedStream{name, std::move(columns), &add(make_tap(), {}), true});
+}
+
+/// It has no rows, but its time passes with the input's, or else it would hold up whatever it is merged with.
+PlannedStream& Planner::plan_empty(const std::string& name, std::vector<Column> columns, const Location& at) {
+  const Relation none = then(plan_named(application_.input_prefix + "_001", at),
+                             make_filter(Expr::of_constant(Value::boolean(false), Type::Boolean)));
+  return plan_.streams.emplace_back(PlannedStream{name, std::move(columns), none.source});
 }
 
 PlannedStream& Planner::plan_written(const std::string& name, const ast::CreateStream* declared, const Location& at) {

@@ -91,6 +91,8 @@ Expression parse_predicate(Tokens& in) {
   for (Expression subject = parse_sum(in);;) {
     const Location at = in.peek().at;
     if (const std::string_view comparison = in.accept_any({"=", "<>", "<", "<=", ">", ">="}); !comparison.empty()) {
+      if (in.is_any({"ANY", "SOME", "ALL"}) && in.is("(", 1) && in.is_any({"SELECT", "VALUES"}, 2))
+        fail_at(in.peek().at, "{} with a subquery is not supported; use IN, or its MIN or MAX", in.peek().text);
       subject = call_of(comparison, at, std::move(subject), parse_sum(in));
     } else if (in.accept("IS")) {
       subject = parse_is(in, std::move(subject), at);

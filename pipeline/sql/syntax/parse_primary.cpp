@@ -10,6 +10,9 @@ namespace {
 using ast::Expression;
 using Arguments = std::vector<Expression>;
 
+// Each value of WHEN a, b gets a copy of the result, which multiplies when CASEs nest.
+constexpr size_t kMostCopiedTerms = 10'000;
+
 Expression literal(Type type, std::string text, const Location& at) {
   return {.kind = Expression::Literal, .at = at, .text = std::move(text), .type = std::move(type)};
 }
@@ -45,6 +48,12 @@ Expression parse_interval_literal(Tokens& in, const Location& at) {
   return negative ? call_of("NEGATE", at, std::move(interval)) : interval;
 }
 
+size_t size_of(const Expression& expression) {
+  size_t size = 1;
+  for (const Expression& argument : expression.arguments) size += size_of(argument);
+  return size;
+}
+
 /// The arguments are the subject (if any), each WHEN and THEN, and the ELSE.
 Expression parse_case(Tokens& in, const Location& at) {
   Arguments arguments;
@@ -55,6 +64,8 @@ Expression parse_case(Tokens& in, const Location& at) {
     Arguments tests = parse_list(in, parse_expression);
     in.expect("THEN");
     const Expression result = parse_expression(in);
+    if ((tests.size() - 1) * size_of(result) > kMostCopiedTerms)
+      fail_at(result.at, "this result is too large for a WHEN with {} values; test them with IN", tests.size());
     for (Expression& test : tests) arguments.insert(arguments.end(), {std::move(test), result});
   } while (in.accept("WHEN"));
   arguments.push_back(in.accept("ELSE") ? parse_expression(in) : literal(Type::Null, "", at));
@@ -140,7 +151,7 @@ Expression parse_subquery(Tokens& in) {
 }
 
 Expression parse_bracketed(Tokens& in, const Location& at) {
-  if (in.is_any({"SELECT", "VALUES"}, 1)) return parse_subquery(in);
+  if (at_query(in)) return parse_subquery(in);
   Arguments items = parse_bracketed_list(in, parse_expression);
   if (items.size() > 1) return make_call("ROW", at, std::move(items));
   Expression& only = items.front();
@@ -152,8 +163,16 @@ Expression parse_bracketed(Tokens& in, const Location& at) {
   return cast_to(units, std::move(only), at);
 }
 
+/// Operators are calls too, and a name in quotes must not reach one with arguments that its syntax rules out.
+bool spells_an_operator(std::string_view name) {
+  constexpr std::array<std::string_view, 5> kOperators{"=", "IN", "EXISTS", "CASE", "CASE OF"};
+  return std::ranges::find(kOperators, name) != kOperators.end();
+}
+
 Expression parse_name_or_call(Tokens& in, const Location& at) {
   Expression name{.kind = Expression::Name, .at = at, .parts = {in.name("an expression")}};
+  if (in.is("(") && spells_an_operator(name.parts.front()))
+    fail_at(at, "{} is an operator, not a function; leave out the quotes", name.parts.front());
   if (in.accept("(")) return parse_call(in, name.parts.front(), at);
   while (in.accept(".")) {
     if (in.accept("*")) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "pipeline/sql/syntax/parser.h"
 
 namespace lagline::sql {
@@ -113,10 +115,15 @@ ast::SelectItem parse_item(Tokens& in) {
   return {std::move(expression), parse_alias(in)};
 }
 
+Expression parse_key(Tokens& in) {
+  if (in.is("GROUPING") && in.is("SETS", 1)) fail_at(in.peek().at, "GROUPING SETS is not supported");
+  return parse_expression(in);
+}
+
 /// GROUP BY (a, b) means GROUP BY a, b.
 std::vector<Expression> parse_keys(Tokens& in) {
   std::vector<Expression> keys;
-  for (Expression& key : parse_list(in, parse_expression)) {
+  for (Expression& key : parse_list(in, parse_key)) {
     if (key.kind != Expression::Call || key.text != "ROW") {
       keys.push_back(std::move(key));
     } else {
@@ -151,7 +158,10 @@ Query parse_select(Tokens& in) {
   }
   if (in.accept("HAVING")) query.having = parse_expression(in);
   while (in.accept("WINDOW") || (!query.windows.empty() && in.accept(","))) {
+    const Location at = in.peek().at;
     std::string name = in.name("a window's name");
+    if (std::ranges::any_of(query.windows, [&](const auto& each) { return each.first == name; }))
+      fail_at(at, "the query has two windows named {}", spell(name));
     in.expect("AS");
     query.windows.emplace_back(std::move(name), parse_window(in));
   }
@@ -210,7 +220,15 @@ ast::OrderKey parse_order_key(Tokens& in) {
 bool at_query(const Tokens& in) {
   size_t ahead = 0;
   while (in.is("(", ahead)) ++ahead;
-  return in.is_any({"SELECT", "VALUES", "WITH"}, ahead);
+  if (!in.is_any({"SELECT", "VALUES", "WITH"}, ahead)) return false;
+  // In ((SELECT ...) AS a JOIN b ...) or ((SELECT ...) + 1), only the inner brackets hold a query.
+  for (size_t outer = ahead, inner = 0; outer > 1 && in.peek(ahead).kind != Token::End; ++ahead) {
+    if (in.is("(", ahead)) ++inner;
+    if (!in.is(")", ahead)) continue;
+    if (inner == 0 && !in.is_any({")", "UNION", "INTERSECT", "EXCEPT", "ORDER"}, ahead + 1)) return false;
+    --(inner > 0 ? inner : outer);
+  }
+  return true;
 }
 
 Window parse_window(Tokens& in) {
