@@ -10,6 +10,8 @@ namespace {
 constexpr size_t kLargestDocument = 64 << 20;
 // In a longer line the objects are found by their braces, so that an array on one line is not read once for each.
 constexpr size_t kLongestPlainLine = 2048;
+// The reader refuses far less. Without a limit, each of many unclosed objects would be scanned to the text's end.
+constexpr int kDeepestObject = 200;
 
 }  // namespace
 
@@ -22,7 +24,7 @@ std::optional<JsonDocuments::Document> JsonDocuments::next(Arena& arena) {
     start_ += bom ? 3 : 1;
   }
   if (!has(0)) return std::nullopt;
-  if (at(0) != '{') return take(line_size(), Failure{"not a JSON object"});
+  if (at(0) != '{') return take(line_end(0), Failure{"not a JSON object"});
 
   const auto read = [&](size_t size) { return reader_.read(std::string_view(buffer_).substr(start_, size), arena); };
   const size_t line = std::string_view(buffer_).substr(start_, kLongestPlainLine).find('\n');
@@ -30,7 +32,7 @@ std::optional<JsonDocuments::Document> JsonDocuments::next(Arena& arena) {
     if (const Result<Value> value = read(line)) return take(line, value);
   }
   const std::optional<size_t> object = object_size();
-  const size_t size = object ? *object : line_size();
+  const size_t size = object ? *object : broken_object_size();
   return take(size, read(size));
 }
 
@@ -39,25 +41,42 @@ bool JsonDocuments::has(size_t ahead) {
   return start_ + ahead < buffer_.size();
 }
 
-size_t JsonDocuments::line_size() {
-  size_t size = 0;
-  while (size < kLargestDocument && has(size) && at(size) != '\n') ++size;
-  return size;
+size_t JsonDocuments::line_end(size_t from) {
+  while (from < kLargestDocument && has(from) && at(from) != '\n') ++from;
+  return from;
+}
+
+/// Its line; or, if it was pretty-printed, its indented lines too, whose inner objects must not pass for records.
+size_t JsonDocuments::broken_object_size() {
+  size_t end = line_end(0);
+  if (trim(std::string_view(buffer_).substr(start_, end)) != "{") return end;
+  for (size_t members_indent = 0; end < kLargestDocument && has(end + 1);) {
+    size_t first = end + 1;
+    while (has(first + 1) && (at(first) == ' ' || at(first) == '\t')) ++first;
+    const size_t indent = first - end - 1;
+    if (members_indent == 0 && at(first) == '"') members_indent = indent;
+    if (members_indent == 0 || indent < members_indent) return at(first) == '}' ? first + 1 : end;
+    end = line_end(first);
+  }
+  return end;
 }
 
 /// Up to the brace that closes the first; nothing if the object was evidently cut short.
 std::optional<size_t> JsonDocuments::object_size() {
   int depth = 0;
+  int open_arrays = 0;
   bool in_string = false;
   char previous = 0;
-  for (size_t size = 0; size < kLargestDocument && has(size); ++size) {
+  for (size_t size = 0; size < kLargestDocument && depth < kDeepestObject && has(size); ++size) {
     const char c = at(size);
     if (in_string) {
       if (c == '\n') break;
       in_string = c != '"';
       size += c == '\\' && has(size + 1) && at(size + 1) != '\n' ? 1 : 0;
     } else if (!is_space(c)) {
-      if (c == '{' && size > 0 && previous != ':' && previous != ',' && previous != '[' && at(size - 1) == '\n') break;
+      const bool value_is_due = previous == ':' || previous == '[' || (previous == ',' && open_arrays > 0);
+      if (c == '{' && size > 0 && !value_is_due && at(size - 1) == '\n') break;
+      open_arrays += c == '[' ? 1 : c == ']' ? -1 : 0;
       depth += c == '{' ? 1 : c == '}' ? -1 : 0;
       if (depth == 0) return size + 1;
       in_string = c == '"';

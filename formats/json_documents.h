@@ -31,7 +31,8 @@ class JsonDocuments {
   /// Whether the text has a byte `ahead` of the current place, reading more if need be.
   bool has(size_t ahead);
   [[nodiscard]] char at(size_t ahead) const { return buffer_[start_ + ahead]; }
-  size_t line_size();
+  size_t line_end(size_t from);
+  size_t broken_object_size();
   std::optional<size_t> object_size();
   Document take(size_t size, Result<Value> value);
 

@@ -138,7 +138,9 @@ class OfflineRun {
           out_of_order_);
     }
     if (failures_ > 0) log(LogLevel::Warn, "{} {} went to error_stream", failures_, failures_ == 1 ? "row" : "rows");
-    if (failures_ > 0 && !any_taken_) fail_at({input_.file().name()}, "none of the records could be read");
+    if (failures_ == 0 || program_->has_taken_a_row()) return;
+    fail_at({input_.file().name()}, "none of the records could be read{}",
+            any_parsed_ || input_.file().is_csv() ? "" : "; if they are CSV, add --csv");
   }
 
  private:
@@ -156,6 +158,7 @@ class OfflineRun {
     int64_t time = 0;
     try {
       if (!item.record) throw sql::RowError{sql::kCoercionError, std::string(item.record.reason())};
+      any_parsed_ = true;
       arrival = arrival_.read(*item.record);
       time = rowtime_.read(*item.record).value_or(arrival.value_or(started_));
     } catch (const sql::RowError& error) {
@@ -163,7 +166,6 @@ class OfflineRun {
     }
     if (time < now_) ++out_of_order_;
     if (time > now_) program_->advance(now_ = time);
-    any_taken_ = true;
     program_->push({.data = *item.record, .arrival = arrival.value_or(now_), .index = index});
   }
 
@@ -194,7 +196,7 @@ class OfflineRun {
   Batch rows_{""};
   int64_t now_ = INT64_MIN;
   int line_ = 0;
-  bool any_taken_ = false;
+  bool any_parsed_ = false;
   uint64_t failures_ = 0;
   uint64_t out_of_order_ = 0;
 };

@@ -159,6 +159,7 @@ void Program::push_object(const Input& input, const Value& object, const InputRe
       continue;
     }
     append_system_columns(record);
+    has_taken_a_row_ = true;
     input.stream.rows->push({context.now, values_}, 0);
   }
 }

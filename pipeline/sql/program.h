@@ -60,6 +60,8 @@ class Program {
     report({error, "", std::move(data)}, plan_.runtime.context.now);
   }
 
+  /// Whether any record has become a row of an input.
+  [[nodiscard]] bool has_taken_a_row() const { return has_taken_a_row_; }
   [[nodiscard]] std::optional<int64_t> next_deadline() const;
   /// The ROWTIME of the oldest input row that is still part of a window that will close.
   [[nodiscard]] std::optional<int64_t> oldest_open() const;
@@ -91,6 +93,7 @@ class Program {
   std::array<bool, kSystemColumnNames.size()> system_column_used_{};
   NewRecord new_error_record_;
   bool started_ = false;
+  bool has_taken_a_row_ = false;
   std::vector<Value> values_;
 };
 

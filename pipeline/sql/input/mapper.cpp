@@ -90,6 +90,8 @@ Mapper::Source Mapper::source_for(const Column& column) {
     return {Source::Record, outer == "$" ? std::nullopt : std::optional(FieldPath(outer))};
   }
   const std::string inner = "$" + path.substr(bracket + size);
+  if (inner[1] != '.' && inner[1] != '[')
+    fail("the path {} needs a dot after its {}", printable(path), path.substr(bracket, size));
   if (outer == "$") return source_for({.path = inner});  // the elements of a top-level array come as records
   if (expanded_ && expanded_->steps() != FieldPath(outer).steps()) {
     fail("only one array can be expanded into rows, and {} is already", expanded_->text());

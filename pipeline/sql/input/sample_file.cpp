@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "formats/text.h"
+#include "pipeline/log.h"
 #include "pipeline/sql/input/mapper.h"
 
 namespace lagline::sql {
@@ -129,6 +130,15 @@ void SampleFile::start_csv() {
     if (!name->empty() && std::find(header.begin(), name, *name) != name) {
       fail_at({name_, ahead.line()}, "the header has two columns named \"{}\"", printable(*name));
     }
+  }
+  const auto is_number = [](const std::string& name) {
+    return !name.empty() && is_digit(name.back()) && parse_real(name);
+  };
+  if (const auto number = std::ranges::find_if(header, is_number); field_names_.empty() && number != header.end()) {
+    log(LogLevel::Warn,
+        "{}: this row is taken for the header, though it holds the number {}; if it is data, put a row of names above "
+        "it",
+        Location{name_, ahead.line()}.to_string(), printable(*number));
   }
   header.resize(filled_width(fields));
   header_size_ = header.size();
