@@ -21,7 +21,8 @@ class FileParser {
   /// Reads the whole file into `section`.
   void read_into(Section& section, int depth) {
     read_body(section, depth);
-    if (!in_.at_end()) fail_at(in_.location(), "{} closes nothing", printable(trim(in_.take_line())));
+    const Location at = in_.location();
+    if (!in_.at_end()) fail_at(at, "{} closes nothing", printable(trim(in_.take_line())));
   }
 
  private:

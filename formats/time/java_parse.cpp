@@ -14,7 +14,7 @@ class Reader {
 
   /// Why the part could not be read, or nothing.
   std::string_view read(const JavaPattern::Part& part) {
-    if (part.letter == 0) return in_.skip(part.text) ? "" : kMismatch;
+    if (part.letter == 0) return in_.skip(part.text) ? std::string_view() : kMismatch;
     const size_t size_before = in_.rest().size();
     in_.skip_blanks();
     if (!part.numeric) return read_word(part.letter) ? "" : kMismatch;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "formats/text.h"
@@ -28,8 +29,6 @@ class Printer {
       case 'l': return number(d, (at_.hour + 11) % 12 + 1, 2, ' ');
       case 'M': return number(d, at_.minute, 2);
       case 'S': return number(d, at_.second, 2);
-      case 'L': return append_fraction(out_, at_.nanos, d.width != 0 ? d.width : 3);
-      case 'N': return append_fraction(out_, at_.nanos, d.width != 0 ? d.width : 9);
       case 's': return number(d, time_.seconds, 1);
       case 'u': return number(d, (at_.weekday() + 6) % 7 + 1, 1);
       case 'w': return number(d, at_.weekday(), 1);
@@ -97,9 +96,41 @@ class Printer {
   CivilTime at_;
 };
 
+struct Piece {
+  std::string text;
+  size_t fraction_digits = 0;  // that follow it
+};
+
+/// A stamp is printed for every record, and from one to the next only the fraction of a second changes.
+struct PrintedSecond {
+  uint64_t format = 0;
+  int64_t time = 0;
+  TimeZone zone;
+  std::vector<Piece> pieces;
+};
+
+std::vector<Piece> print_around_fractions(std::span<const TimeDirective> directives, Moment time,
+                                          const TimeZone& zone) {
+  std::vector<Piece> pieces;
+  std::string text;
+  Printer printer(text, time, zone);
+  for (const TimeDirective& directive : directives) {
+    if (directive.letter == 'L' || directive.letter == 'N') {
+      const size_t usual_digits = directive.letter == 'L' ? 3 : 9;
+      pieces.push_back({std::exchange(text, {}), directive.width != 0 ? directive.width : usual_digits});
+    } else {
+      printer.print(directive);
+    }
+  }
+  pieces.push_back({text});
+  return pieces;
+}
+
+std::atomic<uint64_t> formats_made = 0;
+
 }  // namespace
 
-Strftime::Strftime(std::string_view format) {
+Strftime::Strftime(std::string_view format) : id_(++formats_made) {
   for (TimeDirective& directive : split_time_format(format)) {
     // Flags apply to a shorthand as a whole, so only one without any can be spelt out here.
     const std::string_view expansion = directive.text.size() == 2 ? expand_time_shorthand(directive.letter) : "";
@@ -109,8 +140,12 @@ Strftime::Strftime(std::string_view format) {
 }
 
 void Strftime::append(std::string& out, Moment time, const TimeZone& zone) const {
-  Printer printer(out, time, zone);
-  for (const TimeDirective& directive : directives_) printer.print(directive);
+  thread_local std::array<PrintedSecond, 4> recent;
+  PrintedSecond& second = recent[id_ % recent.size()];
+  if (second.format != id_ || second.time != time.seconds || second.zone != zone) {
+    second = {id_, time.seconds, zone, print_around_fractions(directives_, time, zone)};
+  }
+  for (const Piece& piece : second.pieces) append_fraction(out += piece.text, time.nanos, piece.fraction_digits);
 }
 
 std::string Strftime::format(Moment time, const TimeZone& zone) const {

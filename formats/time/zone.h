@@ -35,6 +35,8 @@ class TimeZone {
   /// The time at which this zone's clocks read `wall`. A reading that they skip keeps the offset from before.
   [[nodiscard]] int64_t to_utc(int64_t wall, Repeated repeated = Repeated::Earlier) const;
 
+  bool operator==(const TimeZone&) const = default;
+
  private:
   enum class Kind : uint8_t { Utc, Fixed, Named, Local };
   struct Rule {

@@ -27,7 +27,7 @@ void SystemOptions::describe(Schema<SystemOptions>& s) {
       .one_of({kLogLevelNames.begin(), kLogLevelNames.end()})
       .help("Least level that the daemon logs: info unless -v or -q says otherwise.");
   s.option("memory_limit", &SystemOptions::memory_limit)
-      .defaults_to("32m")
+      .defaults_to("24m")
       .at_least("1m")
       .help("Most memory for records between being read and being committed. Inputs pause when it is reached.");
   s.option("threads", &SystemOptions::threads)

@@ -35,11 +35,16 @@ TEST_CASE("strftime prints what Ruby prints, for every directive and flag") {
   std::mt19937_64 random(1);
   Lines questions;
   Lines ours;
+  int64_t start = 0;
   for (const std::string& format : formats) {
+    const Strftime compiled(format);
     for (const std::string& zone : kZones) {
-      const int64_t nanos = random_nanos(random, 1950, 2200);
-      questions.push_back(fmt::format("print\t{}\t{}\t{}", zone, format, nanos));
-      ours.push_back(Strftime(format).format(Moment::of(instant_from_nanos(nanos)), TimeZone::parse(zone)));
+      // Times that are close share what was printed for their second, and one is in the next second.
+      for (const int64_t nanos : {start, start + 1'234'567, start + kNanosPerSecond}) {
+        questions.push_back(fmt::format("print\t{}\t{}\t{}", zone, format, nanos));
+        ours.push_back(compiled.format(Moment::of(instant_from_nanos(nanos)), TimeZone::parse(zone)));
+      }
+      start = random() % 2 == 0 ? start + kNanosPerSecond : random_nanos(random, 1950, 2200);
     }
   }
   compare_with_ruby(questions, ours);
