@@ -7,6 +7,7 @@
 #include <array>
 
 #include "formats/error.h"
+#include "formats/regex_dialects.h"
 #include "formats/text.h"
 
 namespace lagline {
@@ -39,91 +40,6 @@ pcre2_match_context* thread_context() {
   thread_local const Context context;
   return context.context.get();
 }
-
-/// Ruby and Java take the hyphen of [\w-.] for itself, where PCRE2 sees a bad range.
-bool starts_with_hyphen_after_shorthand(std::string_view text) {
-  return text.size() > 2 && text[0] == '\\' && text[2] == '-' &&
-         std::string_view("dDsSwW").find(text[1]) != std::string_view::npos;
-}
-
-std::string translate_java(std::string_view pattern) {
-  std::string out;
-  while (!pattern.empty()) {
-    const bool hyphen = starts_with_hyphen_after_shorthand(pattern);
-    const bool unicode = pattern.starts_with("\\u") && pattern.size() >= 6;
-    const size_t size = unicode ? 6 : pattern[0] == '\\' ? std::min<size_t>(2, pattern.size()) : 1;
-    out += unicode ? fmt::format("\\x{{{}}}", pattern.substr(2, 4)) : pattern.substr(0, size);
-    pattern.remove_prefix(size + (hyphen ? 1 : 0));
-    if (hyphen) out += "\\-";
-  }
-  return out;
-}
-
-/// Rewrites a Ruby pattern for PCRE2. Each group name becomes n0, n1, ..., since PCRE2 allows fewer characters.
-class RubyTranslator {
- public:
-  explicit RubyTranslator(std::string_view pattern) : rest_(pattern) {
-    while (!rest_.empty()) translate_next();
-  }
-
-  std::string pattern;
-  std::vector<std::string> names;
-
- private:
-  void translate_next() {
-    if (rest_.starts_with("\\h")) return replace(2, in_class_ ? "0-9a-fA-F" : "[0-9a-fA-F]");
-    if (rest_.starts_with("\\H") && !in_class_) return replace(2, "[^0-9a-fA-F]");
-    if (rest_.starts_with("\\u") && rest_.size() >= 6 && rest_[2] != '{') {
-      return replace(6, fmt::format("\\x{{{}}}", rest_.substr(2, 4)));
-    }
-    if (rest_.starts_with("\\u{")) return replace(2, "\\x");
-    if ((rest_.starts_with("\\k<") || rest_.starts_with("\\g<")) && !in_class_) return rename(3);
-    if (in_class_ && starts_with_hyphen_after_shorthand(rest_)) return replace(3, fmt::format("\\{}\\-", rest_[1]));
-    if (rest_[0] == '\\') return keep(2);
-    if (in_class_) return translate_in_class();
-    if (rest_[0] == '[') {
-      in_class_ = true;
-      keep(rest_.starts_with("[^") ? 2 : 1);
-      if (rest_.starts_with(']')) keep(1);
-      return;
-    }
-    if (rest_.starts_with("(?<") && !rest_.starts_with("(?<=") && !rest_.starts_with("(?<!")) return rename(3);
-    if (rest_.starts_with("(?")) return translate_flags();
-    if (rest_.starts_with("{,") && rest_.size() > 2 && is_digit(rest_[2])) return replace(2, "{0,");
-    keep(1);
-  }
-
-  void translate_in_class() {
-    const size_t posix_end = rest_.starts_with("[:") ? rest_.find(":]") : std::string_view::npos;
-    if (posix_end != std::string_view::npos) return keep(posix_end + 2);
-    in_class_ = rest_[0] != ']';
-    keep(1);
-  }
-
-  void translate_flags() {
-    keep(2);
-    while (!rest_.empty() && std::string_view("imx-").find(rest_[0]) != std::string_view::npos) {
-      replace(1, rest_[0] == 'm' ? "s" : rest_.substr(0, 1));
-    }
-  }
-
-  void rename(size_t opening) {
-    keep(opening);
-    const std::string_view name = rest_.substr(0, rest_.find('>'));
-    if (name.empty() || parse_integer(name)) return;
-    if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
-    replace(name.size(), fmt::format("n{}", std::ranges::find(names, name) - names.begin()));
-  }
-
-  void keep(size_t size) { replace(size, rest_.substr(0, size)); }
-  void replace(size_t size, std::string_view with) {
-    pattern += with;
-    rest_.remove_prefix(std::min(size, rest_.size()));
-  }
-
-  std::string_view rest_;
-  bool in_class_ = false;
-};
 
 Code compile(std::string_view pattern, uint32_t flags, std::string& problem) {
   int error = 0;
@@ -185,18 +101,17 @@ struct Regex::Compiled {
 
 Regex::Regex(std::string_view pattern, Options options) {
   const bool ruby = options.dialect == Dialect::Ruby;
-  const RubyTranslator translated(ruby ? pattern : "");
+  const TranslatedPattern translated = translate_pattern(pattern, options.dialect);
   const uint32_t flags =
       PCRE2_DUPNAMES | (ruby ? PCRE2_MULTILINE : 0) | (translated.names.empty() ? 0 : PCRE2_NO_AUTO_CAPTURE) |
       (options.ignore_case ? PCRE2_CASELESS : 0) | (options.dot_matches_newline ? PCRE2_DOTALL : 0) |
       (options.extended ? PCRE2_EXTENDED : 0) | (options.whole_subject ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
-  const std::string source = ruby ? translated.pattern : translate_java(pattern);
 
   auto compiled = std::make_shared<Compiled>();
   std::string problem;
-  compiled->for_utf8 = compile(source, flags | PCRE2_UTF, problem);
+  compiled->for_utf8 = compile(translated.pattern, flags | PCRE2_UTF, problem);
   if (!compiled->for_utf8) fail("the regular expression /{}/ is not valid: {}", printable(pattern), problem);
-  compiled->for_bytes = compile(source, flags, problem);
+  compiled->for_bytes = compile(translated.pattern, flags, problem);
   compiled->group_count = number_info(compiled->for_utf8.get(), PCRE2_INFO_CAPTURECOUNT);
   compiled->named_groups = read_named_groups(compiled->for_utf8.get());
   if (!translated.names.empty()) {

@@ -27,7 +27,7 @@ Type decimal_result(char op, const Type& a, const Type& b) {
   int scale = std::max(a.scale, b.scale);
   if (op == '*') {
     whole = whole_of(a) + whole_of(b);
-    scale = std::min(a.scale + b.scale, kUsualDecimalDigits);
+    scale = std::min(a.scale + b.scale, std::max({kUsualDecimalDigits - whole, a.scale, std::min(b.scale, 6)}));
   } else if (op == '/') {
     whole = whole_of(a) + b.scale;
     scale = std::min(std::max(6, a.scale + b.digits() + 1), std::max(a.scale, kUsualDecimalDigits - whole));

@@ -68,12 +68,12 @@ class CompiledArgument {
   CompiledArgument(const Expr& argument, std::function<Compiled(std::string_view)> compile)
       : compile_(std::move(compile)) {
     if (!argument.constant || argument.constant->is_null()) return;
-    text_ = argument.constant->as_text();
-    compiled_ = located_at(argument.at, [&] { return compile_(text_); });
+    compiled_ = located_at(argument.at, [&] { return compile_(argument.constant->as_text()); });
+    is_constant_ = true;
   }
 
   const Compiled& operator()(const Value& text) const {
-    if (compiled_ && text.as_text() == text_) return *compiled_;
+    if (is_constant_ || (compiled_ && text.as_text() == text_)) return *compiled_;
     try {
       compiled_ = compile_(text.as_text());
     } catch (const Error& error) {
@@ -85,6 +85,7 @@ class CompiledArgument {
 
  private:
   std::function<Compiled(std::string_view)> compile_;
+  bool is_constant_ = false;
   mutable std::string text_;
   mutable std::optional<Compiled> compiled_;
 };

@@ -19,19 +19,6 @@ Type type_named_in(std::string_view name) {
   return name.ends_with("DATE") ? Type::Date : name.ends_with("TIME") ? Type::Time : Type::Timestamp;
 }
 
-Expr from_text(const Call& call) {
-  const auto compute = [pattern = pattern_of(call)](const Value& written, const Value& text) {
-    const Result<Moment> time = pattern(written).parse(text.as_text(), {TimeZone::utc()});
-    if (time) return fit(time->millis(), Type::Timestamp);
-    fail_row(kCoercionError, "cannot read '{}' as '{}': {}", printable(text.as_text()), printable(written.as_text()),
-             time.reason());
-  };
-  // A column whose type was discovered may be a time already.
-  const Expr timestamp =
-      call[1].type.is_datetime() ? call[1] : strict(Type::Timestamp, compute, call.text(0), call.text(1));
-  return timestamp.cast_to(type_named_in(call.name));
-}
-
 Expr to_text(const Call& call) {
   const auto compute = [pattern = pattern_of(call)](const Value& written, const Value& time, Arena& arena) {
     std::string text;
@@ -39,6 +26,19 @@ Expr to_text(const Call& call) {
     return Value::text(arena.copy(text));
   };
   return strict(Type::varchar(), compute, call.text(0), call.datetime(1));
+}
+
+Expr from_text(const Call& call) {
+  const auto compute = [pattern = pattern_of(call)](const Value& written, const Value& text) {
+    const Result<Moment> time = pattern(written).parse(text.as_text(), {TimeZone::utc()});
+    if (time) return fit(time->millis(), Type::Timestamp);
+    fail_row(kCoercionError, "cannot read '{}' as '{}': {}", printable(text.as_text()), printable(written.as_text()),
+             time.reason());
+  };
+  // A discovered column may be a time already. It is printed and read again, so it keeps just the pattern's fields.
+  const Expr text = call[1].type.is_datetime() ? to_text(call) : call.text(1);
+  const Expr timestamp = strict(Type::Timestamp, compute, call.text(0), text);
+  return timestamp.cast_to(type_named_in(call.name));
 }
 
 Expr epoch_millis_of(const Call& call, size_t index) {

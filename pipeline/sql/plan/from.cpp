@@ -43,12 +43,13 @@ class JoinPlanner {
     Relation joined = joined_scope();
     join_.condition = written_.on ? Binder(planner_, joined, "ON").bind_condition(*written_.on)
                                   : Expr::of_constant(Value::boolean(true), Type::Boolean);
+    for (size_t side = 0; side < 2; ++side) require_live_pair(side);
     share_columns(joined);
     find_keys();
     if (sides_[0].is_table || sides_[1].is_table) return with_table(std::move(joined));
 
     joined.source = &planner_.add(make_stream_join(join_), sides_);
-    if (!looks_ahead_from_) return joined;
+    if (!looks_ahead_from_) return with_pair_lifetime(std::move(joined));
     const size_t time_column = *looks_ahead_from_ == 0 ? sides_[0].width : joined.width - 1;
     return planner_.then(std::move(joined),
                          make_reordering(time_column, *join_.sides[*looks_ahead_from_].extent.millis, true));
@@ -57,7 +58,10 @@ class JoinPlanner {
  private:
   void read_window(size_t side) {
     const std::optional<ast::Window>& over = written_.sides[side].over;
-    if (!over) return;
+    if (!over) {
+      if (is_open_pair(side)) join_.sides[side].extent.millis = sides_[side].pair_lifetime;
+      return;
+    }
     const ast::Window window = resolve_window(*over, query_);
     if (sides_[side].is_table) fail_at(over->at, "a table has no ROWTIME, and so takes no OVER");
     if (!window.partition_by.empty())
@@ -74,6 +78,37 @@ class JoinPlanner {
     // That the partner may come later means that it is the other side's rows that must wait.
     looks_ahead_from_ = 1 - side;
     join_.sides[1 - side].extent = extent;
+  }
+
+  /// In a chain of joins, a pair can meet the next side's rows for as long as both its own are in their windows.
+  [[nodiscard]] bool is_open_pair(size_t side) const {
+    const Source& source = written_.sides[side];
+    return source.kind == Source::Join && !source.over && sides_[side].pair_lifetime && !sides_[1 - side].is_table;
+  }
+
+  /// The time until which this side's part of a joined row is in its window.
+  [[nodiscard]] Expr window_end(size_t side) const {
+    const size_t time_column = side == 0 ? sides_[0].width : sides_[0].width + 1 + sides_[1].width;
+    if (is_open_pair(side)) return Expr::of_column(time_column - 1, Type::BigInt);
+    const Expr length = Expr::of_constant(Value::integer(*join_.sides[side].extent.millis), Type::BigInt);
+    return apply_function("+", {Expr::of_column(time_column, Type::BigInt), length});
+  }
+
+  void require_live_pair(size_t side) {
+    if (!is_open_pair(side)) return;
+    const Expr now = apply_function("UNIX_TIMESTAMP", {Expr::of_rowtime()});
+    join_.condition = apply_function("AND", {apply_function("<=", {now, window_end(side)}), join_.condition});
+  }
+
+  [[nodiscard]] Relation with_pair_lifetime(Relation joined) const {
+    if (!join_.sides[0].extent.millis || !join_.sides[1].extent.millis) return joined;
+    joined.pair_lifetime = std::min(*join_.sides[0].extent.millis, *join_.sides[1].extent.millis);
+    const Expr left = window_end(0);
+    const Expr right = window_end(1);
+    const Expr earlier =
+        apply_function("CASE", {apply_function("<", {left, right}), left, apply_function("COALESCE", {right, left})});
+    joined.columns.push_back({.value = earlier, .in_star = false, .needs_qualifier = true});
+    return joined;
   }
 
   /// Whether each joined row has this side's row, and its time.

@@ -54,12 +54,12 @@ std::vector<Value> Relation::values_at(int64_t time, Context& context) const {
 std::optional<FoundBoundary> find_boundary(const Relation& rows, std::span<const size_t> columns) {
   FoundBoundary found;
   if (rows.is_table) return found;
-  bool closes_late = false;
+  bool closes_late = true;
   for (const size_t column : columns) {
     const Timing& timing = rows.columns[column].value.timing;
     if (!timing.is_monotonic()) continue;
     (timing.of_rowtime ? found.columns : found.boundary.watched).push_back(column);
-    closes_late = closes_late || timing.closes_late;
+    closes_late = closes_late && (timing.closes_late || !timing.of_rowtime);
   }
   if (found.columns.empty()) {
     found.columns = found.boundary.watched;

@@ -36,6 +36,9 @@ struct Relation {
   bool is_table = false;
   std::vector<std::pair<Operator*, std::shared_ptr<const TableRows>>> scans;
 
+  /// Of a join of two windows: how long at most both rows of a pair stay in them. Its last column says until when.
+  std::optional<int64_t> pair_lifetime;
+
   /// Rows of `columns`, in order, whose values follow no known course.
   static Relation of(Operator& source, std::span<const Column> columns);
 
