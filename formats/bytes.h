@@ -50,6 +50,12 @@ class ByteWriter {
     raw(text);
   }
 
+  /// Lets `write(start)` fill up to `most` bytes itself, and keeps those before the end that it returns.
+  template <class Write>
+  void write_at_most(size_t most, Write write) {
+    size_ = write(extend(most)) - data_.get();
+  }
+
   void reserve(size_t capacity);
   void clear() { size_ = 0; }
   [[nodiscard]] size_t size() const { return size_; }
@@ -79,8 +85,11 @@ class ByteReader {
     return number;
   }
   uint64_t varint() {
-    uint64_t number = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
+    uint64_t number = fixed<uint8_t>();
+    if (number < 0x80) [[likely]]
+      return number;
+    number &= 0x7F;
+    for (int shift = 7; shift < 64; shift += 7) {
       const auto byte = fixed<uint8_t>();
       number |= static_cast<uint64_t>(byte & 0x7F) << shift;
       if (byte < 0x80) return number;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 #include <vector>
 
 #include "formats/json.h"
+#include "formats/json_quick.h"
 #include "formats/text.h"
 
 namespace lagline {
@@ -31,25 +31,6 @@ std::string_view reason_for(rapidjson::ParseErrorCode code) {
     case rapidjson::kParseErrorTermination: return "JSON nested more than 128 levels deep";
     default: return "not JSON: expected a value";
   }
-}
-
-/// Whether two of the keys may be equal. Almost always they differ in length or at an end, which is quick to see.
-bool may_repeat_a_key(std::span<const Field> fields) {
-  uint64_t seen = 0;
-  for (size_t i = 0; i < fields.size(); ++i) {
-    const std::string_view key = fields[i].key;
-    const uint64_t bit = uint64_t{1} << (key.empty() ? 0 : (key.size() * 7 + key.front() * 3 + key.back()) % 64);
-    const auto same_key = [&](const Field& earlier) { return earlier.key == key; };
-    if ((seen & bit) != 0 && (i > 64 || std::ranges::any_of(fields.first(i), same_key))) return true;
-    seen |= bit;
-  }
-  return false;
-}
-
-std::span<Field> merge_repeated_keys(std::span<Field> fields) {
-  std::unordered_map<std::string_view, size_t> place_of;
-  for (const Field field : fields) fields[place_of.try_emplace(field.key, place_of.size()).first->second] = field;
-  return fields.first(place_of.size());
 }
 
 /// Builds values from RapidJSON's events. The members of all open containers lie on one stack.
@@ -79,9 +60,7 @@ class ValueBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Valu
   bool StartObject() { return open(); }
   bool StartArray() { return open(); }
   bool EndObject(size_t count) {
-    std::span<Field> fields = arena_->copy(std::span<const Field>(members_).last(count));
-    if (may_repeat_a_key(fields)) fields = merge_repeated_keys(fields);
-    return close(count, Value::object(fields));
+    return close(count, object_of(arena_->copy(std::span<const Field>(members_).last(count))));
   }
   bool EndArray(size_t count) {
     auto* items = arena_->allocate<Value>(count);
@@ -91,10 +70,7 @@ class ValueBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Valu
 
  private:
   bool add(Value value) {
-    // In place: a temporary Field would be written in pieces and read back whole, which stalls the processor.
-    Field& member = members_.emplace_back();
-    member.key = key_;
-    member.value = value;
+    members_.push_back({key_, value});
     return true;
   }
   // RapidJSON recurses once per level; refusing here is what bounds its stack.
@@ -118,6 +94,7 @@ class ValueBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Valu
 }  // namespace
 
 struct JsonReader::State {
+  QuickJsonReader quick;
   rapidjson::Reader reader;
   ValueBuilder builder;
   size_t error_offset = 0;
@@ -127,6 +104,8 @@ JsonReader::JsonReader() : state_(std::make_unique<State>()) {}
 JsonReader::~JsonReader() = default;
 
 Result<Value> JsonReader::read(std::string_view text, Arena& arena) {
+  if (Value value; state_->quick.read(text, arena, value)) return value;
+
   constexpr unsigned kFlags =
       rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
   // Strings are unescaped in place, in a copy, so that a line that fails can still be reported as it came.

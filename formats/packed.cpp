@@ -1,8 +1,8 @@
 #include "formats/packed.h"
 
 #include <algorithm>
-#include <array>
 
+#include "formats/short_copy.h"
 #include "formats/text.h"
 
 namespace lagline {
@@ -16,15 +16,23 @@ constexpr int kMaxStoredNesting = 4 * kMaxNesting;
 
 constexpr size_t kLongestVarint = 10;
 
+size_t room_for_members(const Value& container);
+
 /// At least the size of a value's stored form.
-size_t room_for(const Value& value) {
-  size_t room = 1 + sizeof(uint32_t) + kLongestVarint;
-  if (value.is_array()) {
-    for (const Value& item : value.items()) room += room_for(item);
-  } else if (value.is_object()) {
-    for (const Field& field : value.fields()) room += kLongestVarint + field.key.size() + room_for(field.value);
-  } else if (value.is_text() || value.kind() == Value::Kind::Numeral) {
-    room += value.as_text().size();
+inline size_t room_for(const Value& value) {
+  const bool has_text = value.is_text() || value.kind() == Value::Kind::Numeral;
+  const size_t content = value.is_array() || value.is_object() ? room_for_members(value)
+                         : has_text                            ? value.as_text().size()
+                                                               : 0;
+  return 1 + sizeof(uint32_t) + kLongestVarint + content;
+}
+
+size_t room_for_members(const Value& container) {
+  size_t room = 0;
+  if (container.is_array()) {
+    for (const Value& item : container.items()) room += room_for(item);
+  } else {
+    for (const Field& field : container.fields()) room += kLongestVarint + field.key.size() + room_for(field.value);
   }
   return room;
 }
@@ -42,8 +50,8 @@ char* put_signed(char* out, int64_t number) {
   return put_varint(out, (static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63));
 }
 
-char* put_text(char* out, std::string_view text) {
-  return std::copy(text.begin(), text.end(), put_varint(out, text.size()));
+[[gnu::always_inline]] inline char* put_text(char* out, std::string_view text) {
+  return copy_short(put_varint(out, text.size()), text);
 }
 
 template <class Number>
@@ -59,7 +67,10 @@ char* put_container(char* out, const Value& value) {
   if (value.is_array()) {
     for (const Value& item : value.items()) end = put_value(end, item);
   } else {
-    for (const Field& field : value.fields()) end = put_value(put_text(end, field.key), field.value);
+    for (const auto& [key, member] : value.fields()) {
+      end = put_text(end, key);
+      end = member.is_text() ? put_text(put_fixed(end, kText), member.as_text()) : put_value(end, member);
+    }
   }
   put_fixed(out, static_cast<uint32_t>(end - body));
   return end;
@@ -80,7 +91,7 @@ char* put_value(char* out, const Value& value) {
   return put_fixed(out, kNull);
 }
 
-void skip(ByteReader& in) {
+[[gnu::always_inline]] inline void skip(ByteReader& in) {
   switch (in.fixed<uint8_t>()) {
     case kNull:
     case kFalse:
@@ -157,11 +168,7 @@ bool FieldSelection::has_name(std::string_view key) const {
 }
 
 void pack(ByteWriter& out, const Value& value) {
-  std::array<char, 4096> usual;
-  const size_t room = room_for(value);
-  const auto large = room > usual.size() ? std::make_unique_for_overwrite<char[]>(room) : nullptr;
-  char* const start = large ? large.get() : usual.data();
-  out.raw({start, put_value(start, value)});
+  out.write_at_most(room_for(value), [&](char* start) { return put_value(start, value); });
 }
 
 Value unpack(ByteReader& in, Arena& arena) { return unpack_nested(in, nullptr, arena, 0); }

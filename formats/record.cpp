@@ -6,7 +6,7 @@ namespace lagline {
 
 void Record::set(std::string_view key, const Value& value) {
   for (Field& field : fields()) {
-    if (field.key == key) {
+    if (field.has_key(key)) {
       field.value = value;
       return;
     }
@@ -15,7 +15,7 @@ void Record::set(std::string_view key, const Value& value) {
 }
 
 void Record::remove(std::string_view key) {
-  const Field* end = std::remove_if(fields_, fields_ + size_, [&](const Field& field) { return field.key == key; });
+  const Field* end = std::remove_if(fields_, fields_ + size_, [&](const Field& field) { return field.has_key(key); });
   size_ = static_cast<uint32_t>(end - fields_);
 }
 

@@ -21,7 +21,7 @@ void append_inspected(std::string& out, const Value& value) {
 }  // namespace
 
 Value Value::clone(Arena& arena) const {
-  switch (kind_) {
+  switch (kind()) {
     case Kind::Numeral: return numeral(arena.copy(as_text()));
     case Kind::Text: return text(arena.copy(as_text()));
     case Kind::Array: {
@@ -39,8 +39,8 @@ Value Value::clone(Arena& arena) const {
 }
 
 bool Value::operator==(const Value& other) const {
-  if (kind_ != other.kind_) return false;
-  switch (kind_) {
+  if (kind() != other.kind()) return false;
+  switch (kind()) {
     case Kind::Numeral:
     case Kind::Text: return as_text() == other.as_text();
     case Kind::Array: return std::ranges::equal(items(), other.items());

@@ -41,22 +41,22 @@ class Value {
   static Value array(std::span<const Value> items) { return {Kind::Array, items.data(), items.size()}; }
   static Value object(std::span<const Field> fields);
 
-  [[nodiscard]] Kind kind() const { return kind_; }
-  [[nodiscard]] bool is_null() const { return kind_ == Kind::Null; }
-  [[nodiscard]] bool is_bool() const { return kind_ == Kind::Bool; }
-  [[nodiscard]] bool is_integer() const { return kind_ == Kind::Integer; }
-  [[nodiscard]] bool is_real() const { return kind_ == Kind::Real; }
-  [[nodiscard]] bool is_text() const { return kind_ == Kind::Text; }
-  [[nodiscard]] bool is_array() const { return kind_ == Kind::Array; }
-  [[nodiscard]] bool is_object() const { return kind_ == Kind::Object; }
+  [[nodiscard]] Kind kind() const { return static_cast<Kind>(size_and_kind_); }
+  [[nodiscard]] bool is_null() const { return kind() == Kind::Null; }
+  [[nodiscard]] bool is_bool() const { return kind() == Kind::Bool; }
+  [[nodiscard]] bool is_integer() const { return kind() == Kind::Integer; }
+  [[nodiscard]] bool is_real() const { return kind() == Kind::Real; }
+  [[nodiscard]] bool is_text() const { return kind() == Kind::Text; }
+  [[nodiscard]] bool is_array() const { return kind() == Kind::Array; }
+  [[nodiscard]] bool is_object() const { return kind() == Kind::Object; }
 
   // Each of these requires the matching kind; as_text() also reads a Numeral.
   [[nodiscard]] bool as_bool() const { return bits_ != 0; }
   [[nodiscard]] int64_t as_integer() const { return bits_; }
   [[nodiscard]] double as_real() const { return std::bit_cast<double>(bits_); }
   [[nodiscard]] Instant as_time() const { return instant_from_nanos(bits_); }
-  [[nodiscard]] std::string_view as_text() const { return {static_cast<const char*>(data_), size_}; }
-  [[nodiscard]] std::span<const Value> items() const { return {static_cast<const Value*>(data_), size_}; }
+  [[nodiscard]] std::string_view as_text() const { return {static_cast<const char*>(data_), size()}; }
+  [[nodiscard]] std::span<const Value> items() const { return {static_cast<const Value*>(data_), size()}; }
   [[nodiscard]] std::span<const Field> fields() const;
 
   /// The field named `key`, or null if there is none or this is no object.
@@ -69,31 +69,37 @@ class Value {
   bool operator==(const Value& other) const;
 
  private:
-  Value(Kind kind, int64_t bits) : bits_(bits), kind_(kind) {}
-  Value(Kind kind, const void* data, size_t size) : data_(data), size_(static_cast<uint32_t>(size)), kind_(kind) {}
+  Value(Kind kind, int64_t bits) : bits_(bits), size_and_kind_(static_cast<uint8_t>(kind)) {}
+  Value(Kind kind, const void* data, size_t size)
+      : data_(data), size_and_kind_(size << 8 | static_cast<uint8_t>(kind)) {}
+
+  [[nodiscard]] size_t size() const { return size_and_kind_ >> 8; }
 
   union {
     int64_t bits_ = 0;
     const void* data_;
   };
-  uint32_t size_ = 0;
-  Kind kind_ = Kind::Null;
+  uint64_t size_and_kind_ = 0;  // one word, so that a Value is written and copied as two
 };
 
 struct Field {
   std::string_view key;
   Value value;
 
+  /// Keys of one length mostly differ in their first letter, which spares the call of memcmp.
+  [[nodiscard]] bool has_key(std::string_view wanted) const {
+    return key.size() == wanted.size() && (key.empty() || key[0] == wanted[0]) && key == wanted;
+  }
   bool operator==(const Field&) const = default;
 };
 
 inline Value Value::object(std::span<const Field> fields) { return {Kind::Object, fields.data(), fields.size()}; }
-inline std::span<const Field> Value::fields() const { return {static_cast<const Field*>(data_), size_}; }
+inline std::span<const Field> Value::fields() const { return {static_cast<const Field*>(data_), size()}; }
 
 inline const Value* Value::find(std::string_view key) const {
   if (!is_object()) return nullptr;
   for (const Field& field : fields()) {
-    if (field.key == key) return &field.value;
+    if (field.has_key(key)) return &field.value;
   }
   return nullptr;
 }

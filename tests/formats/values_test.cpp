@@ -63,6 +63,23 @@ TEST_CASE("any value comes back the same from JSON and from its stored form") {
   }
 }
 
+TEST_CASE("the fast JSON path agrees with the plain one, also on damaged text") {
+  std::mt19937_64 random(9);
+  const Lines splices{"\\u00e9", "\\ud83d", "\\ude00", "\xFF", "1e-999", "0",
+                      "-",       ".",       "e",       "\"",   ",",      "99999999999999999999",
+                      " ",       "\t"};
+  for (int round = 0; round < 3000; ++round) {
+    Arena arena;
+    std::string text = to_json(random_value(random, arena, 1));
+    if (round % 2 == 1) text.replace(random() % text.size(), random() % 2, splices[random() % splices.size()]);
+    // Only the plain path reads NaN.
+    const Result<Value> plain = JsonReader().read("[NaN," + text + "]", arena);
+    const Result<Value> fast = JsonReader().read("[null," + text + "]", arena);
+    CHECK_MESSAGE((fast ? plain && to_json(*fast) == to_json(*plain) : fast.reason() == plain.reason()),
+                  printable(text));
+  }
+}
+
 TEST_CASE("a reader unpacks only the fields that it selects, in any letter case") {
   Arena arena;
   ByteWriter out;
@@ -111,6 +128,22 @@ TEST_CASE("times and sizes mean what they say") {
   CHECK(parse_size("4KiB").bytes == 4096);
   CHECK(error_of([] { parse_duration("5M"); }) ==
         "\"5M\" is not a length of time, such as 500ms, 10s, 1.5m, 24h or 7d");
+}
+
+TEST_CASE("sets nest and intersect, and POSIX classes have their names, as in Ruby and Java") {
+  for (const auto dialect : {Regex::Dialect::Ruby, Regex::Dialect::Java}) {
+    const auto members = [&](std::string_view set) {
+      std::string matched = "abcx1!^-";
+      std::erase_if(matched, [regex = Regex(set, {dialect})](char c) { return !regex.matches({&c, 1}); });
+      return matched;
+    };
+    CHECK(members("[a-c&&[^b]]") == "ac");
+    CHECK(members("[a[x1]^]") == "ax1^");
+    CHECK(members("[^a[x1]]") == "bc!^-");
+    CHECK(members(R"(\p{Digit})") == "1");
+    CHECK(members(R"([\P{Alnum}a])") == "a!^-");
+    CHECK(members(R"([\d-!])") == "1!-");
+  }
 }
 
 TEST_CASE("regular expressions follow Ruby, and cannot run away") {
