@@ -13,6 +13,9 @@ using namespace std::chrono_literals;
 constexpr size_t kBytesPerStep = 128 << 10;
 constexpr size_t kMostRowBytes = 2 << 20;
 constexpr size_t kMostMarks = 256;
+constexpr size_t kSmallState = 32 << 10;
+// Steps can be taken again only while the stream retains their records.
+constexpr Duration kOldestSnapshot = 1min;
 // The wall clock can step, so no sleep is trusted for longer.
 constexpr Duration kLongestSleep = 1s;
 
@@ -48,13 +51,16 @@ void QuerySource::define(std::unique_ptr<Query> query, const Setup& setup, std::
 void QuerySource::start(Emitter& emitter) {
   emitter_ = &emitter;
   const std::optional<std::string> saved = emitter.store().get(consumer_.key());
-  consumer_.open(saved ? std::optional(restore(*saved)) : std::nullopt, query_->fields(), emitter);
+  const Restored restored = saved ? restore(*saved) : Restored{};
+  consumer_.open(saved ? std::optional(restored.position) : std::nullopt, query_->fields(), emitter);
+  const std::vector<StepLog::Step> steps = steps_.open(emitter.store(), "steps/" + consumer_.key() + '\0');
+  if (restored.with_state) replay(steps);
   for (const auto& [number, rows] : emitter.store().get_all(outbox_prefix())) {
     Transaction delivered;
     delivered.erase(outbox_prefix() + number);
     emitter.emit(decode_rows(rows), std::move(delivered));
   }
-  checkpoint();
+  checkpoint(Saving::Snapshot);
 }
 
 Duration QuerySource::poll() {
@@ -67,7 +73,7 @@ Duration QuerySource::poll() {
     reporter_->log(LogLevel::Error, "the query has halted, and its records wait in the stream: {}", *halted_);
   }
   if (halted_) return kSleepUntilWoken;
-  if (time_to_checkpoint(!busy) <= 0s) checkpoint();
+  if (time_to_checkpoint(!busy) <= 0s) checkpoint(usual_saving());
   if (busy) return kPollAgain;
   const std::optional<Instant> deadline = query_->next_deadline();
   const Duration sleep = std::min(time_to_checkpoint(true), deadline ? *deadline - clock_->now() : kLongestSleep);
@@ -80,12 +86,12 @@ void QuerySource::drain() {
   }
   if (halted_) throw Error(*halted_);
   query_->finish(outbox_);
-  checkpoint();
+  checkpoint(Saving::Snapshot);
 }
 
 void QuerySource::stop() {
   // A halted query stopped in the middle of a row, so the next run must start from the last checkpoint.
-  if (!halted_) checkpoint();
+  if (!halted_) checkpoint(Saving::Snapshot);
 }
 
 bool QuerySource::step() {
@@ -96,11 +102,37 @@ bool QuerySource::step() {
   while (arena_.bytes_held() < limit && consumer_.read(arena_, records_)) unsaved_ = true;
 
   now_ = std::max(now_, clock_->now());
-  query_->advance(now_, outbox_);
+  take_records(std::move(position), outbox_);
   if (records_.empty()) return false;
-  add_mark(std::move(position));
-  query_->process(records_, now_, outbox_);
+  size_t bytes = 0;
+  for (const StreamRecord& record : records_) bytes += record.packed.size();
+  steps_.add({now_, records_.size(), consumer_.position()}, bytes);
   return true;
+}
+
+void QuerySource::take_records(std::string position_before, Outbox& out) {
+  query_->advance(now_, out);
+  if (records_.empty()) return;
+  add_mark(std::move(position_before));
+  query_->process(records_, now_, out);
+}
+
+/// The rows of these steps were committed with them, so they are not wanted again.
+void QuerySource::replay(std::span<const StepLog::Step> steps) {
+  for (const StepLog::Step& step : steps) {
+    arena_.clear();
+    records_.clear();
+    std::string position = consumer_.position();
+    while (records_.size() < step.records && consumer_.read(arena_, records_)) {
+    }
+    now_ = step.time;
+    const bool as_before = consumer_.position() == step.position;
+    Outbox emitted_before;
+    take_records(std::move(position), as_before ? emitted_before : outbox_);
+    if (as_before) continue;
+    return reporter_->log(LogLevel::Warn,
+                          "records that the query had read before it stopped are gone; some rows may come again");
+  }
 }
 
 void QuerySource::add_mark(std::string position) {
@@ -117,21 +149,47 @@ void QuerySource::add_mark(std::string position) {
   marks_.push_back({second, std::move(position)});
 }
 
-/// Rows go out as soon as the reader has caught up. Under load they wait a little, to share a sync. In both cases a
-/// large state is saved less often, so that saving takes a bounded share of the time.
+/// Rows go out as soon as the reader has caught up. Under load they wait a little, to share a sync.
 Duration QuerySource::time_to_checkpoint(bool caught_up) const {
-  if (outbox_.batches.empty() && !unsaved_) return Duration::max();
+  const auto time_until = [now = clock_->now()](Instant since, Duration interval) {
+    return interval - std::chrono::abs(now - since);
+  };
+  if (outbox_.batches.empty() && unsaved_) return time_until(saved_at_, 1s);
+  if (outbox_.batches.empty())
+    return steps_.replay_size() > 0 ? time_until(snapshot_at_, kOldestSnapshot) : Duration::max();
   size_t row_bytes = 0;
   for (const Batch& batch : outbox_.batches) row_bytes += batch.arena().bytes_held();
-  if (row_bytes > kMostRowBytes + saved_size_) return 0s;
-  const Duration interval = outbox_.batches.empty() ? std::max<Duration>(1s, 20 * save_time_)
-                                                    : std::max<Duration>(caught_up ? 0ms : 50ms, 4 * save_time_);
-  return interval - std::chrono::abs(clock_->now() - saved_at_);
+  return caught_up || row_bytes > kMostRowBytes ? 0s : time_until(saved_at_, 50ms);
 }
 
-void QuerySource::checkpoint() {
-  const Instant began = clock_->now();
+/// A snapshot is due once the records since the last one weigh as much as it did, so each record pays a fixed share.
+QuerySource::Saving QuerySource::usual_saving() const {
+  const bool is_old = std::chrono::abs(clock_->now() - snapshot_at_) >= kOldestSnapshot;
+  return is_old || snapshot_size_ <= kSmallState + steps_.replay_size() ? Saving::Snapshot : Saving::Steps;
+}
+
+void QuerySource::checkpoint(Saving saving) {
   if (!query_->oldest_open()) marks_.clear();
+  saved_at_ = clock_->now();
+  unsaved_ = false;
+  Transaction transaction;
+  if (saving == Saving::Snapshot) {
+    std::string state = snapshot();
+    snapshot_at_ = saved_at_;
+    snapshot_size_ = state.size();
+    transaction.put(consumer_.key(), std::move(state));
+    steps_.clear(transaction);
+  } else {
+    steps_.add({now_, 0, consumer_.position()}, 0);
+    steps_.save(transaction);
+  }
+  for (size_t i = 0; i < outbox_.batches.size(); ++i) transaction.put(outbox_key(i), encode_rows(outbox_.batches[i]));
+  emitter_->save(std::move(transaction));
+  if (!outbox_.batches.empty()) hand_on_rows();
+  emitter_->flush();
+}
+
+std::string QuerySource::snapshot() const {
   ByteWriter out;
   out.text(consumer_.position());
   out.signed_varint(epoch_nanos(now_));
@@ -142,18 +200,7 @@ void QuerySource::checkpoint() {
   }
   out.fixed(checksum(query_->fingerprint()));
   query_->save(out);
-
-  Transaction transaction;
-  transaction.put(consumer_.key(), out.str());
-  saved_at_ = clock_->now();
-  save_time_ = std::clamp<Duration>(saved_at_ - began, 0s, 10s);
-  saved_size_ = out.size();
-  unsaved_ = false;
-
-  for (size_t i = 0; i < outbox_.batches.size(); ++i) transaction.put(outbox_key(i), encode_rows(outbox_.batches[i]));
-  emitter_->save(std::move(transaction));
-  if (!outbox_.batches.empty()) hand_on_rows();
-  emitter_->flush();
+  return out.str();
 }
 
 void QuerySource::hand_on_rows() {
@@ -166,24 +213,23 @@ void QuerySource::hand_on_rows() {
   outbox_.batches.clear();
 }
 
-/// Returns the position to read from.
-std::string QuerySource::restore(std::string_view saved) {
+QuerySource::Restored QuerySource::restore(std::string_view saved) {
   ByteReader in(saved);
   std::string position(in.text());
   // A plain reader under the same @id saved its position and nothing else.
-  if (in.at_end()) return position;
+  if (in.at_end()) return {position};
   now_ = instant_from_nanos(in.signed_varint());
   marks_.resize(in.count());
   for (Mark& mark : marks_) mark = {instant_from_nanos(in.signed_varint()), std::string(in.text())};
   if (in.fixed<uint64_t>() == checksum(query_->fingerprint())) {
     query_->restore(in);
-    return position;
+    return {position, true};
   }
   reporter_->log(LogLevel::Warn, "the query has changed since its state was saved; {}",
                  marks_.empty() ? "no window was open" : "reading again from the start of the oldest open window");
   if (!marks_.empty()) position = marks_.front().position;
   marks_.clear();
-  return position;
+  return {position};
 }
 
 }  // namespace lagline

@@ -2,6 +2,7 @@
 
 #include "pipeline/stream/consumer.h"
 #include "pipeline/stream/query.h"
+#include "pipeline/stream/step_log.h"
 
 namespace lagline {
 
@@ -10,6 +11,9 @@ namespace lagline {
 /// A checkpoint commits the position, the query's state and the rows finished since the last one, together. Only
 /// then are the rows handed on, and their delivery erases them. So after a crash a row is either computed for the
 /// first time or repeated word for word, and never computed twice with different records.
+///
+/// A large state is not saved whole each time, or a row would cost more the longer its window is. Between snapshots a
+/// checkpoint holds only the steps taken, which a restart takes again.
 class QuerySource : public Source {
  public:
   void start(Emitter& emitter) override;
@@ -30,12 +34,22 @@ class QuerySource : public Source {
     std::string position;
   };
 
+  struct Restored {
+    std::string position;
+    bool with_state = false;
+  };
+  enum class Saving { Snapshot, Steps };
+
   bool step();
+  void take_records(std::string position_before, Outbox& out);
   void add_mark(std::string position);
   [[nodiscard]] Duration time_to_checkpoint(bool caught_up) const;
-  void checkpoint();
+  [[nodiscard]] Saving usual_saving() const;
+  void checkpoint(Saving saving);
+  [[nodiscard]] std::string snapshot() const;
   void hand_on_rows();
-  std::string restore(std::string_view saved);
+  Restored restore(std::string_view saved);
+  void replay(std::span<const StepLog::Step> steps);
   [[nodiscard]] std::string outbox_prefix() const { return "outbox/" + consumer_.key() + '\0'; }
   [[nodiscard]] std::string outbox_key(size_t batch) const { return fmt::format("{}{:06}", outbox_prefix(), batch); }
 
@@ -53,8 +67,9 @@ class QuerySource : public Source {
   std::optional<std::string> halted_;  // why
   bool unsaved_ = false;
   Instant saved_at_;
-  Duration save_time_{0};
-  size_t saved_size_ = 0;
+  StepLog steps_;
+  Instant snapshot_at_;
+  size_t snapshot_size_ = 0;
 };
 
 }  // namespace lagline

@@ -166,6 +166,24 @@ TEST_CASE("a query that outgrows state_limit halts, names its pump, and loses no
   CHECK(rig.take_records() == Lines{R"({"C":100})"});
 }
 
+TEST_CASE("a row does not cost a copy of a large state, and a crash between snapshots changes no row") {
+  MemoryDisk disk;
+  Rig rig;
+  rig.disk = &disk;
+  write_query(rig, "SELECT STREAM SUM(N) OVER (RANGE INTERVAL '10' SECOND PRECEDING) AS N FROM S");
+  rig.start(config_with(kSql));
+  rig.feed("in", Lines(5000, R"({"n":1})"));
+  CHECK(rig.take_records().back() == R"({"N":5000})");
+  for (int second = 1; second <= 14; ++second) {
+    rig.pass(1s);
+    disk.bytes_written = 0;
+    rig.feed("in", {R"({"n":1})"});
+    CHECK(disk.bytes_written < 2000);
+    CHECK(rig.take_records() == Lines{fmt::format(R"({{"N":{}}})", second <= 10 ? 5000 + second : 11)});
+    if (second % 4 == 0) rig.start(config_with(kSql));
+  }
+}
+
 TEST_CASE("through power cuts at any write, each stored record is in one window, and a repeated row is the same") {
   for (uint64_t seed = 0; seed < 25; ++seed) {
     CAPTURE(seed);
@@ -173,8 +191,13 @@ TEST_CASE("through power cuts at any write, each stored record is in one window,
     MemoryDisk disk;
     Rig rig;
     rig.disk = &disk;
-    write_query(rig,
-                "SELECT STREAM COUNT(*) AS C, ROWTIME AS T FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '2' SECOND)");
+    // Every other seed has a state too large to be saved whole at each commit.
+    const std::string note(seed % 2 == 0 ? 1 : 30'000, 'x');
+    write_query(
+        rig,
+        fmt::format("SELECT STREAM COUNT(*) AS C, ROWTIME AS T FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '2' SECOND) "
+                    "HAVING MIN('{0}') = MAX('{0}')",
+                    note));
     for (int life = 0; life < 8; ++life) {
       disk.changes_until_power_cut = static_cast<int64_t>(random() % 90);
       try {

@@ -20,6 +20,7 @@ class MemoryDisk::OpenFile final : public File {
   }
   void write(uint64_t offset, std::string_view bytes) override {
     disk_.change();
+    disk_.bytes_written += bytes.size();
     content_->bytes.resize(std::max(size(), offset + bytes.size()));
     content_->bytes.replace(offset, bytes.size(), bytes);
   }

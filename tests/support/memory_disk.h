@@ -16,6 +16,7 @@ class MemoryDisk final : public Disk {
   /// Likewise, but it throws PowerCut, which nothing tries again after.
   int64_t changes_until_power_cut = INT64_MAX;
   struct PowerCut {};
+  size_t bytes_written = 0;
 
   /// Forgets names that were not synced, and keeps a random part of the bytes that were not.
   void cut_power(std::mt19937_64& random);
