@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstring>
 
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/engine.h"
@@ -13,11 +14,10 @@
 namespace lagline {
 namespace {
 
-sigset_t stop_signals() {
+sigset_t answered_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&signals, signal);
   return signals;
 }
 
@@ -49,7 +49,7 @@ class StopWatcher {
 
  private:
   void watch(Engine& engine, std::optional<Duration> time_limit) const {
-    const sigset_t signals = stop_signals();
+    const sigset_t signals = answered_signals();
     const Descriptor pending(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
     const auto started = std::chrono::steady_clock::now();
     for (bool signalled = false; !closing_;) {
@@ -61,6 +61,12 @@ class StopWatcher {
       waker_.wait(left, pending.get());
       signalfd_siginfo signal{};
       if (::read(pending.get(), &signal, sizeof signal) <= 0) continue;
+      // Scripts written for fluentd send these, and by default they would end the process.
+      if (signal.ssi_signo != SIGTERM && signal.ssi_signo != SIGINT) {
+        log(LogLevel::Warn, "{} has no effect; restart lagline to read the config again or reopen the log",
+            sigabbrev_np(static_cast<int>(signal.ssi_signo)));
+        continue;
+      }
       if (std::exchange(signalled, true)) _exit(1);
       log(LogLevel::Info, "stopping on {}; a second signal ends the process at once",
           signal.ssi_signo == SIGINT ? "INT" : "TERM");
@@ -80,7 +86,7 @@ void run_daemon(const DaemonCommand& command) {
   set_log_level(command.log_level.value_or(topology.system().log_level.value_or(LogLevel::Info)));
   if (command.dry_run) return log(LogLevel::Info, "{} is valid", command.config_path);
 
-  hold_stop_signals();
+  hold_signals();
   prepare_process();
   Engine engine(topology);
   const StopWatcher watcher(engine, command.time_limit);
@@ -95,8 +101,8 @@ void run_daemon(const DaemonCommand& command) {
 
 }  // namespace
 
-void hold_stop_signals() {
-  const sigset_t signals = stop_signals();
+void hold_signals() {
+  const sigset_t signals = answered_signals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 

@@ -21,7 +21,7 @@ struct DaemonCommand {
   void run() const;
 };
 
-/// Keeps TERM and INT for the daemon to take. Call it before starting any thread.
-void hold_stop_signals();
+/// Keeps the signals that the daemon answers for it to take. Call it before starting any thread.
+void hold_signals();
 
 }  // namespace lagline

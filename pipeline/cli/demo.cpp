@@ -116,7 +116,7 @@ void run_demo(std::optional<Duration> time_limit) {
                   "Its config is demo.conf in that folder. {}\n",
                   folder.path(), time_limit ? "" : "Press Ctrl-C to stop."));
 
-  hold_stop_signals();
+  hold_signals();
   const std::jthread healthy = start_service(folder.path(), "search", 0s, host.clock);
   const std::jthread late = start_service(folder.path(), "checkout", 4s, host.clock);
   DaemonCommand{.config_path = config, .log_level = LogLevel::Warn, .time_limit = time_limit}.run();
