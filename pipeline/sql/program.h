@@ -40,7 +40,7 @@ class Program {
   [[nodiscard]] FieldSelection fields() const;
 
   /// Has the rows of a stream, or of error_stream, written as records. Throws Error if there is no such stream.
-  void subscribe(const ast::Name& stream, const NewRecord& new_record);
+  void subscribe(const ast::Name& name, const NewRecord& new_record);
 
   std::function<void(const FailedRow&)> on_failure = [](const FailedRow&) {};
   std::function<std::string(uint32_t shard, uint64_t index)> sequence_number = [](uint32_t, uint64_t index) {

@@ -32,7 +32,7 @@ Changes changes_in(std::string_view payload) {
 
 }  // namespace
 
-void apply_changes(Changes changes, Entries& entries) {
+void apply_changes(Changes&& changes, Entries& entries) {
   for (auto& [key, value] : changes) {
     if (value) {
       entries.insert_or_assign(key, std::move(*value));

@@ -12,7 +12,7 @@ using Entries = std::map<std::string, std::string, std::less<>>;
 /// New values by key; no value erases the key.
 using Changes = std::map<std::string, std::optional<std::string>>;
 
-void apply_changes(Changes changes, Entries& entries);
+void apply_changes(Changes&& changes, Entries& entries);
 
 /// The file of commits. Each frame is one commit's changes: varint count, then key, has-value byte and value for each.
 /// The first frame holds every entry, and the file is written anew when later ones outgrow it.

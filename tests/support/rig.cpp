@@ -151,7 +151,7 @@ Lines Rig::take_events() {
 }
 
 std::string Rig::take_printed() { return std::exchange(exchange.printed, {}); }
-std::string Rig::take_log() { return replace_all(std::exchange(exchange.log, {}), dir.path().native(), "$DIR"); }
+std::string Rig::take_log() const { return replace_all(std::exchange(exchange.log, {}), dir.path().native(), "$DIR"); }
 std::string Rig::metrics() { return state_->topology->metrics().scrape(); }
 
 double Rig::metric(const Lines& parts) {

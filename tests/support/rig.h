@@ -43,7 +43,7 @@ class Rig {
   /// What went to standard output since the last call.
   std::string take_printed();
   /// The daemon's log since the last call, with $DIR for the rig's folder.
-  std::string take_log();
+  std::string take_log() const;
 
   std::string metrics();
   /// The sum of the samples whose line in metrics() holds every one of `parts`.

@@ -25,7 +25,7 @@ class Counting : public Accumulator {
   void remove_oldest() override {
     const auto entry = in_order_[oldest_++];
     if (2 * oldest_ >= in_order_.size())
-      in_order_.erase(in_order_.begin(), in_order_.begin() + std::exchange(oldest_, 0));
+      in_order_.erase(in_order_.begin(), in_order_.begin() + static_cast<ptrdiff_t>(std::exchange(oldest_, 0)));
     if (entry == counts_.end()) return;
     --total_;
     if (--entry->second > 0) return;

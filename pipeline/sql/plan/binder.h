@@ -17,7 +17,7 @@ class Binder {
   [[nodiscard]] Expr bind(const ast::Expression& expression) const;
   [[nodiscard]] Expr bind_condition(const ast::Expression& expression) const;
   [[nodiscard]] Call bind_arguments(const std::string& name, std::span<const ast::Expression> arguments) const;
-  [[nodiscard]] Aggregate bind_aggregate(const ast::Expression& call) const;
+  [[nodiscard]] Aggregate bind_aggregate(const ast::Expression& written) const;
 
   /// Equal for two expressions that are the same once their names are resolved.
   [[nodiscard]] std::string signature(const ast::Expression& expression) const;
@@ -33,7 +33,7 @@ class Binder {
   [[nodiscard]] Resolved resolve(const ast::Expression& name) const;
   [[nodiscard]] const ScopeColumn* find(const std::string* qualifier, const std::string& name) const;
   [[noreturn]] void refuse_unknown(const ast::Expression& name) const;
-  [[nodiscard]] Expr bind_call(const ast::Expression& call) const;
+  [[nodiscard]] Expr bind_call(const ast::Expression& written) const;
   [[nodiscard]] std::optional<Expr> bind_user_function(const Call& call) const;
   [[nodiscard]] Expr bind_membership(const ast::Expression& call) const;
   [[nodiscard]] std::pair<Relation, std::shared_ptr<const TableRows>> run_subquery(

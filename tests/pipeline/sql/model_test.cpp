@@ -183,6 +183,7 @@ TEST_CASE("saving and restoring, before every row or at random ones, changes no 
   const auto all = [&](std::string_view over) {
     return aggregates(over) + ", " + fmt::format(fmt::runtime(reals), over);
   };
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): long queries are split over lines
   const Lines queries{
       fmt::format("SELECT STREAM K, {} FROM S GROUP BY K, {}", all(""), step),
       fmt::format("SELECT STREAM K, {} FROM S WINDOWED BY STAGGER (PARTITION BY K RANGE INTERVAL '2' SECOND)", all("")),
@@ -207,6 +208,7 @@ TEST_CASE("saving and restoring, before every row or at random ones, changes no 
       "NULL), 3, 10, 50, 2, TRUE))",
       "SELECT STREAM * FROM TABLE(HOTSPOTS(CURSOR(SELECT STREAM * FROM S WHERE V IS NOT NULL), 20, 2, 3))",
   };
+  // NOLINTEND(bugprone-suspicious-missing-comma)
   for (const std::string& query : queries) {
     CAPTURE(query);
     for (int seed = 0; seed < 3; ++seed) {
