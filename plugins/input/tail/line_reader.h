@@ -33,7 +33,7 @@ struct Reading {
 /// stays in the file, so a position never passes anything that has not been handed over.
 class LineReader {
  public:
-  static constexpr size_t kChunk = 128 * 1024;
+  static constexpr size_t kChunk = 256 * 1024;
 
   struct Request {
     const Position& from;

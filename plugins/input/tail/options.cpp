@@ -45,7 +45,7 @@ void Options::describe(Schema<Options>& s) {
       .help("A line that is longer, with its newline, is dropped and counted.");
   s.option("read_lines_limit", &Options::read_lines_limit)
       .at_least("1")
-      .help("Most lines in one file's turn, which otherwise lasts about 128 KiB.");
+      .help("Most lines in one file's turn, which otherwise lasts about 256 KiB.");
   s.option("partial_line_flush_interval", &Options::partial_line_flush_interval)
       .help("Take a last line without its newline once the file has not grown for this long.");
   s.option("rotate_wait", &Options::rotate_wait)
