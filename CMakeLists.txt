@@ -15,7 +15,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # Without these, ccache gives up on every file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 find_program(MOLD mold)
 if(MOLD)
@@ -37,11 +38,14 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.81 REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(date REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(MPACK REQUIRED IMPORTED_TARGET mpack)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(RAPIDJSON REQUIRED IMPORTED_TARGET RapidJSON)
@@ -53,23 +57,32 @@ function(find_sources variable folder)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
+# Parsing these again for each file would be a quarter of the build.
+function(precompile_standard_headers target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <deque> <functional> <map> <memory>
+    <mutex> <optional> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h> ${ARGN})
+endfunction()
+
 find_sources(formats_sources formats)
 add_library(formats STATIC ${formats_sources})
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::PCRE2 PkgConfig::RAPIDJSON
-  simdjson::simdjson)
+  PkgConfig::MPACK simdjson::simdjson ZLIB::ZLIB)
+precompile_standard_headers(formats)
 
 find_sources(pipeline_sources pipeline)
 list(FILTER pipeline_sources EXCLUDE REGEX "/cli/main\\.cpp$")
 add_library(pipeline STATIC ${pipeline_sources})
 target_link_libraries(pipeline
   PUBLIC formats Threads::Threads
-  PRIVATE Boost::headers CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog PkgConfig::PROMETHEUS PkgConfig::XXHASH)
+  PRIVATE Boost::headers CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog PkgConfig::PROMETHEUS PkgConfig::XXHASH)
+precompile_standard_headers(pipeline)
 
 # An object library, because an archive would drop the registrations that nothing refers to.
 find_sources(plugins_sources plugins)
 add_library(plugins OBJECT ${plugins_sources})
 target_link_libraries(plugins PUBLIC pipeline)
+precompile_standard_headers(plugins)
 
 add_executable(lagline pipeline/cli/main.cpp)
 target_link_libraries(lagline PRIVATE plugins)

@@ -20,7 +20,8 @@ void Committer::start() {
 
 void Committer::sync() {
   while (!stopping_) {
-    if (attempt(&Store::commit)) return;
+    if (try_commit()) return;
+    std::this_thread::sleep_for(kRetryInterval);
   }
   store_.commit();
 }
@@ -28,7 +29,11 @@ void Committer::sync() {
 void Committer::run() {
   auto next_retention = std::chrono::steady_clock::now();
   while (!closing_) {
-    if (attempt(&Store::commit)) store_.wait_for_work(kRetentionInterval);
+    if (try_commit()) {
+      store_.wait_for_work(kRetentionInterval);
+    } else {
+      std::this_thread::sleep_for(kRetryInterval);
+    }
     if (const auto now = std::chrono::steady_clock::now(); now >= next_retention) {
       attempt(&Store::expire);
       next_retention = now + kRetentionInterval;
@@ -41,11 +46,14 @@ bool Committer::attempt(void (Store::*step)()) {
     (store_.*step)();
   } catch (const Error& error) {
     failing_ = true;
+    roster_.set_disk_fault(error.what());
     reporter_.count_event("disk_error", 1, [&] { return fmt::format("{}; trying again", error.what()); });
-    std::this_thread::sleep_for(kRetryInterval);
     return false;
   }
-  if (step == &Store::commit && failing_.exchange(false)) reporter_.log(LogLevel::Info, "the disk works again");
+  if (step == &Store::commit && failing_.exchange(false)) {
+    roster_.set_disk_fault("");
+    reporter_.log(LogLevel::Info, "the disk works again");
+  }
   return true;
 }
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "pipeline/plugin/reporter.h"
+#include "pipeline/plugin/roster.h"
 #include "pipeline/storage/store.h"
 
 namespace lagline {
@@ -12,8 +12,8 @@ namespace lagline {
 /// and a busy one shares it. While the disk fails, commits are tried again and intake pauses at the memory limit.
 class Committer {
  public:
-  Committer(Store& store, const Clock& clock, const std::atomic<bool>& stopping)
-      : store_(store), stopping_(stopping), reporter_("store", "system", "store", clock) {}
+  Committer(Store& store, Roster& roster, const Clock& clock, const std::atomic<bool>& stopping)
+      : store_(store), roster_(roster), stopping_(stopping), reporter_("store", "system", "store", clock) {}
   ~Committer();
 
   /// From now on, commits and applies retention on a thread of its own.
@@ -22,6 +22,9 @@ class Committer {
   /// Returns once all that was submitted is durable. Throws Error only if the disk fails while the daemon is stopping.
   void sync();
 
+  /// Tries one commit, and reports a failure without trying again.
+  bool try_commit() { return attempt(&Store::commit); }
+
   [[nodiscard]] const Reporter& reporter() const { return reporter_; }
 
  private:
@@ -29,6 +32,7 @@ class Committer {
   bool attempt(void (Store::*step)());
 
   Store& store_;
+  Roster& roster_;
   const std::atomic<bool>& stopping_;
   Reporter reporter_;
   std::atomic<bool> failing_ = false;

@@ -18,14 +18,15 @@ Engine::Engine(Topology& topology)
       store_(topology.host().disk, topology.root_dir(), topology.host().clock),
       budget_(topology.system().memory_limit.bytes),
       workers_(worker_count(topology.system())),
-      committer_(store_, topology.host().clock, stopping_) {
+      committer_(store_, topology.roster(), topology.host().clock, stopping_) {
   for (const auto& stream : topology_.streams()) stream->open(store_);
+  for (const Outlet& outlet : topology_.outlets()) outlet.output().open(store_);
   topology_.metrics().add([this](MetricWriter& out) {
     out.gauge(kMemoryInUse, {}, static_cast<double>(budget_.used()));
     committer_.reporter().collect(out);
   });
 
-  // Readers start first, so that one that starts from "now" misses nothing of this run.
+  // Senders and readers start first, so that a reader that starts from "now" misses nothing of this run.
   const auto& inputs = topology_.inputs();
   for (const Topology::Input& input : inputs) {
     lanes_.emplace_back(input, Lane::Shared{store_, committer_, budget_, workers_, stopping_});
@@ -49,10 +50,11 @@ void Engine::run() {
 void Engine::run_once() {
   run_lanes(Until::InputsDrained);
   for (size_t i = 0; i < lanes_.size(); ++i) {
-    if (lanes_[i].input().reads == nullptr) continue;
+    if (lanes_[i].input().role() != Role::Reader) continue;
     catch_up(i);
     if (!stopping_) drain(lanes_[i]);
   }
+  drain_senders();
   stop();
 }
 
@@ -62,16 +64,25 @@ void Engine::request_stop() {
   for (const Lane& lane : lanes_) lane.waker().wake();
 }
 
+void Engine::request_flush() {
+  for (const Lane& lane : lanes_) {
+    lane.input().source->hurry();
+    lane.waker().wake();
+  }
+}
+
 void Engine::settle() {
   // What one source commits may be work for another, so a quiet round for each is needed to be sure.
   for (size_t quiet_rounds = 0; quiet_rounds <= lanes_.size(); ++quiet_rounds) {
     for (Lane& lane : lanes_) {
+      if (!settling_.insert(&lane).second) continue;
       while (lane.input().source->poll() == Source::kPollAgain) quiet_rounds = 0;
-      lane.flush();
-      store_.commit();
+      lane.rest();
+      settling_.erase(&lane);
+      committer_.try_commit();
     }
   }
-  store_.expire();
+  if (committer_.try_commit()) store_.expire();
 }
 
 void Engine::stop() {
@@ -82,7 +93,7 @@ void Engine::stop() {
       lane.sync();
     });
   }
-  for (const Reporter& reporter : topology_.reporters()) reporter.log_dropped();
+  for (const Reporter& reporter : topology_.roster().plugins) reporter.log_dropped();
   if (failure_) std::rethrow_exception(failure_);
 }
 
@@ -92,7 +103,7 @@ void Engine::run_lanes(Until until) {
   std::vector<std::thread> draining;
   std::vector<std::thread> polling;
   for (Lane& lane : lanes_) {
-    if (until == Until::InputsDrained && lane.input().reads == nullptr) {
+    if (until == Until::InputsDrained && lane.input().role() == Role::Intake) {
       draining.emplace_back([this, &lane] { drain(lane); });
     } else {
       polling.emplace_back(
@@ -113,9 +124,10 @@ void Engine::run_lanes(Until until) {
 void Engine::catch_up(size_t first) {
   // A round without reading may still commit earlier work, so only the second is proof.
   for (int quiet_rounds = 0; quiet_rounds < 2 && !stopping_; ++quiet_rounds) {
+    drain_senders();
     for (size_t i = first; i < lanes_.size(); ++i) {
       Lane& lane = lanes_[i];
-      if (lane.input().reads == nullptr) continue;
+      if (lane.input().role() != Role::Reader) continue;
       guarded(lane, [&] {
         while (!stopping_ && lane.input().source->poll() == Source::kPollAgain) quiet_rounds = 0;
         lane.sync();
@@ -131,12 +143,18 @@ void Engine::drain(Lane& lane) {
   });
 }
 
+void Engine::drain_senders() {
+  for (Lane& lane : lanes_) {
+    if (lane.input().role() == Role::Sender && !stopping_) drain(lane);
+  }
+}
+
 void Engine::poll_until(Lane& lane, const std::atomic<bool>& done) {
   Source& source = *lane.input().source;
   while (!stopping_ && !done) {
     const Duration sleep = source.poll();
     if (sleep == Source::kPollAgain) continue;
-    lane.flush();
+    lane.rest();
     lane.waker().wait(sleep, source.wake_descriptor());
   }
   lane.flush();

@@ -21,8 +21,11 @@ class Engine {
   void run_once();
   /// Any thread may call it.
   void request_stop();
+  /// Has every buffer sent at once. Any thread may call it.
+  void request_flush();
 
   /// In place of run(), for tests: on the calling thread, polls every source until none has anything more to do.
+  /// An output may call it while it blocks a source, to let the others run meanwhile.
   void settle();
   /// Ends a run of settle() calls as a signal would.
   void stop();
@@ -33,6 +36,7 @@ class Engine {
   void run_lanes(Until until);
   void catch_up(size_t first);
   void drain(Lane& lane);
+  void drain_senders();
   void poll_until(Lane& lane, const std::atomic<bool>& done);
   template <class Action>
   void guarded(Lane& lane, Action action);
@@ -42,6 +46,7 @@ class Engine {
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
   std::vector<const Lane*> failed_;
+  std::set<const Lane*> settling_;
 
   Store store_;
   MemoryBudget budget_;

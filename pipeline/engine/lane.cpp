@@ -14,6 +14,7 @@ class Lane::Job {
  public:
   Job(const Topology::Input& input, Batch batch, Transaction progress, Decoder decode, uint64_t memory)
       : reserved(memory),
+        taken_up(decode || !batch.records.empty() ? input.station->begin_work() : Instant()),
         input_(input),
         batch_(std::move(batch)),
         decode_(std::move(decode)),
@@ -44,6 +45,8 @@ class Lane::Job {
   }
 
   const uint64_t reserved;
+  const Instant taken_up;
+  size_t record_count = 0;  // once it is done
 
  private:
   void deliver() {
@@ -51,8 +54,9 @@ class Lane::Job {
     Batch rejected(batch.tag);
     if (decode_) std::exchange(decode_, {})(batch, rejected);
     // A source that reads a stream counts its own intake, since its rows are not the records that it read.
-    if (input_.reads == nullptr) input_.reporter->count_in(batch.records.size() + rejected.records.size());
-    input_.reporter->count_out(batch.records.size());
+    if (input_.role() == Role::Intake) input_.reporter->count_in(batch.records.size() + rejected.records.size());
+    record_count = batch.records.size();
+    input_.reporter->count_out(record_count);
     if (batch.records.empty() && rejected.records.empty()) return;
     input_.router->deliver(batch, rejected, transaction_, *input_.reporter);
   }
@@ -69,6 +73,16 @@ class Lane::Job {
 void Lane::emit(Batch batch, Transaction progress, Decoder decode) {
   const uint64_t memory = batch.arena().bytes_held() * (decode ? kGrowthOfRawBytes : kGrowthOfRecords);
   reserve_memory(memory);
+  start_job(std::move(batch), std::move(progress), std::move(decode), memory);
+}
+
+void Lane::emit_at_once(Batch batch, Transaction progress) {
+  const uint64_t memory = batch.arena().bytes_held() * kGrowthOfRecords;
+  shared_.budget.exchange(0, memory);
+  start_job(std::move(batch), std::move(progress), {}, memory);
+}
+
+void Lane::start_job(Batch batch, Transaction progress, Decoder decode, uint64_t memory) {
   auto job = std::make_shared<Job>(input_, std::move(batch), std::move(progress), std::move(decode), memory);
   // A lone batch is done here when the source runs dry, which is quicker than waking a worker.
   if (!in_flight_.empty()) shared_.workers.offer([job] { job->run_unless_taken(); });
@@ -78,7 +92,7 @@ void Lane::emit(Batch batch, Transaction progress, Decoder decode) {
   }
 }
 
-void Lane::save(Transaction progress) { emit(Batch(""), std::move(progress), {}); }
+void Lane::save(Transaction progress) { emit_at_once(Batch(""), std::move(progress)); }
 
 void Lane::flush() {
   while (!in_flight_.empty()) submit_oldest();
@@ -87,6 +101,11 @@ void Lane::flush() {
 void Lane::sync() {
   flush();
   shared_.committer.sync();
+}
+
+void Lane::rest() {
+  flush();
+  input_.station->rest();
 }
 
 void Lane::abandon() {
@@ -99,23 +118,38 @@ void Lane::abandon() {
 void Lane::reserve_memory(uint64_t bytes) {
   if (shared_.budget.try_take(bytes)) return;
   // What this lane holds is freed only by a commit, so waiting without one could wait forever.
+  flush();
+  const Station::Holding holding(*input_.station, "");
   do {
-    sync();
+    shared_.committer.sync();
   } while (!shared_.budget.try_take(bytes, std::chrono::milliseconds(50)));
 }
 
 void Lane::submit_oldest() {
   Transaction transaction = in_flight_.front()->take_result();
-  const uint64_t held = transaction.bytes();
-  transaction.after_commit([&budget = shared_.budget, held] { budget.exchange(held, 0); });
-  shared_.budget.exchange(in_flight_.front()->reserved, held);
+  const std::shared_ptr<Job> job = std::move(in_flight_.front());
   in_flight_.pop_front();
+
+  const uint64_t held = transaction.bytes();
+  shared_.budget.exchange(job->reserved, held);
+  transaction.after_commit([&budget = shared_.budget, held] { budget.exchange(held, 0); });
+
+  Station& station = *input_.station;
+  for (const std::string_view stream : transaction.streams()) station.connect_to(stream);
+  if (job->record_count > 0) {
+    station.leaving(job->record_count, job->taken_up);
+    transaction.after_commit([&station] { station.left(); });
+  }
   try {
-    shared_.store.submit(std::move(transaction));
+    for (const Transaction::Effect& effect : transaction.take_effects()) {
+      const Station::Holding holding(station, effect.output);
+      effect.run();
+    }
   } catch (...) {
     shared_.budget.exchange(held, 0);
     throw;
   }
+  shared_.store.submit(std::move(transaction));
 }
 
 }  // namespace lagline

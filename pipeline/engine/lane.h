@@ -28,6 +28,7 @@ class Lane final : public Emitter {
   [[nodiscard]] const Topology::Input& input() const { return input_; }
 
   void emit(Batch batch, Transaction progress, Decoder decode) override;
+  void emit_at_once(Batch batch, Transaction progress) override;
   void save(Transaction progress) override;
   void flush() override;
   void sync() override;
@@ -35,12 +36,15 @@ class Lane final : public Emitter {
   [[nodiscard]] const Waker& waker() const override { return waker_; }
   [[nodiscard]] bool stopping() const override { return shared_.stopping; }
 
+  /// Flushes, because the source has nothing more to do for now.
+  void rest();
   /// Gives up what has not been submitted. After a failure, nothing later may be committed.
   void abandon();
 
  private:
   class Job;
 
+  void start_job(Batch batch, Transaction progress, Decoder decode, uint64_t memory);
   void reserve_memory(uint64_t bytes);
   void submit_oldest();
 

@@ -7,15 +7,16 @@ namespace {
 
 // Tags can come from outside, so the cache of routes must not grow without end.
 constexpr size_t kMostKnownRoutes = 16384;
+constexpr int kMostReroutings = 32;
 
 }  // namespace
 
 void Router::add(TagPattern pattern, std::unique_ptr<Filter> filter, Reporter& reporter) {
-  rules_.push_back({std::move(pattern), std::move(filter), nullptr, &reporter});
+  rules_.push_back({std::move(pattern), nullptr, std::move(filter), &reporter});
 }
 
-void Router::add(TagPattern pattern, std::unique_ptr<Output> output, Reporter& reporter) {
-  rules_.push_back({std::move(pattern), nullptr, std::move(output), &reporter});
+void Router::add(TagPattern pattern, const Outlet& outlet) {
+  rules_.push_back({std::move(pattern), &outlet, nullptr, &outlet.reporter()});
 }
 
 void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const {
@@ -26,14 +27,11 @@ void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Re
     rule->reporter->count_out(batch.records.size());
   }
 
-  const size_t count = batch.records.size();
-  if (route->output == nullptr) {
-    source.count_dropped("no_match", count, [&] { return "no <match> takes the tag " + printable(batch.tag); });
-  } else if (count > 0) {
-    Reporter* reporter = route->output->reporter;
-    reporter->count_in(count);
-    route->output->output->write(batch, transaction);
-    transaction.after_commit([reporter, count] { reporter->count_out(count); });
+  if (route->outlet != nullptr) {
+    route->outlet->write(batch, transaction);
+  } else {
+    source.count_dropped("no_match", batch.records.size(),
+                         [&] { return "no <match> takes the tag " + printable(batch.tag); });
   }
 
   if (error_label_ != nullptr && !rejected.records.empty()) {
@@ -42,9 +40,22 @@ void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Re
   }
 }
 
+void Router::reroute(Batch& batch, Transaction& transaction, Reporter& sender) const {
+  thread_local int depth = 0;
+  if (depth == kMostReroutings) {
+    return sender.count_dropped("routing_loop", batch.records.size(), [&] {
+      return fmt::format("records with the tag {} were emitted again {} times, so they are going round in a circle",
+                         printable(batch.tag), kMostReroutings);
+    });
+  }
+  const std::unique_ptr<int, void (*)(int*)> deeper(&++depth, [](int* count) { --*count; });
+  Batch rejected(batch.tag);
+  deliver(batch, rejected, transaction, sender);
+}
+
 const Reporter* Router::destination_of(const std::string& tag) const {
-  const Rule* output = route_for(tag)->output;
-  return output != nullptr ? output->reporter : nullptr;
+  const Outlet* outlet = route_for(tag)->outlet;
+  return outlet != nullptr ? &outlet->reporter() : nullptr;
 }
 
 std::shared_ptr<const Router::Route> Router::route_for(const std::string& tag) const {
@@ -54,8 +65,8 @@ std::shared_ptr<const Router::Route> Router::route_for(const std::string& tag) c
   auto route = std::make_shared<Route>();
   for (const Rule& rule : rules_) {
     if (!rule.pattern.matches(tag)) continue;
-    if (rule.output) {
-      route->output = &rule;
+    if (rule.outlet != nullptr) {
+      route->outlet = rule.outlet;
       break;
     }
     route->filters.push_back(&rule);

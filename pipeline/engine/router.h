@@ -12,16 +12,17 @@
 namespace lagline {
 
 /// One list of <filter> and <match> rules: the top level's, or a <label>'s. Once built, any thread may use it.
-class Router {
+class Router final : public Routes {
  public:
   void add(TagPattern pattern, std::unique_ptr<Filter> filter, Reporter& reporter);
-  void add(TagPattern pattern, std::unique_ptr<Output> output, Reporter& reporter);
+  void add(TagPattern pattern, const Outlet& outlet);
   /// Where records that a plugin rejects go.
   void send_rejected_to(const Router& error_label) { error_label_ = &error_label; }
 
   /// Takes a batch through the filters that match its tag and into the first output that does. `rejected` holds what
   /// its source has already given up on. Records that no output wants are counted against `source`.
   void deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const;
+  void reroute(Batch& batch, Transaction& transaction, Reporter& sender) const override;
 
   /// The reporter of the output that takes `tag`, or null.
   [[nodiscard]] const Reporter* destination_of(const std::string& tag) const;
@@ -29,13 +30,13 @@ class Router {
  private:
   struct Rule {
     TagPattern pattern;
-    std::unique_ptr<Filter> filter;  // one of these two
-    std::unique_ptr<Output> output;
+    const Outlet* outlet;  // null for a filter
+    std::unique_ptr<Filter> filter;
     Reporter* reporter;
   };
   struct Route {
     std::vector<const Rule*> filters;
-    const Rule* output = nullptr;
+    const Outlet* outlet = nullptr;
   };
 
   [[nodiscard]] std::shared_ptr<const Route> route_for(const std::string& tag) const;

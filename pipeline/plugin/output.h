@@ -6,14 +6,48 @@
 
 namespace lagline {
 
+class Store;
+
 class Output : public Plugin {
  public:
   static constexpr PluginKind kKind = PluginKind::Output;
+
+  /// Called once, after the streams are open and before any source starts. Throws Error.
+  virtual void open(Store& /*store*/) {}
 
   /// Encodes the batch and adds its delivery to `transaction`: a frame for a log, or an effect to run before the
   /// commit. It runs on several threads at once and in any order, so it must have no effect of its own. It may
   /// change the batch, which is freed when it returns.
   virtual void write(Batch& batch, Transaction& transaction) const = 0;
+
+  /// True if a commit does not yet deliver its records, so that it calls Reporter::count_out() itself.
+  [[nodiscard]] virtual bool counts_its_deliveries() const { return false; }
+};
+
+/// An output with its counters: what a <match> or a <store> hands batches to.
+class Outlet {
+ public:
+  Outlet(std::unique_ptr<Output> output, Reporter& reporter) : output_(std::move(output)), reporter_(reporter) {}
+
+  [[nodiscard]] Output& output() const { return *output_; }
+  [[nodiscard]] Reporter& reporter() const { return reporter_; }
+
+  /// As Output::write().
+  void write(Batch& batch, Transaction& transaction) const;
+
+ private:
+  std::unique_ptr<Output> output_;  // null only while a config with errors loads
+  Reporter& reporter_;
+};
+
+/// A label's filters and outputs, for an output that emits records again.
+class Routes {
+ public:
+  virtual ~Routes() = default;
+
+  /// Takes the batch from the top of the list, within `transaction`. Records that no output takes, or that keep going
+  /// round, are counted against `sender`.
+  virtual void reroute(Batch& batch, Transaction& transaction, Reporter& sender) const = 0;
 };
 
 }  // namespace lagline

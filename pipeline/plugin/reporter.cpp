@@ -51,19 +51,27 @@ void Reporter::log_dropped() const {
 
 Labels Reporter::labels() const { return {{"plugin_id", id_}, {"category", category_}, {"type", type_}}; }
 
+Reporter::Counts Reporter::counts() const {
+  Counts counts{in_, out_};
+  const std::lock_guard lock(mutex_);
+  for (const auto& [reason, tally] : dropped_) counts.dropped[reason] = tally.total;
+  for (const auto& [event, tally] : events_) counts.events[event] = tally.total;
+  return counts;
+}
+
 void Reporter::collect(MetricWriter& out) const {
-  out.counter(kIn, labels(), in_);
-  out.counter(kOut, labels(), out_);
-  const auto write_all = [&](const Metric& metric, const char* label, const Tallies& tallies) {
-    for (const auto& [name, tally] : tallies) {
+  const Counts now = counts();
+  out.counter(kIn, labels(), now.in);
+  out.counter(kOut, labels(), now.out);
+  const auto write_all = [&](const Metric& metric, const char* label, const auto& totals) {
+    for (const auto& [name, total] : totals) {
       Labels all = labels();
       all.emplace_back(label, name);
-      out.counter(metric, all, tally.total);
+      out.counter(metric, all, total);
     }
   };
-  const std::lock_guard lock(mutex_);
-  write_all(kDropped, "reason", dropped_);
-  write_all(kEvents, "event", events_);
+  write_all(kDropped, "reason", now.dropped);
+  write_all(kEvents, "event", now.events);
 }
 
 void Reporter::write(LogLevel level, std::string_view text) const {

@@ -25,6 +25,8 @@ class Reporter {
       : id_(std::move(id)), category_(std::move(category)), type_(std::move(type)), clock_(clock) {}
 
   [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] const std::string& category() const { return category_; }
+  [[nodiscard]] const std::string& type() const { return type_; }
   void set_log_level(LogLevel level) { level_ = level; }
 
   template <class... Args>
@@ -39,6 +41,14 @@ class Reporter {
   void count_dropped(std::string_view reason, uint64_t records, const Explanation& explain = {});
   /// Counts something else worth knowing, such as a rotation, and warns in the same way.
   void count_event(std::string_view event, uint64_t times, const Explanation& explain = {});
+
+  struct Counts {
+    uint64_t in = 0;
+    uint64_t out = 0;
+    std::map<std::string, uint64_t> dropped;
+    std::map<std::string, uint64_t> events;
+  };
+  [[nodiscard]] Counts counts() const;
 
   /// Logs the totals of dropped records, if there are any.
   void log_dropped() const;

@@ -11,19 +11,35 @@
 
 namespace lagline {
 
+class Outlet;
+class Roster;
+class Routes;
+class Setup;
+class Source;
 class Stream;
+
+/// What only the engine can do for a plugin; see Setup's methods of the same names.
+class Wiring {
+ public:
+  virtual ~Wiring() = default;
+  virtual const Outlet& add_output(const Section& section) = 0;
+  virtual void add_sender(Source& sender, Reporter& reporter) = 0;
+  virtual const Routes& routes(const Parameter* label) = 0;
+};
 
 /// What all the plugins of one config share while it loads.
 struct Loading {
   const Host& host;
   Metrics& metrics;
+  Roster& roster;
+  Wiring& wiring;
   std::vector<Error> errors;
   std::map<std::string, Stream*, std::less<>> streams;  // null for one whose options are wrong
   std::multimap<const Reporter*, const Stream*> streams_used;
   std::map<std::string, Location> claims;
 };
 
-/// What a plugin may ask for while it is configured. The host, reporter and metrics outlive the plugin; the Setup and
+/// What a plugin may ask for while it is configured. All that it gives outlives the plugin; the Setup itself and
 /// its section do not.
 class Setup {
  public:
@@ -38,6 +54,7 @@ class Setup {
   [[nodiscard]] const Clock& clock() const { return loading_.host.clock; }
   [[nodiscard]] Reporter& reporter() const { return reporter_; }
   [[nodiscard]] Metrics& metrics() const { return loading_.metrics; }
+  [[nodiscard]] Roster& roster() const { return loading_.roster; }
 
   /// Where an option's value stands; the section's own place if the option is not written.
   [[nodiscard]] const Location& where(std::string_view option) const;
@@ -49,6 +66,13 @@ class Setup {
 
   /// The stream named by the option `stream`. Throws Error.
   [[nodiscard]] Stream& stream() const;
+
+  /// The output in a subsection such as <store>, with counters of its own. Its errors are noted.
+  [[nodiscard]] const Outlet& add_output(const Section& section) const { return loading_.wiring.add_output(section); }
+  /// Gives an output a thread for emptying its buffer. Senders start before the sources and stop after them.
+  void add_sender(Source& sender) const { loading_.wiring.add_sender(sender, reporter_); }
+  /// The list that `label` names; without one, the list that this plugin stands in. Throws Error.
+  [[nodiscard]] const Routes& routes(const Parameter* label) const { return loading_.wiring.routes(label); }
 
   /// Takes something that only one plugin may have, such as "pos_file /var/a.pos". Throws Error, ending in `advice`.
   void claim(const std::string& what, std::string_view advice) const;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "pipeline/batch.h"
+#include "pipeline/flow/backlog.h"
 #include "pipeline/plugin/schema.h"
 #include "pipeline/storage/transaction.h"
 
@@ -28,7 +30,9 @@ class Emitter {
   /// `progress` says how far the source has read once this batch is delivered. Blocks while the memory limit is
   /// reached or an output is slow.
   virtual void emit(Batch batch, Transaction progress = {}, Decoder decode = {}) = 0;
-  /// Records progress that comes with no records.
+  /// Like emit(), but it does not wait for the memory limit. For a source that bounds what it has uncommitted itself.
+  virtual void emit_at_once(Batch batch, Transaction progress = {}) = 0;
+  /// Records progress that comes with no records. It does not wait for the memory limit.
   virtual void save(Transaction progress) = 0;
   /// Sees everything emitted so far through to its output. The engine does this whenever a source goes to sleep.
   virtual void flush() = 0;
@@ -43,8 +47,8 @@ class Emitter {
   [[nodiscard]] virtual bool stopping() const = 0;
 };
 
-/// An input plugin. The engine gives each a thread, and calls it from one thread at a time. An Error that escapes
-/// stops the daemon.
+/// An input plugin, or the sender of an output's buffer. The engine gives each a thread, and calls it from one thread
+/// at a time. An Error that escapes stops the daemon.
 class Source : public Plugin {
  public:
   static constexpr PluginKind kKind = PluginKind::Input;
@@ -62,7 +66,14 @@ class Source : public Plugin {
   /// Saves its progress and closes. It may still emit.
   virtual void stop() {}
 
-  /// For a source that reads a stream: the tags that it emits, so that --once can drain its readers after it.
+  /// On USR1, from any thread: it should send what it holds back at its next poll, which follows at once.
+  virtual void hurry() {}
+
+  /// The oldest of the records that wait for it, if any do. Any thread may call it once start() has returned, also
+  /// while the source is blocked.
+  [[nodiscard]] virtual std::optional<Backlog> backlog(Instant /*now*/) const { return std::nullopt; }
+
+  /// The tags that it is known to emit, which tell what streams it feeds before any record has.
   [[nodiscard]] virtual std::vector<std::string> tags() const { return {}; }
 };
 

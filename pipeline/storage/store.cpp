@@ -81,7 +81,7 @@ Entries Store::get_all(std::string_view prefix) const {
 }
 
 void Store::submit(Transaction transaction) {
-  for (const Transaction::Action& effect : std::exchange(transaction.before_commit_, {})) effect();
+  for (const Transaction::Effect& effect : transaction.take_effects()) effect.run();
   {
     const std::lock_guard lock(submitted_mutex_);
     submitted_.push_back(std::move(transaction));

@@ -16,6 +16,10 @@ class SegmentedLog;
 class Transaction {
  public:
   using Action = std::function<void()>;
+  struct Effect {
+    Action run;
+    std::string_view output;  // whose it is
+  };
 
   /// `frame` must be sealed.
   void append(SegmentedLog& log, Frame frame) {
@@ -32,12 +36,22 @@ class Transaction {
   /// block; if it throws, nothing is committed. After a crash it may happen again. It holds `bytes` until then.
   void before_commit(Action effect, size_t bytes) {
     bytes_ += bytes;
-    before_commit_.push_back(std::move(effect));
+    effects_.push_back({std::move(effect)});
   }
   /// Runs on the committing thread once the changes are durable. It must be quick, and must not throw.
   void after_commit(Action action) { after_commit_.push_back(std::move(action)); }
 
+  /// Says that the effects which have no owner yet are this output's, so that a wait in one can be blamed on it.
+  void sign_effects(std::string_view output) {
+    for (Effect& effect : effects_) effect.output = effect.output.empty() ? output : effect.output;
+  }
+  /// Says that its records go to this stream, now or by way of a buffer, which puts their source on that stream's path.
+  void note_stream(std::string_view name) { streams_.push_back(name); }
+
   [[nodiscard]] size_t bytes() const { return bytes_; }
+  [[nodiscard]] const std::vector<std::string_view>& streams() const { return streams_; }
+  /// For whoever submits it and wants to run them itself.
+  std::vector<Effect> take_effects() { return std::exchange(effects_, {}); }
 
  private:
   friend class Store;
@@ -53,8 +67,9 @@ class Transaction {
 
   std::vector<Append> appends_;
   std::vector<Change> changes_;
-  std::vector<Action> before_commit_;
+  std::vector<Effect> effects_;
   std::vector<Action> after_commit_;
+  std::vector<std::string_view> streams_;
   size_t bytes_ = 0;
 };
 

@@ -23,6 +23,7 @@ struct StreamOutput final : Output {
 
   void write(Batch& batch, Transaction& transaction) const override {
     if (inject) inject->apply(batch);
+    transaction.note_stream(stream_name);
     stream_->append(batch, partition_key ? &*partition_key : nullptr, transaction);
   }
 

@@ -7,6 +7,7 @@
 #include "formats/time/iso8601.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/engine.h"
+#include "pipeline/plugin/handover.h"
 
 namespace lagline::test {
 namespace {
@@ -67,6 +68,7 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 }  // namespace
 
 struct Rig::State {
+  Handover handover;
   std::unique_ptr<Topology> topology;
   std::unique_ptr<Engine> engine;
 
@@ -74,10 +76,12 @@ struct Rig::State {
     engine.reset();
     std::string text(config);
     if (text.find("<system>") == std::string::npos) text += "\n<system>\nroot_dir $DIR/state\nthreads 0\n</system>\n";
-    const Host host{rig.clock, *rig.disk, [](std::string_view output) {
+    const Host host{rig.clock, *rig.disk,
+                    [](std::string_view output) {
                       const std::lock_guard lock(exchange.mutex);
                       exchange.printed += output;
-                    }};
+                    },
+                    handover};
     const ConfigFile file{rig.dir / "test.conf", replace_all(text, "$DIR", rig.dir.path().native())};
     topology.reset();
     topology = std::make_unique<Topology>(load_config(file, rig.clock), host);
@@ -117,6 +121,18 @@ void Rig::pass(Duration time) {
 void Rig::stop() {
   state_->engine->stop();
   crash();
+}
+
+void Rig::reload(std::string_view config) {
+  state_->handover.begin();
+  stop();
+  start(config);
+  state_->handover.end();
+}
+
+void Rig::flush() {
+  state_->engine->request_flush();
+  settle();
 }
 
 void Rig::crash() {

@@ -28,6 +28,10 @@ class Rig {
   void pass(Duration time);
   /// Stops cleanly, as on TERM.
   void stop();
+  /// Goes over to another config, as on HUP.
+  void reload(std::string_view config);
+  /// As on USR1.
+  void flush();
   /// Stops as kill -9 would: nothing more is saved.
   void crash();
   /// Starts the config and runs it as --once does, with real threads.

@@ -25,6 +25,11 @@ class Tail final : public Source {
   void drain() override { follower_->drain(); }
   void stop() override { follower_->stop(); }
 
+  [[nodiscard]] std::vector<std::string> tags() const override {
+    if (options_.tag.find('*') != std::string::npos) return {};
+    return {options_.tag};
+  }
+
  private:
   Options options_;
   Reporter* reporter_ = nullptr;

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "formats/time/clock.h"
+#include "pipeline/flow/backlog.h"
+
+namespace lagline {
+
+class Reporter;
+class Source;
+
+/// What a source does for the pipeline.
+enum class Role {
+  Intake,  // brings records in from outside
+  Reader,  // reads a stream
+  Sender,  // empties an output's buffer
+};
+
+/// A stretch of time in which a source had work waiting throughout.
+struct Rush {
+  Instant start;
+  Instant end;
+  bool is_first = false;  // it began with the run, so the work had been waiting for that
+  Duration held{0};       // the part of it spent waiting for room downstream
+  std::string held_by;    // the output behind the longest wait; empty for the memory limit
+};
+
+/// What one source's lane is doing and has lately done. The lane writes it, and any thread may read it, also while
+/// the lane is blocked.
+class Station {
+ public:
+  struct Hold {
+    std::string output;  // empty for the memory limit
+    Instant since;
+  };
+
+  /// Notes a wait for as long as it lives.
+  class Holding {
+   public:
+    Holding(Station& station, std::string_view output);
+    Holding(const Holding&) = delete;
+    ~Holding();
+
+   private:
+    Station& station_;
+  };
+
+  Station(Role its_role, const Source& its_source, const Reporter& its_reporter, const Clock& clock)
+      : role(its_role), source(its_source), reporter(its_reporter), clock_(clock) {}
+
+  /// The source has taken up records. Returns the time.
+  Instant begin_work();
+  /// The source found nothing more to do.
+  void rest();
+  /// Records taken up at `since` are on their way to the next commit. Each call is answered by one of left().
+  void leaving(uint64_t records, Instant since);
+  void left();
+  /// Its records have reached this stream, or will.
+  void connect_to(std::string_view stream);
+
+  [[nodiscard]] bool feeds(std::string_view stream) const;
+  [[nodiscard]] std::optional<Hold> hold() const;
+  /// The records that it has taken up and that are not committed yet.
+  [[nodiscard]] std::optional<Backlog> in_transit() const;
+  /// The first rush and the latest that were held up, with the present one as far as it has come.
+  [[nodiscard]] std::vector<Rush> rushes() const;
+
+  const Role role;
+  const Source& source;
+  const Reporter& reporter;
+  std::string reads;  // a Reader's stream
+
+ private:
+  struct Load {
+    uint64_t records;
+    Instant since;
+  };
+
+  Rush& present_rush(Instant now);
+
+  const Clock& clock_;
+  mutable std::mutex mutex_;
+  std::set<std::string, std::less<>> streams_;
+  std::deque<Load> loads_;
+  Instant last_left_;
+  std::optional<Hold> hold_;
+
+  std::optional<Rush> rush_;
+  Duration longest_hold_{0};
+  Duration held_since_rest_{0};
+  bool has_rested_ = false;
+  std::deque<Rush> past_rushes_;
+};
+
+}  // namespace lagline
