@@ -109,8 +109,8 @@ double Exact::to_double() const {
 
 std::string Exact::to_string() const {
   std::string digits = fmt::format("{:0{}}", units < 0 ? -units : units, scale + 1);
-  if (scale > 0) digits.insert(digits.size() - scale, ".");
-  return units < 0 ? "-" + digits : digits;
+  if (scale > 0) digits.insert(digits.size() - scale, 1, '.');
+  return digits.insert(0, units < 0 ? 1 : 0, '-');
 }
 
 Value fit(Int128 units, const Type& type) {

@@ -82,7 +82,7 @@ void move_digits(std::string_view& text, std::string& out, int base = 10) {
 
 std::string& number_scratch(bool negative) {
   thread_local std::string digits;
-  return digits = negative ? "-" : "";
+  return digits.assign(negative ? 1 : 0, '-');
 }
 
 Object to_i(const Call& c) {
