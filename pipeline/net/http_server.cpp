@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "formats/error.h"
+#include "formats/text.h"
 
 namespace lagline {
 namespace {
@@ -56,9 +57,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void respond() {
     const auto& request = parser_->get();
     const std::string target(request.target());
-    HttpResponse reply = answer({std::string(request.method_string()), target.substr(0, target.find('?'))});
+    const size_t mark = target.find('?');
+    HttpRequest asked{std::string(request.method_string()), target.substr(0, mark)};
+    if (mark != std::string::npos) asked.query = target.substr(mark + 1);
+    for (const auto& field : request) asked.headers.emplace_back(field.name_string(), field.value());
+    HttpResponse reply = answer(asked);
     response_ = {static_cast<http::status>(reply.status), request.version(), std::move(reply.body)};
     response_.set(http::field::content_type, reply.content_type);
+    for (const auto& [name, value] : reply.headers) response_.insert(name, value);
     response_.keep_alive(request.keep_alive());
     response_.prepare_payload();
     if (request.method() == http::verb::head) response_.body().clear();
@@ -77,6 +83,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
 };
 
 }  // namespace
+
+std::string_view HttpRequest::header(std::string_view name) const {
+  for (const auto& [key, value] : headers) {
+    if (equal_ignoring_case(key, name)) return value;
+  }
+  return {};
+}
 
 struct HttpServer::State {
   // Connections end with the context, so what they refer to comes before it.
@@ -119,6 +132,8 @@ void HttpServer::start() {
   state_->accept();
   state_->thread = std::thread([this] { state_->context.run(); });
 }
+
+bool HttpServer::is_loopback() const { return state_->acceptor.local_endpoint().address().is_loopback(); }
 
 std::string HttpServer::endpoint() const {
   const tcp::endpoint local = state_->acceptor.local_endpoint();
