@@ -84,6 +84,18 @@ add_library(plugins OBJECT ${plugins_sources})
 target_link_libraries(plugins PUBLIC pipeline)
 precompile_standard_headers(plugins)
 
+# The dashboard's files become string literals, so that the binary needs nothing beside it.
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+file(GLOB page_files plugins/input/dashboard/page.*)
+foreach(path IN LISTS page_files CHART_JS)
+  cmake_path(GET path FILENAME name)
+  file(READ ${path} text)
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT [[R"embedded(@text@)embedded"sv]] @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endforeach()
+set_source_files_properties(plugins/input/dashboard/dashboard.cpp
+  PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR} SKIP_PRECOMPILE_HEADERS ON)
+
 add_executable(lagline pipeline/cli/main.cpp)
 target_link_libraries(lagline PRIVATE plugins)
 set_source_files_properties(pipeline/cli/arguments.cpp

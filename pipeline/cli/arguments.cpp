@@ -8,7 +8,9 @@
 
 #include "pipeline/cli/daemon.h"
 #include "pipeline/cli/demo.h"
+#include "pipeline/cli/latency_command.h"
 #include "pipeline/cli/query_command.h"
+#include "pipeline/cli/status_command.h"
 #include "pipeline/cli/stream_command.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/system_options.h"
@@ -37,6 +39,18 @@ void add_config_option(CLI::App& app, std::string& path) {
       ->type_name("FILE")
       ->envname("FLUENT_CONF")
       ->capture_default_str();
+}
+
+/// A command's -c may also stand before the command's name.
+std::string config_of(const CLI::App& command, const std::string& own) {
+  const CLI::App& app = *command.get_parent();
+  return command.count("--config") == 0 && app.count("--config") > 0 ? app["--config"]->as<std::string>() : own;
+}
+
+auto written_as(std::string_view form) {
+  return [form](const std::string& text) {
+    return text.find('=') == std::string::npos ? fmt::format("write {}", form) : "";
+  };
 }
 
 void add_daemon(CLI::App& app) {
@@ -110,7 +124,7 @@ void add_query(CLI::App& app) {
   query->add_option("--table", command->tables, "A reference table, from CSV or JSON")
       ->type_name("NAME=FILE")
       ->allow_extra_args(false)
-      ->check([](const std::string& text) { return text.find('=') == std::string::npos ? "write NAME=FILE" : ""; });
+      ->check(written_as("NAME=FILE"));
   query->add_option("--state-limit", command->state_limit, "Most memory for open windows")
       ->type_name("SIZE")
       ->capture_default_str();
@@ -153,7 +167,7 @@ void add_stream(CLI::App& app) {
       stream->add_option("--shard", given->shard, "With cat: only this shard's records")->type_name("N");
   stream->add_flag("--metadata", given->command.with_metadata,
                    "With cat: add each record's shard, sequence number, times and key");
-  stream->callback([&app, given, stream, shard] {
+  stream->callback([given, stream, shard] {
     StreamCommand& command = given->command;
     command.action = static_cast<StreamCommand::Action>(std::ranges::find(kActions, given->action) - kActions.begin());
     if (shard->count() > 0) command.shard = given->shard;
@@ -162,9 +176,71 @@ void add_stream(CLI::App& app) {
     }
     log_plainly();
     const Host host = Host::system();
-    const bool given_before = stream->count("--config") == 0 && app.count("--config") > 0;
-    command.run(Topology(
-        load_config_file(given_before ? app["--config"]->as<std::string>() : given->config_path, host.clock), host));
+    command.run(Topology(load_config_file(config_of(*stream, given->config_path), host.clock), host));
+  });
+}
+
+void add_latency(CLI::App& app) {
+  struct Arguments {
+    LatencyCommand command;
+    std::string config_path;
+    std::string format = ::isatty(STDOUT_FILENO) == 1 ? "table" : "json";
+  };
+  auto given = std::make_shared<Arguments>();
+  LatencyCommand& flags = given->command;
+  CLI::App* latency = app.add_subcommand("latency", "Report on exported records, or on a time range of a stream");
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return latency->add_option(name, value, help)->type_name(type)->allow_extra_args(false);
+  };
+  latency->add_option("files", flags.files, "JSON or CSV records; the default is standard input")->type_name("FILE");
+  add("--stamp", flags.stamps, "NAME=FIELD", "A place on the path, in order; for files, the last is the windows' clock")
+      ->check(written_as("NAME=FIELD"));
+  add("--pattern", flags.patterns, "[NAME=]PATTERN", "A stamp's form, as for SimpleDateFormat");
+  add("--time-format", flags.time_formats, "[NAME=]FORMAT", "A stamp's form, as for strptime");
+  add("--timezone", flags.timezones, "[NAME=]ZONE", "The zone of stamps that name none");
+  add("--window", flags.window, "TIME", "The length of each window; 10s by default");
+  add("--threshold", flags.threshold, "TIME", "A record is late above this total delay; 5s by default");
+  add("--skew-tolerance", flags.skew_tolerance, "TIME", "How far a hop may go back in time; 1s by default");
+  add("--group-by", flags.group_by, "FIELD", "A field whose values each get a row")->delimiter(',');
+  add("--max-groups", flags.max_groups, "N", "Most groups to keep apart; 1000 by default");
+  add("--format", given->format, "FORMAT", "The default is a table on a terminal")
+      ->check(CLI::IsMember({"table", "json"}));
+  add_config_option(*latency, given->config_path);
+  add("--stream", flags.stream, "NAME", "Read this stream of the config, not files");
+  add("--monitor", flags.monitor, "NAME", "Read as this latency source of the config does, by its @id or tag");
+  add("--from", flags.from, "TIME", "The first arrival time to read, or an age such as 2h");
+  add("--to", flags.to, "TIME", "The arrival time to stop at, or an age");
+  latency->callback([&app, given, latency] {
+    LatencyCommand& command = given->command;
+    const std::string path = config_of(*latency, given->config_path);
+    // $FLUENT_CONF alone does not ask for a stream, since it may be set for the daemon's sake.
+    const char* usual = std::getenv("FLUENT_CONF");
+    const bool names_config = latency->count("--config") + app.count("--config") > 0 &&
+                              (usual == nullptr || path != usual || (command.stamps.empty() && command.files.empty()));
+    if (names_config || command.from || command.to || !command.stream.empty() || !command.monitor.empty()) {
+      if (!command.files.empty()) throw CLI::ValidationError("give files, or a stream with -c, but not both");
+      command.config_path = path;
+    } else if (command.stamps.size() < 2) {
+      throw CLI::ValidationError("give at least two --stamp NAME=FIELD, or a config with -c");
+    }
+    command.format = given->format == "table" ? LatencyCommand::Format::Table : LatencyCommand::Format::Json;
+    log_plainly();
+    command.run(Host::system());
+  });
+}
+
+void add_status(CLI::App& app) {
+  auto command = std::make_shared<StatusCommand>();
+  CLI::App* status = app.add_subcommand("status", "Show the running daemon's verdicts");
+  status->footer("Exit status: 0 if all is ok or idle, 3 if anything is not, 4 if no daemon answers.");
+  add_config_option(*status, command->config_path);
+  status->add_option("--root-dir", command->root_dir, "The daemon's root_dir, in place of its config")
+      ->type_name("DIR");
+  status->add_flag("--json", command->as_json, "Print what the dashboard's /api/status gives");
+  status->callback([command, status] {
+    command->config_path = config_of(*status, command->config_path);
+    log_plainly();
+    if (const int code = command->run(Host::system()); code != 0) throw CLI::RuntimeError(code);
   });
 }
 
@@ -193,10 +269,12 @@ int run_command_line(int argc, char** argv) {
   app.set_version_flag("--version", "lagline " LAGLINE_VERSION);
   app.require_subcommand(0, 1);
   app.failure_message(explain_usage);
-  for (const auto add : {add_daemon, add_demo, add_query, add_discover, add_stream}) add(app);
+  for (const auto add : {add_daemon, add_demo, add_query, add_discover, add_latency, add_status, add_stream}) add(app);
   try {
     app.parse(argc, argv);
     return 0;
+  } catch (const CLI::RuntimeError& verdict) {
+    return verdict.get_exit_code();
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   } catch (const std::exception& error) {

@@ -10,6 +10,8 @@
 
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/engine.h"
+#include "pipeline/status/snapshot.h"
+#include "pipeline/status/status_socket.h"
 
 namespace lagline {
 namespace {
@@ -89,6 +91,7 @@ void run_daemon(const DaemonCommand& command) {
   hold_signals();
   prepare_process();
   Engine engine(topology);
+  const StatusSocket status(topology.root_dir(), [&] { return status_json(topology.roster(), host.clock.now()); });
   const StopWatcher watcher(engine, command.time_limit);
   log(LogLevel::Info, "running {}, with state in {}", command.config_path, topology.root_dir());
   if (command.once) {

@@ -8,6 +8,7 @@
 
 #include "formats/time/iso8601.h"
 #include "pipeline/cli/daemon.h"
+#include "pipeline/net/http_server.h"
 #include "pipeline/os/descriptor.h"
 #include "pipeline/plugin/host.h"
 
@@ -62,6 +63,12 @@ constexpr std::string_view kConfig = R"conf(<system>
   </stamp>
 </source>
 
+<source>
+  @type dashboard
+  port "#{ENV['LAGLINE_DEMO_PORT']}"
+  @log_level info
+</source>
+
 <match latency>
   @type stdout
   <format>
@@ -69,6 +76,17 @@ constexpr std::string_view kConfig = R"conf(<system>
   </format>
 </match>
 )conf";
+
+constexpr uint16_t kUsualPort = 24280;
+
+bool is_free(uint16_t port) {
+  try {
+    const HttpServer trial("127.0.0.1", port, {});
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 class ScratchFolder {
  public:
@@ -110,6 +128,13 @@ void run_demo(std::optional<Duration> time_limit) {
   const std::string config = folder.path() + "/demo.conf";
   std::ofstream(config) << kConfig;
   setenv("LAGLINE_DEMO", folder.path().c_str(), 1);
+  setenv("LAGLINE_DEMO_PORT", is_free(kUsualPort) ? std::to_string(kUsualPort).c_str() : "0", 1);
+  // What the log has to say here, such as the dashboard's address, is part of the show.
+  log_to([print = host.print](std::string_view line) {
+    constexpr std::string_view kDashboard = "[info]: [dashboard] the";
+    print(line.starts_with(kDashboard) ? fmt::format("The{}\n", line.substr(kDashboard.size()))
+                                       : fmt::format("{}\n", line));
+  });
   host.print(
       fmt::format("Two services are writing logs to {}, and one of them is behind.\n"
                   "lagline tails the files, stamps each record, stores it in a stream, and reports every 2 s.\n"

@@ -35,26 +35,35 @@ void Committer::run() {
       std::this_thread::sleep_for(kRetryInterval);
     }
     if (const auto now = std::chrono::steady_clock::now(); now >= next_retention) {
-      attempt(&Store::expire);
+      expire();
       next_retention = now + kRetentionInterval;
     }
   }
 }
 
-bool Committer::attempt(void (Store::*step)()) {
+bool Committer::try_commit() {
+  const Instant began = clock_.now();
   try {
-    (store_.*step)();
+    store_.commit();
   } catch (const Error& error) {
-    failing_ = true;
-    roster_.set_disk_fault(error.what());
-    reporter_.count_event("disk_error", 1, [&] { return fmt::format("{}; trying again", error.what()); });
+    watch_.note_failure(began, error.what());
+    report(error);
     return false;
   }
-  if (step == &Store::commit && failing_.exchange(false)) {
-    roster_.set_disk_fault("");
-    reporter_.log(LogLevel::Info, "the disk works again");
-  }
+  if (watch_.note_commit(began, clock_.now())) reporter_.log(LogLevel::Info, "the disk works again");
   return true;
+}
+
+void Committer::expire() {
+  try {
+    store_.expire();
+  } catch (const Error& error) {
+    report(error);
+  }
+}
+
+void Committer::report(const Error& error) {
+  reporter_.count_event("disk_error", 1, [&] { return fmt::format("{}; trying again", error.what()); });
 }
 
 }  // namespace lagline

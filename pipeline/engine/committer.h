@@ -3,7 +3,8 @@
 #include <atomic>
 #include <thread>
 
-#include "pipeline/plugin/roster.h"
+#include "pipeline/flow/disk_watch.h"
+#include "pipeline/plugin/reporter.h"
 #include "pipeline/storage/store.h"
 
 namespace lagline {
@@ -12,8 +13,12 @@ namespace lagline {
 /// and a busy one shares it. While the disk fails, commits are tried again and intake pauses at the memory limit.
 class Committer {
  public:
-  Committer(Store& store, Roster& roster, const Clock& clock, const std::atomic<bool>& stopping)
-      : store_(store), roster_(roster), stopping_(stopping), reporter_("store", "system", "store", clock) {}
+  Committer(Store& store, DiskWatch& watch, const Clock& clock, const std::atomic<bool>& stopping)
+      : store_(store),
+        watch_(watch),
+        clock_(clock),
+        stopping_(stopping),
+        reporter_("store", "system", "store", clock) {}
   ~Committer();
 
   /// From now on, commits and applies retention on a thread of its own.
@@ -23,19 +28,22 @@ class Committer {
   void sync();
 
   /// Tries one commit, and reports a failure without trying again.
-  bool try_commit() { return attempt(&Store::commit); }
+  bool try_commit();
+
+  /// Applies retention, likewise.
+  void expire();
 
   [[nodiscard]] const Reporter& reporter() const { return reporter_; }
 
  private:
   void run();
-  bool attempt(void (Store::*step)());
+  void report(const Error& error);
 
   Store& store_;
-  Roster& roster_;
+  DiskWatch& watch_;
+  const Clock& clock_;
   const std::atomic<bool>& stopping_;
   Reporter reporter_;
-  std::atomic<bool> failing_ = false;
   std::atomic<bool> closing_ = false;
   std::thread thread_;
 };

@@ -18,7 +18,8 @@ Engine::Engine(Topology& topology)
       store_(topology.host().disk, topology.root_dir(), topology.host().clock),
       budget_(topology.system().memory_limit.bytes),
       workers_(worker_count(topology.system())),
-      committer_(store_, topology.roster(), topology.host().clock, stopping_) {
+      committer_(store_, topology.roster().disk, topology.host().clock, stopping_) {
+  topology_.roster().started = topology_.host().clock.now();
   for (const auto& stream : topology_.streams()) stream->open(store_);
   for (const Outlet& outlet : topology_.outlets()) outlet.output().open(store_);
   topology_.metrics().add([this](MetricWriter& out) {
@@ -76,13 +77,15 @@ void Engine::settle() {
   for (size_t quiet_rounds = 0; quiet_rounds <= lanes_.size(); ++quiet_rounds) {
     for (Lane& lane : lanes_) {
       if (!settling_.insert(&lane).second) continue;
+      const uint64_t submitted = lane.submitted();
       while (lane.input().source->poll() == Source::kPollAgain) quiet_rounds = 0;
       lane.rest();
+      if (lane.submitted() != submitted) quiet_rounds = 0;
       settling_.erase(&lane);
       committer_.try_commit();
     }
   }
-  if (committer_.try_commit()) store_.expire();
+  committer_.expire();
 }
 
 void Engine::stop() {
@@ -122,8 +125,9 @@ void Engine::run_lanes(Until until) {
 /// Polls the stream readers from `first` on until none has more to read. Their order alone is not enough, since a tag
 /// with a * hides where its records go.
 void Engine::catch_up(size_t first) {
-  // A round without reading may still commit earlier work, so only the second is proof.
-  for (int quiet_rounds = 0; quiet_rounds < 2 && !stopping_; ++quiet_rounds) {
+  // In a round without reading, a query may still commit rows, hand them on, or do both for its next ones.
+  constexpr int kRoundsForProof = 4;
+  for (int quiet_rounds = 0; quiet_rounds < kRoundsForProof && !stopping_; ++quiet_rounds) {
     drain_senders();
     for (size_t i = first; i < lanes_.size(); ++i) {
       Lane& lane = lanes_[i];

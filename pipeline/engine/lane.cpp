@@ -14,7 +14,7 @@ class Lane::Job {
  public:
   Job(const Topology::Input& input, Batch batch, Transaction progress, Decoder decode, uint64_t memory)
       : reserved(memory),
-        taken_up(decode || !batch.records.empty() ? input.station->begin_work() : Instant()),
+        taken_up(input.station->now()),
         input_(input),
         batch_(std::move(batch)),
         decode_(std::move(decode)),
@@ -104,8 +104,8 @@ void Lane::sync() {
 }
 
 void Lane::rest() {
-  flush();
   input_.station->rest();
+  flush();
 }
 
 void Lane::abandon() {
@@ -150,6 +150,7 @@ void Lane::submit_oldest() {
     throw;
   }
   shared_.store.submit(std::move(transaction));
+  ++submitted_;
 }
 
 }  // namespace lagline

@@ -26,12 +26,15 @@ class Lane final : public Emitter {
   Lane(const Topology::Input& input, Shared shared) : input_(input), shared_(shared) {}
 
   [[nodiscard]] const Topology::Input& input() const { return input_; }
+  /// How many transactions it has submitted.
+  [[nodiscard]] uint64_t submitted() const { return submitted_; }
 
   void emit(Batch batch, Transaction progress, Decoder decode) override;
   void emit_at_once(Batch batch, Transaction progress) override;
   void save(Transaction progress) override;
   void flush() override;
   void sync() override;
+  void complete_round() override { input_.station->complete_round(); }
   [[nodiscard]] const Store& store() const override { return shared_.store; }
   [[nodiscard]] const Waker& waker() const override { return waker_; }
   [[nodiscard]] bool stopping() const override { return shared_.stopping; }
@@ -52,6 +55,7 @@ class Lane final : public Emitter {
   Shared shared_;
   Waker waker_;
   std::deque<std::shared_ptr<Job>> in_flight_;
+  uint64_t submitted_ = 0;
 };
 
 }  // namespace lagline

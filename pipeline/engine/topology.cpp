@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/text.h"
+#include "pipeline/flow/waits.h"
 
 namespace lagline {
 namespace {
@@ -36,6 +37,9 @@ class Topology::Builder final : Wiring {
     for_each(config, {"filter", "match"}, &Builder::add_rule);
     for_each(config, {"label"}, &Builder::fill_label);
     for_each(config, {"source"}, &Builder::add_input);
+    if (loading_.errors.empty()) {
+      for (const auto& check : loading_.last_checks) noting_errors(config.at, check);
+    }
     if (!loading_.errors.empty()) throw_all(std::move(loading_.errors));
 
     connect_error_label();
@@ -44,16 +48,20 @@ class Topology::Builder final : Wiring {
   }
 
  private:
-  /// Notes an Error in one section, and goes on to the next.
+  /// Runs `action`, and notes its Error instead of passing it on.
+  void noting_errors(const Location& at, const std::function<void()>& action) {
+    try {
+      located_at(at, action);
+    } catch (const Error& error) {
+      loading_.errors.push_back(error);
+    }
+  }
+
   void for_each(const Section& parent, std::initializer_list<std::string_view> names,
                 void (Builder::*add)(const Section&)) {
     for (const Section& section : parent.sections) {
       if (std::ranges::find(names, section.name) == names.end()) continue;
-      try {
-        located_at(section.at, [&] { (this->*add)(section); });
-      } catch (const Error& error) {
-        loading_.errors.push_back(error);
-      }
+      noting_errors(section.at, [&] { (this->*add)(section); });
     }
   }
 
@@ -227,6 +235,7 @@ Topology::Topology(const Section& config, Host host) : host_(std::move(host)), c
   Builder(*this).build(config);
   metrics_.add([this](MetricWriter& out) {
     for (const Reporter& reporter : roster_.plugins) reporter.collect(out);
+    collect_waits(roster_, host_.clock.now(), out);
   });
 }
 

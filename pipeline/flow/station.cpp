@@ -3,13 +3,6 @@
 #include <utility>
 
 namespace lagline {
-namespace {
-
-// A shorter wait is an ordinary write, and leaves no backlog worth the name.
-constexpr Duration kNotableHold = std::chrono::milliseconds(20);
-constexpr size_t kMostRushes = 64;
-
-}  // namespace
 
 Station::Holding::Holding(Station& station, std::string_view output) : station_(station) {
   const std::lock_guard lock(station_.mutex_);
@@ -18,39 +11,30 @@ Station::Holding::Holding(Station& station, std::string_view output) : station_(
 
 Station::Holding::~Holding() {
   const std::lock_guard lock(station_.mutex_);
-  Hold hold = *std::exchange(station_.hold_, std::nullopt);
-  const Duration waited = std::max(station_.clock_.now() - hold.since, Duration::zero());
-  Rush& rush = station_.present_rush(hold.since);
-  rush.held += waited;
-  station_.held_since_rest_ += waited;
-  if (waited < station_.longest_hold_) return;
-  station_.longest_hold_ = waited;
-  rush.held_by = std::move(hold.output);
-}
-
-Instant Station::begin_work() {
-  const Instant now = clock_.now();
-  const std::lock_guard lock(mutex_);
-  present_rush(now);
-  return now;
-}
-
-Rush& Station::present_rush(Instant now) {
-  if (!rush_) rush_ = {.start = now, .is_first = !has_rested_};
-  return *rush_;
+  const Hold hold = *std::exchange(station_.hold_, std::nullopt);
+  for (std::optional<Rush>* rush : {&station_.rush_, &station_.round_}) {
+    if (!*rush) *rush = {.start = hold.since};
+    (*rush)->add_hold(std::max(station_.now() - hold.since, Duration::zero()), hold.output);
+  }
 }
 
 void Station::rest() {
   const std::lock_guard lock(mutex_);
-  // The source may have found nothing to do before that wait, and much has come since.
-  if (std::exchange(held_since_rest_, {}) >= kNotableHold) return;
-  has_rested_ = true;
-  longest_hold_ = {};
-  std::optional<Rush> rush = std::exchange(rush_, std::nullopt);
-  if (!rush || (!rush->is_first && rush->held < kNotableHold)) return;
-  rush->end = clock_.now();
-  past_rushes_.push_back(std::move(*rush));
-  if (past_rushes_.size() > kMostRushes) past_rushes_.pop_front();
+  end_rush(now());
+  round_.reset();
+}
+
+void Station::complete_round() {
+  const std::lock_guard lock(mutex_);
+  end_rush(now());
+  rush_ = std::exchange(round_, std::nullopt);
+}
+
+void Station::end_rush(Instant now) {
+  caught_up_ = caught_up_.value_or(now);
+  if (!rush_) return;
+  rush_->end = now;
+  past_rushes_.add(*std::exchange(rush_, std::nullopt));
 }
 
 void Station::leaving(uint64_t records, Instant since) {
@@ -89,14 +73,17 @@ std::optional<Backlog> Station::in_transit() const {
 
 std::vector<Rush> Station::rushes() const {
   const std::lock_guard lock(mutex_);
-  std::vector<Rush> all(past_rushes_.begin(), past_rushes_.end());
-  if (!rush_) return all;
-  Rush& present = all.emplace_back(*rush_);
-  present.end = clock_.now();
-  if (!hold_) return all;
-  present.held += present.end - hold_->since;
-  if (present.end - hold_->since > longest_hold_) present.held_by = hold_->output;
+  std::vector<Rush> all = past_rushes_.all();
+  if (!rush_ && !hold_) return all;
+  Rush& present = all.emplace_back(rush_ ? *rush_ : Rush{.start = hold_->since});
+  present.end = now();
+  if (hold_) present.add_hold(present.end - hold_->since, hold_->output);
   return all;
+}
+
+std::optional<Instant> Station::caught_up() const {
+  const std::lock_guard lock(mutex_);
+  return caught_up_;
 }
 
 }  // namespace lagline

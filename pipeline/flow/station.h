@@ -9,6 +9,7 @@
 
 #include "formats/time/clock.h"
 #include "pipeline/flow/backlog.h"
+#include "pipeline/flow/rush.h"
 
 namespace lagline {
 
@@ -20,15 +21,6 @@ enum class Role {
   Intake,  // brings records in from outside
   Reader,  // reads a stream
   Sender,  // empties an output's buffer
-};
-
-/// A stretch of time in which a source had work waiting throughout.
-struct Rush {
-  Instant start;
-  Instant end;
-  bool is_first = false;  // it began with the run, so the work had been waiting for that
-  Duration held{0};       // the part of it spent waiting for room downstream
-  std::string held_by;    // the output behind the longest wait; empty for the memory limit
 };
 
 /// What one source's lane is doing and has lately done. The lane writes it, and any thread may read it, also while
@@ -54,10 +46,10 @@ class Station {
   Station(Role its_role, const Source& its_source, const Reporter& its_reporter, const Clock& clock)
       : role(its_role), source(its_source), reporter(its_reporter), clock_(clock) {}
 
-  /// The source has taken up records. Returns the time.
-  Instant begin_work();
-  /// The source found nothing more to do.
+  /// The source has found nothing more to do.
   void rest();
+  /// As Emitter::complete_round().
+  void complete_round();
   /// Records taken up at `since` are on their way to the next commit. Each call is answered by one of left().
   void leaving(uint64_t records, Instant since);
   void left();
@@ -68,8 +60,11 @@ class Station {
   [[nodiscard]] std::optional<Hold> hold() const;
   /// The records that it has taken up and that are not committed yet.
   [[nodiscard]] std::optional<Backlog> in_transit() const;
-  /// The first rush and the latest that were held up, with the present one as far as it has come.
+  /// Those that were held up, with the present one as far as it has come.
   [[nodiscard]] std::vector<Rush> rushes() const;
+  /// When it had taken up all that was there at its start; nothing while it has not.
+  [[nodiscard]] std::optional<Instant> caught_up() const;
+  [[nodiscard]] Instant now() const { return clock_.now(); }
 
   const Role role;
   const Source& source;
@@ -82,7 +77,7 @@ class Station {
     Instant since;
   };
 
-  Rush& present_rush(Instant now);
+  void end_rush(Instant now);
 
   const Clock& clock_;
   mutable std::mutex mutex_;
@@ -91,11 +86,10 @@ class Station {
   Instant last_left_;
   std::optional<Hold> hold_;
 
-  std::optional<Rush> rush_;
-  Duration longest_hold_{0};
-  Duration held_since_rest_{0};
-  bool has_rested_ = false;
-  std::deque<Rush> past_rushes_;
+  std::optional<Rush> rush_;   // from the first wait since the source last caught up
+  std::optional<Rush> round_;  // its part since the last round was completed
+  RushLog past_rushes_;
+  std::optional<Instant> caught_up_;
 };
 
 }  // namespace lagline

@@ -9,44 +9,70 @@ constexpr Metric kHopLatency{"lagline_hop_latency_seconds", "Time that records t
 constexpr Metric kOldestAge{"lagline_oldest_record_age_seconds",
                             "Age of the last window's oldest record at the window's end, by each stamp."};
 constexpr Metric kStatus{"lagline_window_status", "1 for the last window's status, 0 for the others."};
+constexpr Metric kBlame{"lagline_window_blame", "1 for the hop that the last window blames, if it blames one."};
 
 double seconds(int64_t millis) { return static_cast<double>(millis) / 1000; }
 
+Labels with(Labels labels, const char* name, std::string_view value) {
+  labels.emplace_back(name, value);
+  return labels;
+}
+
 }  // namespace
 
-void GroupMetrics::observe(std::span<const int64_t> stamps) {
+Labels GroupMetrics::labels_for(const std::string& monitor, const std::vector<FieldPath>& group_by) {
+  constexpr std::array<std::string_view, 8> kOurs{"hop", "stamp",    "status", "cause",
+                                                  "le",  "quantile", "job",    "instance"};
+  Labels labels{{"monitor", monitor}};
+  for (const FieldPath& field : group_by) {
+    std::string name = label_name(field.text());
+    while (std::ranges::find(kOurs, name) != kOurs.end() ||
+           std::ranges::find(labels, name, &Labels::value_type::first) != labels.end()) {
+      name.insert(0, "group_");
+    }
+    labels.emplace_back(name, "");
+  }
+  return labels;
+}
+
+void GroupMetrics::observe(Journey journey) {
   for (size_t hop = 0; hop < hops_.size(); ++hop) {
-    if (stamps[hop] == kNoStamp || stamps[hop + 1] == kNoStamp) continue;
+    if (!journey[hop].is_known() || !journey[hop + 1].is_known()) continue;
     // Prometheus takes a sum that falls for a restart, so a hop just below zero counts as zero.
-    const int64_t millis = std::max<int64_t>(0, stamps[hop + 1] - stamps[hop]);
+    const int64_t millis = std::max<int64_t>(0, journey[hop + 1].ms - journey[hop].ms);
     ++hops_[hop].counts[std::ranges::lower_bound(kBoundsMs, millis) - kBoundsMs.begin()];
     hops_[hop].sum_ms += static_cast<double>(millis);
   }
 }
 
-void GroupMetrics::close_window(const WindowTally& tally, int64_t end_ms) {
-  status_ = tally.finding().status;
+void GroupMetrics::close_window(const WindowTally& tally, Diagnosis diagnosis, int64_t end_ms) {
+  diagnosis_ = std::move(diagnosis);
   ages_ms_ = tally.min_stamps;
   for (int64_t& age : ages_ms_) age = age == kNoStamp ? kNoStamp : end_ms - age;
 }
 
-void GroupMetrics::collect(const Path& path, const Labels& labels, MetricWriter& out) const {
-  const auto with = [&](const char* name, std::string_view value) {
-    Labels all = labels;
-    all.emplace_back(name, value);
-    return all;
-  };
+void GroupMetrics::collect_delays(const Path& path, const Labels& labels, MetricWriter& out) const {
   std::array<double, kBoundsMs.size()> bounds{};
   std::ranges::transform(kBoundsMs, bounds.begin(), seconds);
   for (size_t hop = 0; hop < hops_.size(); ++hop) {
-    out.histogram(kHopLatency, with("hop", path.hop_name(hop)), bounds, hops_[hop].counts, hops_[hop].sum_ms / 1000);
+    out.histogram(kHopLatency, with(labels, "hop", path.hop_name(hop)), bounds, hops_[hop].counts,
+                  hops_[hop].sum_ms / 1000);
   }
   for (size_t i = 0; i < ages_ms_.size(); ++i) {
-    if (ages_ms_[i] != kNoStamp) out.gauge(kOldestAge, with("stamp", path.stamps[i]), seconds(ages_ms_[i]));
+    if (ages_ms_[i] != kNoStamp) out.gauge(kOldestAge, with(labels, "stamp", path.stamps[i]), seconds(ages_ms_[i]));
   }
-  for (size_t i = 0; status_ && i < kStatusNames.size(); ++i) {
-    out.gauge(kStatus, with("status", kStatusNames[i]), static_cast<Status>(i) == *status_ ? 1 : 0);
+}
+
+void GroupMetrics::collect_verdict(const Labels& labels, const std::optional<Diagnosis>& stall,
+                                   MetricWriter& out) const {
+  const std::optional<Diagnosis>& verdict = stall ? stall : diagnosis_;
+  if (!verdict) return;
+  for (const std::string_view status : kStatusNames) {
+    out.gauge(kStatus, with(labels, "status", status), status == name_of(verdict->status) ? 1 : 0);
   }
+  if (verdict->blame.empty()) return;
+  const Labels with_status = with(labels, "status", name_of(verdict->status));
+  out.gauge(kBlame, with(with(with_status, "hop", verdict->blame), "cause", name_of(verdict->cause)), 1);
 }
 
 }  // namespace lagline

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "pipeline/latency/report.h"
+#include "formats/field_path.h"
+#include "pipeline/latency/diagnosis.h"
 #include "pipeline/metrics/metrics.h"
 
 namespace lagline {
@@ -10,9 +11,16 @@ class GroupMetrics {
  public:
   explicit GroupMetrics(size_t stamp_count) : hops_(stamp_count - 1) {}
 
-  void observe(std::span<const int64_t> stamps);
-  void close_window(const WindowTally& tally, int64_t end_ms);
-  void collect(const Path& path, const Labels& labels, MetricWriter& out) const;
+  /// `monitor`, then a label without a value for each field, under a name that no other label has.
+  static Labels labels_for(const std::string& monitor, const std::vector<FieldPath>& group_by);
+
+  void observe(Journey journey);
+  void close_window(const WindowTally& tally, Diagnosis diagnosis, int64_t end_ms);
+  [[nodiscard]] const std::optional<Diagnosis>& diagnosis() const { return diagnosis_; }
+
+  void collect_delays(const Path& path, const Labels& labels, MetricWriter& out) const;
+  /// A `stall` stands in for the last window's verdict.
+  void collect_verdict(const Labels& labels, const std::optional<Diagnosis>& stall, MetricWriter& out) const;
 
  private:
   static constexpr std::array<int64_t, 22> kBoundsMs{
@@ -25,7 +33,7 @@ class GroupMetrics {
   };
 
   std::vector<Histogram> hops_;
-  std::optional<Status> status_;
+  std::optional<Diagnosis> diagnosis_;
   std::vector<int64_t> ages_ms_;
 };
 

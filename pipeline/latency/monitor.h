@@ -1,10 +1,12 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 
+#include "pipeline/latency/circumstances.h"
 #include "pipeline/latency/group_metrics.h"
-#include "pipeline/latency/stamp.h"
+#include "pipeline/latency/grouping.h"
+#include "pipeline/latency/overview.h"
+#include "pipeline/latency/report_options.h"
 #include "pipeline/stream/consumer.h"
 #include "pipeline/stream/query.h"
 
@@ -12,13 +14,9 @@ namespace lagline {
 
 struct MonitorOptions {
   std::string tag;
-  Duration window;
-  Duration threshold;
-  Duration skew_tolerance;
-  std::vector<FieldPath> group_by;
-  int64_t max_groups = 0;
+  ReportOptions report;
   Duration forget_after;
-  std::vector<Stamp> stamps;
+  std::vector<std::string> ignore_waiting_in;
 
   static void describe(Schema<MonitorOptions>& s);
   void configure(const Setup& setup) const;
@@ -27,9 +25,9 @@ struct MonitorOptions {
 /// The latency report as a query: one row for each window and group.
 class Monitor final : public Query {
  public:
-  Monitor(MonitorOptions options, std::string name, const Consumer& consumer, Reporter& reporter);
+  Monitor(MonitorOptions options, std::string name, const Consumer& consumer, const Setup& setup);
 
-  [[nodiscard]] FieldSelection fields() const override;
+  [[nodiscard]] FieldSelection fields() const override { return options_.report.fields(); }
   void process(std::span<const StreamRecord> records, Instant now, Outbox& out) override;
   void advance(Instant now, Outbox& out) override;
   [[nodiscard]] std::optional<Instant> next_deadline() const override;
@@ -40,38 +38,47 @@ class Monitor final : public Query {
   void restore(ByteReader& in) override;
   [[nodiscard]] std::optional<Instant> oldest_open() const override;
 
-  /// Any thread may call it.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& stream_name() const { return viewpoint_.stream; }
+  [[nodiscard]] const ReportOptions& report_options() const { return options_.report; }
+
+  // Any thread may call these. While the monitor is itself blocked, they judge what is waiting on their own.
   void collect(MetricWriter& out) const;
+  /// The worst group's.
+  [[nodiscard]] Diagnosis verdict() const;
+  /// Its settings and its Overview.
+  void write_to(Record& out) const;
 
  private:
   struct Group {
-    explicit Group(size_t stamp_count) : tally(stamp_count), metrics(stamp_count) {}
+    explicit Group(const WindowTally& empty) : tally(empty), metrics(empty.min_stamps.size()) {}
 
     WindowTally tally;
     GroupMetrics metrics;
-    int64_t last_heard_ms = 0;
+    std::optional<Instant> last_heard;
   };
-  /// By the group's values, packed one after another.
-  using Groups = std::map<std::string, Group, std::less<>>;
 
-  int64_t read_stamp(const Stamp& stamp, const StreamRecord& record);
-  Group& group_of(const Value& data);
-  Value unpack_group(std::string_view key, Arena& arena) const;
+  Passage read_stamp(const Stamp& stamp, const StreamRecord& record);
   void close_window(int64_t end_ms, Outbox& out);
-  void add_row(Value group, const WindowTally& tally, int64_t end_ms, Duration lag, Batch& batch) const;
+  void forget_silent_groups(Instant end);
+  [[nodiscard]] std::optional<Diagnosis> stall_while_blocked() const;
 
   const MonitorOptions options_;
   const std::string name_;
   const Consumer& consumer_;
   Reporter& reporter_;
-  Path path_;
-  const int64_t window_ms_;
-
-  mutable std::mutex mutex_;  // keeps collect() out while the groups change
-  Groups groups_;
-  std::optional<int64_t> window_start_ms_;
+  const Clock& clock_;
+  const Path path_;
+  const Circumstances::Viewpoint viewpoint_;
+  const WindowTally empty_;
+  Grouping grouping_;
   bool just_restored_ = false;
-  ByteWriter key_;
+
+  mutable std::mutex mutex_;  // keeps other threads out while what follows changes
+  Grouping::Groups<Group> groups_;
+  Group nobody_;  // reported on while there is no group
+  std::optional<int64_t> window_start_ms_;
+  Overview overview_;
 };
 
 }  // namespace lagline

@@ -1,6 +1,7 @@
 #include "pipeline/latency/report.h"
 
 #include "formats/time/iso8601.h"
+#include "pipeline/stream/stream.h"
 
 namespace lagline {
 namespace {
@@ -13,7 +14,7 @@ Value time_text(int64_t millis, Arena& arena) {
   return Value::text(arena.copy(text));
 }
 
-Value quantiles(const Sketch& sketch, Arena& arena) {
+Value quantiles_of(const Sketch& sketch, Arena& arena) {
   const bool any = sketch.count() > 0;
   Record object(arena, {});
   object.append("p50_ms", any ? Value::integer(sketch.percentile(50)) : Value());
@@ -23,6 +24,13 @@ Value quantiles(const Sketch& sketch, Arena& arena) {
 }
 
 }  // namespace
+
+Value fields_of(RecordPlace place, const Stream& stream, Arena& arena) {
+  Record fields(arena, {});
+  fields.set_text("shard", shard_id(place.shard));
+  fields.set_text("sequence_number", stream.sequence_number(place.shard, place.index));
+  return fields.object();
+}
 
 void ReportRow::write_to(Record& record) const {
   Arena& arena = record.arena();
@@ -36,24 +44,23 @@ void ReportRow::write_to(Record& record) const {
   }
   Record hops(arena, {});
   for (size_t i = 0; i < tally.hops.size(); ++i)
-    hops.append(arena.copy(path.hop_name(i)), quantiles(tally.hops[i], arena));
+    hops.append(arena.copy(path.hop_name(i)), quantiles_of(tally.hops[i], arena));
 
-  const Finding finding = tally.finding();
   record.append("window_start", time_text(start_ms, arena));
   record.append("window_end", time_text(end_ms, arena));
   record.append("group", group.clone(arena));
   record.append("count", number(tally.count));
   record.append("late", number(tally.late));
-  record.append("status", Value::text(kStatusNames[static_cast<size_t>(finding.status)]));
-  record.append("blame", finding.blame ? Value::text(arena.copy(path.name_of(*finding.blame))) : Value());
+  diagnosis.write_to(record);
   record.append("min_ts", min_ts.object());
   record.append("age_ms", age_ms.object());
   record.append("hops", hops.object());
-  record.append("total", quantiles(tally.total, arena));
+  record.append("total", quantiles_of(tally.total, arena));
   record.append("oldest", oldest.clone(arena));
   record.append("missing_stamp", number(tally.missing_stamp));
   record.append("skewed", number(tally.skewed));
-  record.append("millis_behind_latest", Value::integer(behind_latest.count() / kNanosPerMilli));
+  record.append("millis_behind_latest",
+                behind_latest ? Value::integer(behind_latest->count() / kNanosPerMilli) : Value());
 }
 
 }  // namespace lagline

@@ -1,10 +1,10 @@
 #include "pipeline/latency/report_table.h"
 
-#include <algorithm>
+#include <map>
 
 #include "formats/json.h"
 #include "formats/text.h"
-#include "formats/units.h"
+#include "pipeline/latency/diagnosis.h"
 #include "pipeline/text_table.h"
 
 namespace lagline {
@@ -24,10 +24,8 @@ std::span<const Field> fields_at(const Record& row, std::string_view key) {
 std::string text_at(const Record& row, std::string_view key) { return printable(to_text(member(row.object(), key))); }
 
 std::string p99(const Value& quantiles) {
-  constexpr int64_t kLongest = INT64_MAX / kNanosPerMilli;
   const Value millis = member(quantiles, "p99_ms");
-  if (!millis.is_integer()) return "-";
-  return describe_duration(std::chrono::milliseconds(std::clamp(millis.as_integer(), -kLongest, kLongest)));
+  return millis.is_integer() ? describe_millis(millis.as_integer()) : "-";
 }
 
 std::string group_of(const Record& row) {
@@ -36,6 +34,23 @@ std::string group_of(const Record& row) {
     text += (text.empty() ? "" : ", ") + (field.value.is_null() ? "(none)" : printable(to_text(field.value), 40));
   }
   return text.empty() ? "(all)" : text;
+}
+
+/// Groups that share a reason, as all do in a stall, share its line. The table itself says enough of an idle one.
+void append_reasons(std::string& out, std::span<const Record> rows) {
+  constexpr size_t kLongestReason = 1000;
+  const auto reason_of = [](const Record& row) { return to_text(member(row.object(), "reason")); };
+  std::map<std::string, size_t> sharing;
+  for (const Record& row : rows) ++sharing[reason_of(row)];
+  for (const Record& row : rows) {
+    const std::string reason = reason_of(row);
+    const size_t groups = std::exchange(sharing[reason], 0);
+    if (reason.empty() || groups == 0 || text_at(row, "status") == "idle") continue;
+    const std::string whose = groups > 1        ? fmt::format("{} groups: ", groups)
+                              : rows.size() > 1 ? group_of(row) + ": "
+                                                : "";
+    out += fmt::format("  {}{}\n", whose, printable(reason, kLongestReason));
+  }
 }
 
 void append_window(std::string& out, std::span<const Record> rows) {
@@ -57,6 +72,7 @@ void append_window(std::string& out, std::span<const Record> rows) {
   }
   out += fmt::format("\n{} to {}, 99th percentiles\n", text_at(first, "window_start"), text_at(first, "window_end"));
   append_table(out, table, "ll" + std::string(header.size() - 3, 'r') + "l");
+  append_reasons(out, rows);
 }
 
 }  // namespace
@@ -64,7 +80,7 @@ void append_window(std::string& out, std::span<const Record> rows) {
 void append_report_tables(std::string& out, std::span<const Record> records) {
   while (!records.empty()) {
     const auto window_of = [](const Record& row) {
-      return row.find("hops") != nullptr ? text_at(row, "window_end") : "";
+      return row.find("hops") != nullptr ? text_at(row, "window_start") + text_at(row, "window_end") : "";
     };
     const std::string window = window_of(records.front());
     size_t count = 1;

@@ -1,5 +1,6 @@
 #include "pipeline/latency/stamp.h"
 
+#include "formats/json.h"
 #include "formats/text.h"
 #include "formats/time/any_time.h"
 
@@ -17,18 +18,24 @@ void Stamp::describe(Schema<Stamp>& s) {
 }
 
 void Stamp::configure(const Setup& setup) {
-  if (!std::ranges::all_of(name, [](char c) { return is_word_char(c) || c == '-' || c == '.'; })) {
-    fail("a stamp's name may hold letters, digits, _, - and ., unlike \"{}\"", printable(name));
-  }
-  if (pattern && time_format) fail("<stamp {}> takes pattern or time_format, not both", name);
-  if (!key && (pattern || time_format || timezone)) {
-    fail("<stamp {}> has no key, so it is the event time, which takes no pattern, time_format or timezone", name);
-  }
-  if (pattern) java_ = located_at(setup.where("pattern"), [&] { return JavaPattern(*pattern, setup.clock().now()); });
-  if (time_format) ruby_ = located_at(setup.where("time_format"), [&] { return Strptime(*time_format); });
+  located_at(setup.where(pattern ? "pattern" : "time_format"), [&] { compile(setup.clock().now()); });
 }
 
-Result<Instant> Stamp::read(const Value* value, Instant now) const {
+void Stamp::compile(Instant now) {
+  if (name.empty() || !std::ranges::all_of(name, [](char c) { return is_word_char(c) || c == '-' || c == '.'; })) {
+    fail("a stamp's name may hold letters, digits, _, - and ., unlike \"{}\"", printable(name));
+  }
+  if (pattern && time_format) fail("stamp {} takes pattern or time_format, not both", name);
+  if (!key && (pattern || time_format || timezone)) {
+    fail("stamp {} has no key, so it is the event time, which takes no pattern, time_format or timezone", name);
+  }
+  if (pattern) java_ = JavaPattern(*pattern, now);
+  if (time_format) ruby_ = Strptime(*time_format);
+}
+
+Result<Passage> Stamp::read(const Value& record, Instant event_time, Instant now) const {
+  if (!key) return Passage{epoch_millis(event_time), epoch_nanos(event_time) % kNanosPerSecond == 0};
+  const Value* value = key->find(record);
   if (value == nullptr || value->is_null()) return Failure{"the field is missing"};
   const TimeContext context{timezone.value_or(TimeZone::local()), now};
   const auto parse = [&](std::string_view text) {
@@ -38,7 +45,25 @@ Result<Instant> Stamp::read(const Value* value, Instant now) const {
   const Result<Moment> time = !has_form          ? read_any_time(*value, context)
                               : value->is_text() ? parse(value->as_text())
                                                  : parse(to_text(*value));
-  return time ? time->instant() : time.failure();
+  const Result<Instant> instant = time ? time->instant() : time.failure();
+  if (!instant) return instant.failure();
+  return Passage{time->millis(), time->nanos == 0 && !spells_fraction(*value)};
+}
+
+/// Tells a stamp that says ".000" from one that was rounded to the second.
+bool Stamp::spells_fraction(const Value& value) const {
+  if (value.kind() == Value::Kind::Time) return false;
+  if (pattern) return pattern->find('S') != std::string::npos;
+  if (time_format) return time_format->find_first_of("LNQ") != std::string::npos;
+  // After a time of day's seconds, after epoch seconds, or as the end of an epoch number in a finer unit.
+  static const Regex fraction(R"((?::\d\d|\d{6})[.,]\d|\A(?!20\d{12}\z)\d{12,}\z)", {});
+  return value.is_text() ? fraction.matches(value.as_text()) : fraction.matches(to_text(value));
+}
+
+std::string Stamp::describe_fault(const Value& record, std::string_view reason) const {
+  const Value* value = key->find(record);
+  return fmt::format("no stamp {} in {}{}: {}", name, key->text(),
+                     value != nullptr ? " = " + printable(to_json(*value)) : "", reason);
 }
 
 }  // namespace lagline

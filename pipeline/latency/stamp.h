@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/time/java_pattern.h"
+#include "pipeline/latency/window_tally.h"
 #include "pipeline/plugin/schema.h"
 
 namespace lagline {
@@ -16,10 +17,17 @@ struct Stamp {
   static void describe(Schema<Stamp>& s);
   void configure(const Setup& setup);
 
-  /// The time in `value`, which is what the record has at `key`, or null. `now` supplies a missing year.
-  Result<Instant> read(const Value* value, Instant now) const;
+  /// Checks and compiles a stamp that comes from no config. Throws Error.
+  void compile(Instant now);
+
+  /// When `record` passed this place. `now` supplies a missing year.
+  Result<Passage> read(const Value& record, Instant event_time, Instant now) const;
+  /// For people, about a record that read() failed on.
+  [[nodiscard]] std::string describe_fault(const Value& record, std::string_view reason) const;
 
  private:
+  [[nodiscard]] bool spells_fraction(const Value& value) const;
+
   std::optional<JavaPattern> java_;
   std::optional<Strptime> ruby_;
 };

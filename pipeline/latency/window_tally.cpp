@@ -2,72 +2,151 @@
 
 #include <algorithm>
 
+#include "formats/time/instant.h"
+
 namespace lagline {
 namespace {
 
+constexpr int64_t kMinuteMs = 60'000;
+constexpr int64_t kHalfHourMs = 30 * kMinuteMs;
+
 /// Calls `visit` with each stretch between two stamps that the record has, and the time that it took.
 template <class Visit>
-void for_each_stretch(std::span<const int64_t> stamps, Visit visit) {
+void for_each_stretch(Journey journey, Visit visit) {
   std::optional<size_t> from;
-  for (size_t to = 0; to < stamps.size(); ++to) {
-    if (stamps[to] == kNoStamp) continue;
-    if (from) visit(Stretch{*from, to}, stamps[to] - stamps[*from]);
+  for (size_t to = 0; to < journey.size(); ++to) {
+    if (!journey[to].is_known()) continue;
+    if (from) visit(Stretch{*from, to}, journey[to].ms - journey[*from].ms);
     from = to;
+  }
+}
+
+/// The difference between two zones that `millis` is close to, in half hours; else 0.
+int64_t zone_offset_near(int64_t millis, int64_t threshold_ms) {
+  constexpr int64_t kWidestApart = 2 * 26;  // UTC-12 and UTC+14
+  constexpr int64_t kOneDay = 2 * 24;       // which is far more often a wrong date
+  const int64_t nearest = floor_div(millis + kHalfHourMs / 2, kHalfHourMs);
+  const bool is_close = std::abs(millis - nearest * kHalfHourMs) <= std::clamp(threshold_ms, kMinuteMs, 5 * kMinuteMs);
+  return is_close && std::abs(nearest) <= kWidestApart && std::abs(nearest) != kOneDay ? nearest : 0;
+}
+
+void save_evidence(ByteWriter& out, const std::vector<Evidence>& all) {
+  out.varint(all.size());
+  for (const Evidence& each : all) {
+    for (const uint64_t number : {each.stretch.from, each.stretch.to, each.records, each.lead}) out.varint(number);
+    out.signed_varint(each.half_hours);
+    out.fixed(each.sum_ms);
+    out.fixed(each.sum_of_ends_ms);
+  }
+}
+
+void restore_evidence(ByteReader& in, std::vector<Evidence>& all) {
+  all.resize(in.count());
+  for (Evidence& each : all) {
+    for (uint64_t* number : {&each.stretch.from, &each.stretch.to, &each.records, &each.lead}) *number = in.varint();
+    each.half_hours = in.signed_varint();
+    each.sum_ms = in.fixed<double>();
+    each.sum_of_ends_ms = in.fixed<double>();
   }
 }
 
 }  // namespace
 
-WindowTally::WindowTally(size_t stamp_count)
-    : min_stamps(stamp_count, kNoStamp),
-      hops(stamp_count - 1),
-      delay_of_late_(stamp_count * stamp_count),
-      skewed_at_(stamp_count * stamp_count) {}
+WindowTally::WindowTally(size_t stamp_count, Limits limits)
+    : min_stamps(stamp_count, kNoStamp), hops(stamp_count - 1), limits_(limits) {}
 
-bool WindowTally::add(std::span<const int64_t> stamps, const Limits& limits, RecordPlace place) {
+bool WindowTally::add(Journey journey, RecordPlace place) {
   ++count;
-  if (std::ranges::find(stamps, kNoStamp) != stamps.end()) ++missing_stamp;
-  for (size_t i = 0; i < stamps.size(); ++i) min_stamps[i] = std::min(min_stamps[i], stamps[i]);
-  const int64_t first = *std::ranges::find_if(stamps, [](int64_t stamp) { return stamp != kNoStamp; });
-  if (first < oldest_stamp_) {
-    oldest_stamp_ = first;
+  const Passage* first = nullptr;
+  const Passage* last = nullptr;
+  bool is_whole = true;
+  for (size_t i = 0; i < journey.size(); ++i) {
+    min_stamps[i] = std::min(min_stamps[i], journey[i].ms);
+    is_whole &= journey[i].is_known();
+    if (journey[i].is_known()) last = &journey[i];
+    if (first == nullptr) first = last;
+  }
+  if (!is_whole) ++missing_stamp;
+  if (first == nullptr) return true;
+  if (first->ms < oldest_stamp_) {
+    oldest_stamp_ = first->ms;
     oldest = place;
   }
 
   bool goes_back = false;
-  for_each_stretch(stamps, [&](Stretch stretch, int64_t millis) {
-    if (millis >= -limits.skew_tolerance_ms) return;
+  for_each_stretch(journey, [&](Stretch stretch, int64_t millis) {
+    if (millis >= -std::max(limits_.skew_tolerance_ms, journey[stretch.to].doubt_ms())) return;
     goes_back = true;
-    ++skewed_at_[cell(stretch)];
+    note(journey, stretch, millis, skewed_at_);
   });
   if (goes_back) {
     ++skewed;
     return false;
   }
 
-  // Without its first stamp a record's total is only a lower bound, which says something only if it is late already.
-  const int64_t whole_way = stamps.back() - first;
-  const bool is_late = whole_way > limits.threshold_ms;
-  if (is_late || stamps.front() != kNoStamp) total.add(whole_way);
-  if (is_late) ++late;
-  for_each_stretch(stamps, [&](Stretch stretch, int64_t millis) {
+  for_each_stretch(journey, [&](Stretch stretch, int64_t millis) {
     if (stretch.to == stretch.from + 1) hops[stretch.from].add(millis);
-    if (is_late) delay_of_late_[cell(stretch)] += static_cast<double>(millis);
   });
+  // Without both ends a record's total is only a lower bound, which says something only if it is late already.
+  const int64_t whole_way = last->ms - first->ms;
+  const bool is_late = whole_way - first->doubt_ms() > limits_.threshold_ms;
+  if (is_late || (first == &journey.front() && last == &journey.back())) total.add(whole_way);
+  if (is_late) add_late(journey, whole_way);
   return true;
 }
 
-Finding WindowTally::finding() const {
-  if (count == 0) return {Status::Idle};
-  if (skewed > count / 2) return {Status::Skewed, largest(skewed_at_)};
-  // From the exact count, so that the sketch's error cannot tip the verdict.
-  if (late > total.count() - Sketch::rank(total.count(), 99)) return {Status::Late, largest(delay_of_late_)};
-  return {Status::Ok};
+void WindowTally::add_late(Journey journey, int64_t whole_way_ms) {
+  ++late;
+  if (whole_way_ms <= slowest_ms_) return weigh(journey, late_at_);
+  weigh(slowest_, late_at_);
+  slowest_.assign(journey.begin(), journey.end());
+  slowest_ms_ = whole_way_ms;
 }
 
-Stretch WindowTally::largest(const std::vector<double>& by_stretch) const {
-  const auto index = static_cast<size_t>(std::ranges::max_element(by_stretch) - by_stretch.begin());
-  return {index / min_stamps.size(), index % min_stamps.size()};
+void WindowTally::weigh(Journey journey, std::vector<Evidence>& by_stretch) const {
+  for_each_stretch(journey, [&](Stretch stretch, int64_t millis) {
+    note(journey, stretch, std::max<int64_t>(0, millis - journey[stretch.from].doubt_ms()), by_stretch);
+  });
+}
+
+void WindowTally::note(Journey journey, Stretch stretch, int64_t millis, std::vector<Evidence>& by_stretch) const {
+  const auto known = std::ranges::find_if(by_stretch, [&](const Evidence& each) {
+    return each.stretch.from == stretch.from && each.stretch.to == stretch.to;
+  });
+  Evidence& evidence = known != by_stretch.end() ? *known : by_stretch.emplace_back(Evidence{stretch});
+  ++evidence.records;
+  evidence.sum_ms += static_cast<double>(millis);
+  evidence.sum_of_ends_ms += static_cast<double>(journey[stretch.to].ms) * static_cast<double>(millis);
+
+  const int64_t half_hours = zone_offset_near(millis, limits_.threshold_ms);
+  if (evidence.lead == 0) evidence.half_hours = half_hours;
+  evidence.lead = half_hours == evidence.half_hours ? evidence.lead + 1 : evidence.lead - 1;
+}
+
+std::optional<Evidence> WindowTally::skew() const {
+  if (skewed <= count / 2) return std::nullopt;
+  return *std::ranges::max_element(skewed_at_, {}, &Evidence::records);
+}
+
+std::optional<Evidence> WindowTally::lateness() const {
+  const uint64_t set_aside = slowest_is_an_outlier() ? 1 : 0;
+  // From the exact count, so that the sketch's error cannot tip the verdict.
+  const uint64_t judged = total.count() - set_aside;
+  if (late - set_aside <= judged - Sketch::rank(judged, 99)) return std::nullopt;
+  std::vector<Evidence> by_stretch = late_at_;
+  if (set_aside == 0) weigh(slowest_, by_stretch);
+  return *std::ranges::max_element(by_stretch, {}, &Evidence::sum_ms);
+}
+
+/// Below a hundred records the 99th percentile is the maximum, and a sum is at the mercy of one term at any count.
+bool WindowTally::slowest_is_an_outlier() const {
+  constexpr uint64_t kFewestToCompareWith = 2;
+  constexpr int64_t kHowManyTimes = 10;
+  double others_ms = 0;
+  for (const Evidence& each : late_at_) others_ms += each.sum_ms;
+  const auto usual_ms =
+      late > 1 ? static_cast<int64_t>(others_ms / static_cast<double>(late - 1)) : limits_.threshold_ms;
+  return total.count() > kFewestToCompareWith && slowest_ms_ > kHowManyTimes * std::max(usual_ms, kMinuteMs);
 }
 
 void WindowTally::save(ByteWriter& out) const {
@@ -77,8 +156,14 @@ void WindowTally::save(ByteWriter& out) const {
   for (const int64_t stamp : min_stamps) out.signed_varint(stamp);
   for (const Sketch& hop : hops) hop.save(out);
   total.save(out);
-  for (const double millis : delay_of_late_) out.fixed(millis);
-  for (const double records : skewed_at_) out.fixed(records);
+  save_evidence(out, skewed_at_);
+  save_evidence(out, late_at_);
+  out.signed_varint(slowest_ms_);
+  out.varint(slowest_.size());
+  for (const Passage& passage : slowest_) {
+    out.signed_varint(passage.ms);
+    out.varint(passage.whole_seconds ? 1 : 0);
+  }
 }
 
 void WindowTally::restore(ByteReader& in) {
@@ -88,8 +173,11 @@ void WindowTally::restore(ByteReader& in) {
   for (int64_t& stamp : min_stamps) stamp = in.signed_varint();
   for (Sketch& hop : hops) hop.restore(in);
   total.restore(in);
-  for (double& millis : delay_of_late_) millis = in.fixed<double>();
-  for (double& records : skewed_at_) records = in.fixed<double>();
+  restore_evidence(in, skewed_at_);
+  restore_evidence(in, late_at_);
+  slowest_ms_ = in.signed_varint();
+  slowest_.resize(in.count());
+  for (Passage& passage : slowest_) passage = {in.signed_varint(), in.varint() != 0};
 }
 
 }  // namespace lagline

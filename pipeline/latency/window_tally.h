@@ -1,20 +1,28 @@
 #pragma once
 
-#include <array>
+#include <cmath>
 #include <optional>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "pipeline/latency/sketch.h"
 
 namespace lagline {
 
-/// A record's stamps are milliseconds since 1970, in path order. This one is missing or unreadable.
+/// In place of the milliseconds of a stamp that is missing or unreadable.
 constexpr int64_t kNoStamp = INT64_MAX;
 
-enum class Status { Ok, Idle, Late, Skewed };
-constexpr std::array<std::string_view, 4> kStatusNames{"ok", "idle", "late", "skewed"};
+/// When a record passed one place.
+struct Passage {
+  int64_t ms = kNoStamp;       // since 1970
+  bool whole_seconds = false;  // the stamp has no fraction, so the true time may be up to 999 ms later
+
+  [[nodiscard]] bool is_known() const { return ms != kNoStamp; }
+  [[nodiscard]] int64_t doubt_ms() const { return whole_seconds ? 999 : 0; }
+};
+
+/// A record's passages, in path order.
+using Journey = std::span<const Passage>;
 
 /// The way from one stamp to a later one: a hop, or several where the stamps between are missing.
 struct Stretch {
@@ -22,9 +30,20 @@ struct Stretch {
   size_t to = 0;
 };
 
-struct Finding {
-  Status status;
-  std::optional<Stretch> blame;
+/// What the late records, or the skewed ones, showed on one stretch.
+struct Evidence {
+  Stretch stretch;
+  uint64_t records = 0;
+  double sum_ms = 0;
+  double sum_of_ends_ms = 0;  // of the times at which they left it, each weighted by the time spent on it
+  // A majority vote among the offsets, in half hours, that their times on it are close to; 0 stands for none.
+  int64_t half_hours = 0;
+  uint64_t lead = 0;
+
+  [[nodiscard]] int64_t mean_ms() const { return static_cast<int64_t>(sum_ms / static_cast<double>(records)); }
+  [[nodiscard]] int64_t mean_end_ms() const { return sum_ms != 0 ? std::llround(sum_of_ends_ms / sum_ms) : 0; }
+  /// The offset that most of them clearly show, if there is one.
+  [[nodiscard]] int64_t zone_half_hours() const { return 2 * lead > records ? half_hours : 0; }
 };
 
 struct RecordPlace {
@@ -32,20 +51,25 @@ struct RecordPlace {
   uint64_t index = 0;
 };
 
+struct Limits {
+  int64_t threshold_ms = 0;
+  int64_t skew_tolerance_ms = 0;
+};
+
 /// What one group's records showed in one window.
 class WindowTally {
  public:
-  struct Limits {
-    int64_t threshold_ms;
-    int64_t skew_tolerance_ms;
-  };
+  WindowTally(size_t stamp_count, Limits limits);
 
-  explicit WindowTally(size_t stamp_count);
+  /// Returns false if the record is skewed, and so stays out of the quantiles.
+  bool add(Journey journey, RecordPlace place);
 
-  /// The last stamp must be present. Returns false if the record is skewed, and so stays out of the quantiles.
-  bool add(std::span<const int64_t> stamps, const Limits& limits, RecordPlace place);
-
-  [[nodiscard]] Finding finding() const;
+  /// If most records went back in time: where most did.
+  [[nodiscard]] std::optional<Evidence> skew() const;
+  /// If the 99th percentile is above the threshold: where the late records spent most time. One ancient record
+  /// decides neither.
+  [[nodiscard]] std::optional<Evidence> lateness() const;
+  [[nodiscard]] const Limits& limits() const { return limits_; }
 
   void save(ByteWriter& out) const;
   void restore(ByteReader& in);
@@ -60,12 +84,18 @@ class WindowTally {
   RecordPlace oldest;
 
  private:
-  [[nodiscard]] size_t cell(Stretch stretch) const { return stretch.from * min_stamps.size() + stretch.to; }
-  [[nodiscard]] Stretch largest(const std::vector<double>& by_stretch) const;
+  void add_late(Journey journey, int64_t whole_way_ms);
+  void weigh(Journey journey, std::vector<Evidence>& by_stretch) const;
+  void note(Journey journey, Stretch stretch, int64_t millis, std::vector<Evidence>& by_stretch) const;
+  [[nodiscard]] bool slowest_is_an_outlier() const;
 
+  Limits limits_;
   int64_t oldest_stamp_ = kNoStamp;
-  std::vector<double> delay_of_late_;  // by stretch: the late records' milliseconds there
-  std::vector<double> skewed_at_;      // by stretch: the records that went back in time there
+  std::vector<Evidence> skewed_at_;
+  // The slowest record is kept apart from the other late ones, since it alone may outweigh them all.
+  std::vector<Evidence> late_at_;
+  std::vector<Passage> slowest_;
+  int64_t slowest_ms_ = 0;
 };
 
 }  // namespace lagline

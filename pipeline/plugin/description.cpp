@@ -65,6 +65,16 @@ void bind_sections(const SectionSpec& spec, void* target, const Setup& setup, bo
 
 }  // namespace
 
+void Description::assign_defaults(void* target) const {
+  for (const OptionSpec& option : options) {
+    if (option.default_text) assign(target, option.name, std::string(*option.default_text));
+  }
+}
+
+void Description::assign(void* target, std::string_view option, const std::string& text) const {
+  check_and_assign(*std::ranges::find(options, option, &OptionSpec::name), target, {std::string(option), text});
+}
+
 void Description::bind(void* target, const Setup& setup, bool lenient, std::span<const std::string_view> known) const {
   const Section& section = setup.section();
   std::vector<std::string_view> option_names(known.begin(), known.end());

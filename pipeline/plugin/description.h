@@ -100,6 +100,11 @@ struct Description {
 
   /// Fills `target` from the setup's section, and notes every error. `known` are keys that are not ours to judge.
   void bind(void* target, const Setup& setup, bool lenient, std::span<const std::string_view> known = {}) const;
+
+  // For options that come from the command line.
+  void assign_defaults(void* target) const;
+  /// Throws Error.
+  void assign(void* target, std::string_view option, const std::string& text) const;
 };
 
 }  // namespace lagline

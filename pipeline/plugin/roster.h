@@ -1,10 +1,9 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
-#include <string>
 #include <vector>
 
+#include "pipeline/flow/disk_watch.h"
 #include "pipeline/flow/station.h"
 #include "pipeline/plugin/reporter.h"
 
@@ -21,20 +20,8 @@ class Roster {
   std::deque<Station> stations;  // one for each source and sender
   std::vector<const Consumer*> consumers;
   std::vector<const Monitor*> monitors;
-
-  /// Why commits are failing; empty while they work.
-  [[nodiscard]] std::string disk_fault() const {
-    const std::lock_guard lock(mutex_);
-    return disk_fault_;
-  }
-  void set_disk_fault(std::string fault) {
-    const std::lock_guard lock(mutex_);
-    disk_fault_ = std::move(fault);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::string disk_fault_;
+  Instant started;  // when the config began to run
+  DiskWatch disk;
 };
 
 }  // namespace lagline

@@ -37,6 +37,7 @@ struct Loading {
   std::map<std::string, Stream*, std::less<>> streams;  // null for one whose options are wrong
   std::multimap<const Reporter*, const Stream*> streams_used;
   std::map<std::string, Location> claims;
+  std::vector<std::function<void()>> last_checks;
 };
 
 /// What a plugin may ask for while it is configured. All that it gives outlives the plugin; the Setup itself and
@@ -73,6 +74,9 @@ class Setup {
   void add_sender(Source& sender) const { loading_.wiring.add_sender(sender, reporter_); }
   /// The list that `label` names; without one, the list that this plugin stands in. Throws Error.
   [[nodiscard]] const Routes& routes(const Parameter* label) const { return loading_.wiring.routes(label); }
+
+  /// Runs `check` when every plugin has been made, if nothing else is wrong. An Error that it throws is noted.
+  void once_loaded(std::function<void()> check) const { loading_.last_checks.push_back(std::move(check)); }
 
   /// Takes something that only one plugin may have, such as "pos_file /var/a.pos". Throws Error, ending in `advice`.
   void claim(const std::string& what, std::string_view advice) const;

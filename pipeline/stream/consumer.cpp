@@ -2,6 +2,7 @@
 
 #include "formats/text.h"
 #include "formats/time/any_time.h"
+#include "pipeline/plugin/roster.h"
 
 namespace lagline {
 namespace {
@@ -34,8 +35,9 @@ void Consumer::configure_as(const Setup& setup, std::string_view identity) {
   start_ = located_at(setup.where("start_from"), [&] { return parse_start(start_from_); });
   clock_ = &setup.clock();
   reporter_ = &setup.reporter();
+  setup.roster().consumers.push_back(this);
   setup.metrics().add([this](MetricWriter& out) {
-    for (const auto& [shard, behind] : reader_->lag(clock_->now())) {
+    for (const auto& [shard, behind] : lag_by_shard()) {
       out.gauge(kLag, {{"stream", stream_name_}, {"shard", shard_id(shard)}, {"consumer", name_}}, to_seconds(behind));
     }
   });
@@ -50,13 +52,25 @@ bool Consumer::read(Arena& arena, std::vector<StreamRecord>& records) {
   const size_t before = records.size();
   const bool any = reader_->read(arena, records);
   reporter_->count_in(records.size() - before);
+  if (any) last_read_ = clock_->now();
   return any;
 }
 
 Duration Consumer::lag() const {
   Duration worst{0};
-  for (const ShardLag& shard : reader_->lag(clock_->now())) worst = std::max(worst, shard.behind);
+  for (const ShardLag& shard : lag_by_shard()) worst = std::max(worst, shard.behind);
   return worst;
+}
+
+std::optional<Backlog> Consumer::backlog(Instant now) const {
+  const uint64_t unread = reader_->unread();
+  if (unread == 0) return std::nullopt;
+  const ShardLag worst = std::ranges::max(reader_->lag(now), {}, &ShardLag::behind);
+  return Backlog{
+      .place = fmt::format("stream {} (consumer {}, {})", stream_name_, printable(name_), shard_id(worst.shard)),
+      .records = unread,
+      .since = now - worst.behind,
+      .last_left = last_read_};
 }
 
 }  // namespace lagline

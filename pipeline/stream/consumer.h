@@ -17,6 +17,7 @@ class Consumer {
   /// The start of the journal keys of a stream's consumers.
   static std::string key_prefix(std::string_view stream) { return fmt::format("consumer/{}/", stream); }
   [[nodiscard]] std::string key() const { return key_prefix(stream_name_) + name_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Stream& stream() const { return *stream_; }
 
   /// Without a position, reading starts as `start_from` says.
@@ -24,8 +25,14 @@ class Consumer {
   /// As StreamReader::read().
   bool read(Arena& arena, std::vector<StreamRecord>& records);
   [[nodiscard]] std::string position() const { return reader_->position(); }
+
+  // Any thread may call these.
   /// The age of the oldest record that it has not read.
   [[nodiscard]] Duration lag() const;
+  [[nodiscard]] std::vector<ShardLag> lag_by_shard() const { return reader_->lag(clock_->now()); }
+  [[nodiscard]] uint64_t unread() const { return reader_->unread(); }
+  /// As Source::backlog().
+  [[nodiscard]] std::optional<Backlog> backlog(Instant now) const;
 
  private:
   std::string stream_name_;
@@ -37,6 +44,7 @@ class Consumer {
   const Clock* clock_ = nullptr;
   Reporter* reporter_ = nullptr;
   std::unique_ptr<StreamReader> reader_;
+  std::atomic<Instant> last_read_;
 };
 
 }  // namespace lagline

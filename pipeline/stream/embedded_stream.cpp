@@ -68,20 +68,52 @@ class EmbeddedStream::Reader final : public StreamReader {
   }
 
   [[nodiscard]] std::vector<ShardLag> lag(Instant now) const override {
-    std::unique_lock lock(mutex_);
-    LogReader ahead(stream_.log(), shown_);
-    lock.unlock();
-    const std::optional<FrameHeader> unread = ahead.next_header();
+    const std::vector<std::optional<Instant>> arrivals = oldest_unread_arrivals();
     std::vector<ShardLag> lags;
-    for (uint32_t shard = 0; shard < stream_.shard_ends_.size(); ++shard) {
-      const bool waiting = unread && unread->first_index < stream_.shard_ends_[shard];
-      if (!waiting && !stream_.shard_map_.shards()[shard].open) continue;
-      lags.push_back({shard, waiting ? std::max(now - unread->time, Duration::zero()) : Duration::zero()});
+    for (uint32_t shard = 0; shard < arrivals.size(); ++shard) {
+      if (!arrivals[shard] && !stream_.shard_map_.shards()[shard].open) continue;
+      lags.push_back({shard, std::max(now - arrivals[shard].value_or(now), Duration::zero())});
     }
     return lags;
   }
 
+  [[nodiscard]] uint64_t unread() const override {
+    const uint64_t read = shown().index;
+    return std::max(stream_.log().end().position.index, read) - read;
+  }
+
  private:
+  [[nodiscard]] LogPosition shown() const {
+    const std::lock_guard lock(mutex_);
+    return shown_;
+  }
+
+  /// By shard. A shard whose next record lies too far ahead to look for gets the time at which the search ended.
+  [[nodiscard]] std::vector<std::optional<Instant>> oldest_unread_arrivals() const {
+    constexpr size_t kMostBytesToSearch = 4 << 20;
+    std::vector<std::optional<Instant>> arrivals(stream_.shard_ends_.size());
+    const LogPosition from = shown();
+    LogReader ahead(stream_.log(), from);
+    Arena arena;
+    std::vector<StreamRecord> records;
+    for (bool sought = true; sought; arena.clear(), records.clear()) {
+      const std::optional<StoredFrame> frame = ahead.next(arena);
+      if (!frame) break;
+      decode_stream_frame(*frame, {}, arena, records);
+      for (const StreamRecord& record : records) {
+        if (record.shard < arrivals.size() && !arrivals[record.shard]) arrivals[record.shard] = record.arrival;
+      }
+      const bool giving_up = ahead.position().offset - from.offset > kMostBytesToSearch;
+      sought = false;
+      for (size_t shard = 0; shard < arrivals.size(); ++shard) {
+        if (arrivals[shard] || stream_.shard_ends_[shard] <= ahead.position().index) continue;
+        if (giving_up) arrivals[shard] = frame->header.time;
+        sought = !giving_up;
+      }
+    }
+    return arrivals;
+  }
+
   void report(const LogReader::Losses& losses) const {
     for (const Damage& damage : losses.damage) reporter_->log(LogLevel::Error, "skipping {}", damage.to_string());
     reporter_->count_dropped("damaged", losses.damaged_records, [&] {

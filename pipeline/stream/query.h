@@ -10,14 +10,21 @@ namespace lagline {
 /// A query's finished rows, a batch for each tag.
 class Outbox {
  public:
-  Batch& batch_for(std::string_view tag) {
-    for (Batch& batch : batches) {
-      if (batch.tag == tag) return batch;
-    }
-    return batches.emplace_back(std::string(tag));
-  }
+  Batch& batch_for(std::string_view tag) { return find_or_add(batches, tag); }
+  /// For rows that count no record, and so are never computed a second time. They need not wait for a stuck disk.
+  Batch& notices_for(std::string_view tag) { return find_or_add(commit_is_overdue ? uncommitted : batches, tag); }
 
   std::deque<Batch> batches;
+  std::deque<Batch> uncommitted;
+  bool commit_is_overdue = false;
+
+ private:
+  static Batch& find_or_add(std::deque<Batch>& list, std::string_view tag) {
+    for (Batch& batch : list) {
+      if (batch.tag == tag) return batch;
+    }
+    return list.emplace_back(std::string(tag));
+  }
 };
 
 /// A computation over a stream whose state can be saved: SQL, or the latency report. One thread uses it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/os/waker.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/state_limit.h"
 
@@ -18,6 +19,7 @@ constexpr size_t kSmallState = 32 << 10;
 constexpr Duration kOldestSnapshot = 1min;
 // The wall clock can step, so no sleep is trusted for longer.
 constexpr Duration kLongestSleep = 1s;
+constexpr Duration kLongestCommit = 500ms;
 
 std::string encode_rows(const Batch& batch) {
   ByteWriter out;
@@ -64,34 +66,62 @@ void QuerySource::start(Emitter& emitter) {
 }
 
 Duration QuerySource::poll() {
-  bool busy = false;
-  try {
-    if (!halted_) busy = step();
-  } catch (const StateLimitReached& error) {
-    halted_ = error.what();
-    reporter_->count_event("halted", 1);
-    reporter_->log(LogLevel::Error, "the query has halted, and its records wait in the stream: {}", *halted_);
-  }
-  if (halted_) return kSleepUntilWoken;
-  if (time_to_checkpoint(!busy) <= 0s) checkpoint(usual_saving());
+  if (committing_ && committed_) hand_on_rows();
+  const bool paused = committing_ && outbox_is_full();
+  const bool busy = !paused && step_unless_halted();
+  if (paused || halted_) return kSleepUntilWoken;
+  if (!committing_ && time_to_checkpoint(!busy) <= 0s) checkpoint(usual_saving());
   if (busy) return kPollAgain;
   const std::optional<Instant> deadline = query_->next_deadline();
-  const Duration sleep = std::min(time_to_checkpoint(true), deadline ? *deadline - clock_->now() : kLongestSleep);
+  const Duration sleep = std::min(committing_ ? kLongestSleep : time_to_checkpoint(true),
+                                  deadline ? *deadline - clock_->now() : kLongestSleep);
   return std::clamp<Duration>(sleep, 1us, kLongestSleep);
 }
 
 void QuerySource::drain() {
-  while (poll() == kPollAgain) {
+  for (await_checkpoint(); step_unless_halted(); await_checkpoint()) {
     if (emitter_->stopping()) return;
+    if (time_to_checkpoint(false) <= 0s) checkpoint(usual_saving());
   }
-  if (halted_) throw Error(*halted_);
+  if (halted_) throw Error(why_halted_);
   query_->finish(outbox_);
   checkpoint(Saving::Snapshot);
+  await_checkpoint();
 }
 
 void QuerySource::stop() {
+  await_checkpoint();
   // A halted query stopped in the middle of a row, so the next run must start from the last checkpoint.
-  if (!halted_) checkpoint(Saving::Snapshot);
+  if (halted_) return;
+  checkpoint(Saving::Snapshot);
+  await_checkpoint();
+}
+
+std::optional<Backlog> QuerySource::backlog(Instant now) const {
+  std::optional<Backlog> waiting = consumer_.backlog(now);
+  if (waiting && halted_) {
+    waiting->why = fmt::format("the query has halted ({})", why_halted_);
+    waiting->failing = true;
+  }
+  return waiting;
+}
+
+bool QuerySource::step_unless_halted() {
+  try {
+    return !halted_ && step();
+  } catch (const StateLimitReached& error) {
+    why_halted_ = error.what();
+    halted_ = true;
+    reporter_->count_event("halted", 1);
+    reporter_->log(LogLevel::Error, "the query has halted, and its records wait in the stream: {}", why_halted_);
+    return false;
+  }
+}
+
+bool QuerySource::outbox_is_full() const {
+  size_t row_bytes = 0;
+  for (const Batch& batch : outbox_.batches) row_bytes += batch.arena().bytes_held();
+  return row_bytes > kMostRowBytes;
 }
 
 bool QuerySource::step() {
@@ -102,7 +132,9 @@ bool QuerySource::step() {
   while (arena_.bytes_held() < limit && consumer_.read(arena_, records_)) unsaved_ = true;
 
   now_ = std::max(now_, clock_->now());
+  outbox_.commit_is_overdue = committing_ && !committed_ && now_ - saved_at_ > kLongestCommit;
   take_records(std::move(position), outbox_);
+  for (Batch& rows : std::exchange(outbox_.uncommitted, {})) emitter_->emit_at_once(std::move(rows));
   if (records_.empty()) return false;
   size_t bytes = 0;
   for (const StreamRecord& record : records_) bytes += record.packed.size();
@@ -157,9 +189,7 @@ Duration QuerySource::time_to_checkpoint(bool caught_up) const {
   if (outbox_.batches.empty() && unsaved_) return time_until(saved_at_, 1s);
   if (outbox_.batches.empty())
     return steps_.replay_size() > 0 ? time_until(snapshot_at_, kOldestSnapshot) : Duration::max();
-  size_t row_bytes = 0;
-  for (const Batch& batch : outbox_.batches) row_bytes += batch.arena().bytes_held();
-  return caught_up || row_bytes > kMostRowBytes ? 0s : time_until(saved_at_, 50ms);
+  return caught_up || outbox_is_full() ? 0s : time_until(saved_at_, 50ms);
 }
 
 /// A snapshot is due once the records since the last one weigh as much as it did, so each record pays a fixed share.
@@ -184,8 +214,14 @@ void QuerySource::checkpoint(Saving saving) {
     steps_.save(transaction);
   }
   for (size_t i = 0; i < outbox_.batches.size(); ++i) transaction.put(outbox_key(i), encode_rows(outbox_.batches[i]));
+  rows_in_commit_ = std::exchange(outbox_.batches, {});
+  committing_ = true;
+  committed_ = false;
+  transaction.after_commit([this] {
+    committed_ = true;
+    emitter_->waker().wake();
+  });
   emitter_->save(std::move(transaction));
-  if (!outbox_.batches.empty()) hand_on_rows();
   emitter_->flush();
 }
 
@@ -203,14 +239,21 @@ std::string QuerySource::snapshot() const {
   return out.str();
 }
 
-void QuerySource::hand_on_rows() {
+void QuerySource::await_checkpoint() {
+  if (!committing_) return;
   emitter_->sync();
-  for (size_t i = 0; i < outbox_.batches.size(); ++i) {
+  hand_on_rows();
+}
+
+void QuerySource::hand_on_rows() {
+  committing_ = false;
+  for (size_t i = 0; i < rows_in_commit_.size(); ++i) {
     Transaction delivered;
     delivered.erase(outbox_key(i));
-    emitter_->emit(std::move(outbox_.batches[i]), std::move(delivered));
+    emitter_->emit_at_once(std::move(rows_in_commit_[i]), std::move(delivered));
   }
-  outbox_.batches.clear();
+  rows_in_commit_.clear();
+  emitter_->flush();
 }
 
 QuerySource::Restored QuerySource::restore(std::string_view saved) {

@@ -14,12 +14,16 @@ namespace lagline {
 ///
 /// A large state is not saved whole each time, or a row would cost more the longer its window is. Between snapshots a
 /// checkpoint holds only the steps taken, which a restart takes again.
+///
+/// It never waits for the disk, so that a report on a stuck pipeline is not stuck with it. One checkpoint is under way
+/// at a time, and reading pauses once the rows for the next grow large.
 class QuerySource : public Source {
  public:
   void start(Emitter& emitter) override;
   Duration poll() override;
   void drain() override;
   void stop() override;
+  [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override;
 
  protected:
   /// Call it from configure().
@@ -40,13 +44,16 @@ class QuerySource : public Source {
   };
   enum class Saving { Snapshot, Steps };
 
+  bool step_unless_halted();
   bool step();
+  [[nodiscard]] bool outbox_is_full() const;
   void take_records(std::string position_before, Outbox& out);
   void add_mark(std::string position);
   [[nodiscard]] Duration time_to_checkpoint(bool caught_up) const;
   [[nodiscard]] Saving usual_saving() const;
   void checkpoint(Saving saving);
   [[nodiscard]] std::string snapshot() const;
+  void await_checkpoint();
   void hand_on_rows();
   Restored restore(std::string_view saved);
   void replay(std::span<const StepLog::Step> steps);
@@ -64,7 +71,12 @@ class QuerySource : public Source {
   Arena arena_;
   std::vector<StreamRecord> records_;
 
-  std::optional<std::string> halted_;  // why
+  bool committing_ = false;
+  std::atomic<bool> committed_ = false;
+  std::deque<Batch> rows_in_commit_;
+
+  std::string why_halted_;
+  std::atomic<bool> halted_ = false;
   bool unsaved_ = false;
   Instant saved_at_;
   StepLog steps_;

@@ -43,6 +43,8 @@ class StreamReader {
   [[nodiscard]] virtual std::string position() const = 0;
   /// For each open shard, the age of the oldest record not yet read; 0 if there is none. Any thread may call it.
   [[nodiscard]] virtual std::vector<ShardLag> lag(Instant now) const = 0;
+  /// How many records it has not read. Any thread may call it.
+  [[nodiscard]] virtual uint64_t unread() const = 0;
 };
 
 struct ReadRequest {

@@ -41,6 +41,7 @@ struct StreamSource final : Source {
     }
   }
 
+  [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override { return consumer.backlog(now); }
   [[nodiscard]] std::vector<std::string> tags() const override { return {tag}; }
 
  private:

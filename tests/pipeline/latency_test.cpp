@@ -21,7 +21,12 @@ struct Report : Rig {
             "<stream s>\n</stream>\n<source>\n@type feed\n</source>\n<match in>\n@type stream\nstream s\n</match>\n"
             "<source>\n@type latency\nstream s\n{}\n{}\n</source>\n<match **>\n{}\n</match>\n",
             kStamps, options, output)) {
+    // Long enough ago for no record to look like one from before the start.
+    clock.advance(-1000h);
     start(config);
+    pass(1000h);
+    take_records();
+    take_printed();
   }
 
   /// A record that reaches the stream now, after the given times on its first two hops.
@@ -57,13 +62,15 @@ TEST_CASE("a window's row has every stamp's minimum and every hop's percentiles"
       Lines{
           R"(2021-01-01T00:00:10.000Z latency {"window_start":"2021-01-01T00:00:00.000Z",)"
           R"("window_end":"2021-01-01T00:00:10.000Z","group":{"service":"cart"},"count":2,"late":1,"status":"late",)"
-          R"("blame":"aggregator_to_stream","min_ts":{"event":"2020-12-31T23:59:55.997Z",)"
+          R"("blame":"aggregator_to_stream","cause":null,"reason":"1 of 2 records took over 5.0 s (99th percentile )"
+          R"(6.0 s), with 6.0 s on average in aggregator_to_stream; the oldest is in shardId-000000000000.",)"
+          R"("waiting":null,"min_ts":{"event":"2020-12-31T23:59:55.997Z",)"
           R"("aggregator":"2020-12-31T23:59:56.000Z","stream":"2021-01-01T00:00:02.000Z",)"
           R"("query":"2021-01-01T00:00:02.000Z"},"age_ms":{"event":14003,"aggregator":14000,"stream":8000,"query":8000},)"
           R"("hops":{"event_to_aggregator":{"p50_ms":3,"p99_ms":120,"max_ms":120},)"
           R"("aggregator_to_stream":{"p50_ms":100,"p99_ms":6000,"max_ms":6000},)"
           R"("stream_to_query":{"p50_ms":0,"p99_ms":0,"max_ms":0}},"total":{"p50_ms":220,"p99_ms":6003,"max_ms":6003},)"
-          R"("oldest":{"shard":"shardId-000000000000","sequence_number":"1160945920000000000000000000000000000000"},)"
+          R"("oldest":{"shard":"shardId-000000000000","sequence_number":"1160585920000000000000000000000000000000"},)"
           R"("missing_stamp":0,"skewed":0,"millis_behind_latest":0})"});
   CHECK(report.metric({"hop_latency_seconds_bucket", "aggregator_to_stream", R"(le="0.25")", R"(service="cart")"}) ==
         1);
@@ -82,7 +89,7 @@ TEST_CASE("the delayed hop is the one that is blamed") {
   report.feed("in", {report.record(5ms, 5ms)});
   report.clock.advance(30s);
   report.start(report.config);
-  CHECK(report.close() == Lines{R"(0 "idle" null)", R"(1 "late" "stream_to_query")"});
+  CHECK(report.close() == Lines{R"(1 "late" "stream_to_query")"});
 }
 
 TEST_CASE("one ancient record shows as the oldest, and does not make its window late") {
@@ -92,6 +99,61 @@ TEST_CASE("one ancient record shows as the oldest, and does not make its window 
   report.feed("in", records);
   CHECK(report.close({"status", "late", "$.min_ts.event", "$.total.p99_ms"}) ==
         Lines{R"("ok" 1 "2020-12-01T23:59:59.995Z" 10)"});
+}
+
+TEST_CASE("nor does it among few records, and it does not take the blame from many late ones") {
+  Report report;
+  report.feed("in", {report.record(5ms, 5ms), report.record(720h, 5ms), report.record(5ms, 5ms)});
+  CHECK(report.close({"status", "late", "$.age_ms.event"}) == Lines{R"("ok" 1 2592010005)"});
+
+  Lines records(1000, report.record(5ms, 30s));
+  records.insert(records.begin() + 500, report.record(720h, 5ms));
+  report.feed("in", records);
+  CHECK(report.close() == Lines{R"(1001 "late" "aggregator_to_stream")"});
+  report.feed("in", Lines(3, report.record(720h, 5ms)));
+  CHECK(report.close() == Lines{R"(3 "late" "event_to_aggregator")"});
+}
+
+TEST_CASE("a delay of whole or half hours is flagged as a zone mistake, either way") {
+  Report report("group_by service");
+  for (const Duration noise : {0ms, 700ms, 2100ms}) {
+    report.feed("in", {report.record(9h + noise, 5ms, "a"), report.record(-330min + noise, 5ms, "b"),
+                       report.record(9h + 10min + noise, 5ms, "c"), report.record(-24h + noise, 5ms, "d")});
+  }
+  CHECK(report.close({"status", "cause", "reason"}) ==
+        Lines{R"("late" "zone" "3 of 3 records took almost exactly 9 h in event_to_aggregator, so stamp event or )"
+              R"(aggregator is probably read in the wrong time zone.")",
+              R"("skewed" "zone" "3 of 3 records went back in time by almost exactly 5.5 h in event_to_aggregator, so )"
+              R"(stamp event or aggregator is probably read in the wrong time zone.")",
+              R"("late" null "3 of 3 records took over 5.0 s (99th percentile 9.2 h), with 9.2 h on average in )"
+              R"(event_to_aggregator; the oldest is in shardId-000000000000.")",
+              R"("skewed" "clock" "3 of 3 records went back in time by 24.0 h on average in event_to_aggregator, so )"
+              R"(the clock at event is ahead of the one at aggregator.")"});
+  CHECK(report.metric({"window_blame", R"(cause="zone")", R"(hop="event_to_aggregator")"}) == 2);
+}
+
+TEST_CASE("a stamp in whole seconds is not blamed for its rounding") {
+  Report report("threshold 500ms\nskew_tolerance 100ms\ngroup_by service");
+  report.pass(3900ms);
+  const auto record = [](std::string_view service, std::string_view ts, std::string_view aggr) {
+    return fmt::format(R"({{"service":"{}","ts":{},"aggr":"2021-01-01T00:00:{}Z"}})", service, ts, aggr);
+  };
+  report.feed(
+      "in", {record("a text", R"("2021-01-01T00:00:03Z")", "03.890"), record("b epoch", "1609459203", "03.890"),
+             record("c exact", R"("2021-01-01T00:00:03.000Z")", "03.890"), record("d exact", "1609459203000", "03.890"),
+             record("e second stamp", "1609459203.85", "03"), record("f next hop", "1609459202", "02.950")});
+  CHECK(report.close({"status", "blame", "$.total.max_ms"}) ==
+        Lines{R"("ok" null 900)", R"("ok" null 900)", R"("late" "event_to_aggregator" 900)",
+              R"("late" "event_to_aggregator" 900)", R"("ok" null 50)", R"("late" "aggregator_to_stream" 1900)"});
+}
+
+TEST_CASE("each of any number of stamps gives a hop, and a record's hops add up to its total") {
+  Report report("<stamp edge>\nkey e\n</stamp>\n<stamp core>\nkey c\ntimezone Europe/London\n</stamp>");
+  report.feed("in", {R"({"ts":"2021-01-01T08:59:50.001+0900","aggr":1609459190.003,"e":1609459197003,)"
+                     R"("c":"2020-12-31 23:59:59.250"})"});
+  CHECK(report.close({"blame", "$.hops.event_to_aggregator.max_ms", "$.hops.aggregator_to_edge.max_ms",
+                      "$.hops.edge_to_core.max_ms", "$.hops.core_to_stream.max_ms", "$.total.max_ms"}) ==
+        Lines{R"("aggregator_to_edge" 2 7000 2247 750 9999)"});
 }
 
 TEST_CASE("a record that lacks a stamp counts in the hops that it has") {
@@ -116,7 +178,9 @@ TEST_CASE("a silent group is idle until it is forgotten, and groups are capped")
   report.feed("in", {report.record(0s, 0s, "a"), report.record(0s, 0s, "b"), report.record(0s, 0s, "c")});
   const Lines fields{"group", "count", "status"};
   CHECK(report.close(fields) == Lines{R"x({"service":"(other)"} 2 "ok")x", R"({"service":"a"} 1 "ok")"});
-  CHECK(report.close(fields) == Lines{R"x({"service":"(other)"} 0 "idle")x", R"({"service":"a"} 0 "idle")"});
+  CHECK(report.metric({"events_total", "group_overflow"}) == 2);
+  CHECK(report.close({"status", "reason"}) ==
+        Lines(2, R"("idle" "No record has come for 20.0 s, and none is waiting.")"));
   CHECK(report.close(fields) == Lines{R"({} 0 "idle")"});
 }
 
@@ -137,7 +201,10 @@ TEST_CASE("the table shows users' text as text") {
         Lines{"", "2021-01-01T00:00:00.000Z to 2021-01-01T00:00:10.000Z, 99th percentiles",
               "service   status  records  event_to_aggregator  aggregator_to_stream  stream_to_query  total  slow hop",
               "a\\x1B[2J  late          1                6.0 s                 20 ms             0 ms  6.0 s  "
-              "event_to_aggregator"});
+              "event_to_aggregator",
+              "  The only record took over 5.0 s (99th percentile 6.0 s), with 6.0 s on average in "
+              "event_to_aggregator; the "
+              "oldest is in shardId-000000000000."});
 }
 
 TEST_CASE("percentiles are within 1% from a millisecond to a day, also when merged") {

@@ -8,6 +8,7 @@
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/engine.h"
 #include "pipeline/plugin/handover.h"
+#include "pipeline/status/snapshot.h"
 
 namespace lagline::test {
 namespace {
@@ -77,7 +78,9 @@ struct Rig::State {
     std::string text(config);
     if (text.find("<system>") == std::string::npos) text += "\n<system>\nroot_dir $DIR/state\nthreads 0\n</system>\n";
     const Host host{rig.clock, *rig.disk,
-                    [](std::string_view output) {
+                    [&rig](std::string_view output) {
+                      // A copy, since it may replace itself.
+                      if (const auto action = rig.while_printing) action();
                       const std::lock_guard lock(exchange.mutex);
                       exchange.printed += output;
                     },
@@ -168,6 +171,7 @@ Lines Rig::take_events() {
 
 std::string Rig::take_printed() { return std::exchange(exchange.printed, {}); }
 std::string Rig::take_log() const { return replace_all(std::exchange(exchange.log, {}), dir.path().native(), "$DIR"); }
+std::string Rig::status() { return status_json(state_->topology->roster(), clock.now()); }
 std::string Rig::metrics() { return state_->topology->metrics().scrape(); }
 
 double Rig::metric(const Lines& parts) {

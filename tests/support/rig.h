@@ -49,6 +49,8 @@ class Rig {
   /// The daemon's log since the last call, with $DIR for the rig's folder.
   std::string take_log() const;
 
+  /// What `lagline status --json` would print.
+  std::string status();
   std::string metrics();
   /// The sum of the samples whose line in metrics() holds every one of `parts`.
   double metric(const Lines& parts);
@@ -56,6 +58,9 @@ class Rig {
   TempDir dir;
   ManualClock clock;
   Disk* disk = &system_disk();
+  /// Runs before each write to standard output. It may call pass(), and then the source that writes is blocked
+  /// meanwhile while the others go on.
+  std::function<void()> while_printing;
 
  private:
   struct State;

@@ -37,6 +37,8 @@ Collector::Outcome Collector::read_and_emit(FollowedFile& file, Instant now) {
   file.status = status;
 
   const bool lingers = file.bookmark.rotated || (flush_interval && file.offset() < end);
+  if (reading.kind == Reading::Kind::CaughtUp) gauge_.note_caught_up(file.serial, status.size);
+  if (reading.kind == Reading::Kind::NotText) gauge_.note_not_text(file.serial, status.size, reading.text);
   if (reading.kind == Reading::Kind::NotText && !std::exchange(file.warned, true)) {
     reporter_.count_event("not_text", 1, [&] {
       return fmt::format("cannot read {}: {}", printable(file.bookmark.current_name()), reading.text);
@@ -74,6 +76,7 @@ Collector::Outcome Collector::emit(FollowedFile& file, const Reading& reading, B
   bookmark.position = reading.next;
   bookmark.modified = file.status->modified;
   gauge_.set(file.serial, bookmark, file.reader->file());
+  gauge_.note_progress(clock_.now());
   Transaction progress;
   ledger_.put(progress, file.serial, bookmark);
   if (overlong || reading.text.empty()) {

@@ -27,6 +27,7 @@ class Collector {
         ledger_(ledger),
         gauge_(gauge),
         reporter_(reporter),
+        clock_(clock),
         decoder_{*options.parser, reporter, clock, options.path_key, options.emit_unmatched_lines} {}
 
   Outcome take_turn(FollowedFile& file, Instant now);
@@ -41,6 +42,7 @@ class Collector {
   Ledger& ledger_;
   UnreadGauge& gauge_;
   Reporter& reporter_;
+  const Clock& clock_;
   const LineDecoder decoder_;
 };
 

@@ -43,6 +43,7 @@ Follower::Follower(const Options& options, Emitter& emitter, UnreadGauge& gauge,
 void Follower::start() {
   restore();
   run_survey();
+  turns_left_in_round_ = std::ssize(queue_);
   for (const std::string& glob : find_files(options_.patterns, {}).unmatched_globs) {
     reporter_.log(LogLevel::Warn, "no file matches {} yet", printable(glob));
   }
@@ -99,7 +100,7 @@ Duration Follower::poll() {
     pos_file_due_ = now_ + kPosFileInterval;
   }
   if (FollowedFile* file = queue_.take()) {
-    take_turn(*file);
+    count_turn(take_turn(*file));
     return Source::kPollAgain;
   }
 
@@ -174,6 +175,7 @@ void Follower::run_survey() {
     emitter_.save(std::move(changes));
   }
   index_files(findings);
+  gauge_.set_unreadable(memory_.unreadable);
 
   const auto hundreds = static_cast<int64_t>(findings.files.size() / 100);
   survey_allowed_ = now_ + std::min(hundreds * kPausePerHundredFiles, kLongestPause);
@@ -263,6 +265,14 @@ void Follower::requeue_lingering_files() {
   for (const Serial serial : std::exchange(lingering_, {})) {
     if (const auto file = files_.find(serial); file != files_.end()) queue_.add(file->second);
   }
+}
+
+/// A round is complete once every file that was queued has been read to its end.
+void Follower::count_turn(Collector::Outcome outcome) {
+  const bool reached_end = outcome != Collector::Outcome::MayHaveMore;
+  if (reached_end && --turns_left_in_round_ > 0) return;
+  if (reached_end) emitter_.complete_round();
+  turns_left_in_round_ = std::ssize(queue_);
 }
 
 Collector::Outcome Follower::take_turn(FollowedFile& file) {

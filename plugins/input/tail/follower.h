@@ -43,6 +43,7 @@ class Follower {
   void sweep();
   void requeue_lingering_files();
   Collector::Outcome take_turn(FollowedFile& file);
+  void count_turn(Collector::Outcome outcome);
 
   const Options& options_;
   Emitter& emitter_;
@@ -64,6 +65,7 @@ class Follower {
   std::unordered_map<std::string, std::optional<Serial>> known_paths_;
   std::set<Serial> lingering_;
   Serial last_swept_ = 0;
+  int64_t turns_left_in_round_ = 0;
 
   bool wrote_pos_file_ = false;  // in an earlier run
   bool polling_ = false;

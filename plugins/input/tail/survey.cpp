@@ -311,8 +311,8 @@ class Survey : SurveyContext {
   }
 
   void report_unreadable(const std::string& path, std::string_view cause) {
-    unreadable_.insert(path);
-    if (!memory.unreadable.insert(path).second) return;
+    unreadable_.emplace(path, cause);
+    if (!memory.unreadable.emplace(path, cause).second) return;
     reporter.count_event("unreadable", 1, [&] { return fmt::format("cannot read {}: {}", printable(path), cause); });
   }
 
@@ -347,7 +347,7 @@ class Survey : SurveyContext {
   std::vector<FollowedFile*> displaced_;
   std::optional<std::unordered_map<std::string, Instant>> newest_;  // by origin
   std::map<FileId, SurveyMemory::Copy> copies_;
-  std::set<std::string> unreadable_;
+  std::map<std::string, std::string> unreadable_;
 };
 
 }  // namespace

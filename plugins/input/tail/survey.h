@@ -36,7 +36,7 @@ struct SurveyMemory {
   Serial last_serial = 0;
   std::optional<FirstStart> first_start;  // until a survey has been completed
   std::map<FileId, Copy> copies;          // not yet adopted, because their original may be about to be truncated
-  std::set<std::string> unreadable;       // already reported
+  std::map<std::string, std::string> unreadable;  // already reported, each with its cause
 };
 
 struct SurveyContext {

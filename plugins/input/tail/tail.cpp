@@ -24,6 +24,7 @@ class Tail final : public Source {
   [[nodiscard]] int wake_descriptor() const override { return follower_->wake_descriptor(); }
   void drain() override { follower_->drain(); }
   void stop() override { follower_->stop(); }
+  [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override { return gauge_.backlog(now); }
 
   [[nodiscard]] std::vector<std::string> tags() const override {
     if (options_.tag.find('*') != std::string::npos) return {};

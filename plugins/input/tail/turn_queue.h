@@ -12,7 +12,7 @@ class TurnQueue {
  public:
   explicit TurnQueue(FollowedFiles& files) : files_(files) {}
 
-  [[nodiscard]] bool empty() const { return serials_.empty(); }
+  [[nodiscard]] size_t size() const { return serials_.size(); }
 
   void add(FollowedFile& file);
   /// Takes out the open file whose turn it is, if there is one.

@@ -3,30 +3,49 @@
 #include <map>
 #include <mutex>
 
+#include "pipeline/flow/backlog.h"
 #include "pipeline/metrics/metrics.h"
 #include "plugins/input/tail/ledger.h"
 
 namespace lagline::tail {
 
-/// The bytes that wait in each open file. Sizes are taken at the scrape, so the figure keeps rising while the source
-/// is held up by an output, which is when it matters. Any thread may use it.
+/// The bytes that wait in each file. Sizes are taken when they are asked for, so the figures keep rising while the
+/// source is held up by an output, which is when they matter. Any thread may use it.
 class UnreadGauge {
  public:
   void set(Serial serial, const Bookmark& bookmark, const std::shared_ptr<const OpenFile>& file);
-  void collect(const std::string& plugin_id, MetricWriter& out);
+  /// Lines have been read from some file.
+  void note_progress(Instant now);
+  /// The file's first `size` bytes hold no further line: what is left of them is a line that is still being written.
+  void note_caught_up(Serial serial, uint64_t size);
+  /// Lines in this file cannot be read. It counts as waiting only once it grows, for an old archive is no stall.
+  void note_not_text(Serial serial, uint64_t size, std::string_view why);
+  /// Likewise: all the paths that cannot be opened, each with the cause.
+  void set_unreadable(const std::map<std::string, std::string>& causes);
+
+  void collect(const std::string& plugin_id, MetricWriter& out) const;
+  /// As Source::backlog(). A line's age is taken from its file's modification time when it is first seen to wait.
+  [[nodiscard]] std::optional<Backlog> backlog(Instant now) const;
 
  private:
   struct Entry {
     std::string path;
     uint64_t offset = 0;
     std::weak_ptr<const OpenFile> file;
+    uint64_t examined = 0;
+    std::string obstacle;
+    mutable std::optional<Instant> waiting_since;
   };
 
   void forget_closed_files();
+  [[nodiscard]] std::optional<Backlog> backlog_of(const Entry& entry, const FileStatus& status, Instant now) const;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<Serial, Entry> entries_;
+  std::map<std::string, Entry> unreadable_;
   size_t size_after_forgetting_ = 0;
+  Instant last_progress_;
+  mutable std::optional<Instant> last_look_;
 };
 
 }  // namespace lagline::tail

@@ -1,0 +1,298 @@
+#include "pipeline/cli/latency_command.h"
+
+#include <filesystem>
+
+#include "formats/json.h"
+#include "formats/text.h"
+#include "formats/time/any_time.h"
+#include "formats/time/iso8601.h"
+#include "pipeline/cli/progress.h"
+#include "pipeline/engine/config_file.h"
+#include "pipeline/engine/topology.h"
+#include "pipeline/latency/monitor.h"
+#include "pipeline/latency/report_table.h"
+#include "pipeline/latency/retrospective.h"
+#include "pipeline/sql/input/sample_file.h"
+#include "pipeline/storage/store.h"
+
+namespace lagline {
+namespace {
+
+template <class Action>
+auto in_flag(std::string_view flag, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail("{}: {}", flag, error.cause());
+  }
+}
+
+/// Gives each `[NAME=]TEXT` to the stamp of that name, or to all that have a key.
+template <class Assign>
+void assign_to_stamps(const std::vector<std::string>& settings, std::vector<Stamp>& stamps, Assign assign) {
+  std::vector<std::string_view> names;
+  for (const Stamp& stamp : stamps) names.emplace_back(stamp.name);
+  for (const std::string& setting : settings) {
+    const size_t equals = setting.find('=');
+    const std::string name = equals == std::string::npos ? "" : setting.substr(0, equals);
+    if (!name.empty() && std::ranges::find(names, name) == names.end()) {
+      fail("there is no stamp {}{}", printable(name), suggestion(name, names));
+    }
+    for (Stamp& stamp : stamps) {
+      if (name.empty() ? stamp.key.has_value() : stamp.name == name) assign(stamp, setting.substr(equals + 1));
+    }
+  }
+}
+
+ReportOptions with_flags(ReportOptions options, const LatencyCommand& flags, Instant now) {
+  const auto set = [&](std::string_view flag, const std::optional<std::string>& text, std::string_view option) {
+    if (text) in_flag(flag, [&] { describe<ReportOptions>().assign(&options, option, *text); });
+  };
+  set("--window", flags.window, "window");
+  set("--threshold", flags.threshold, "threshold");
+  set("--skew-tolerance", flags.skew_tolerance, "skew_tolerance");
+  set("--max-groups", flags.max_groups, "max_groups");
+  if (!flags.group_by.empty()) options.group_by.clear();
+  for (const std::string& field : flags.group_by) in_flag("--group-by", [&] { options.group_by.emplace_back(field); });
+
+  if (!flags.stamps.empty()) options.stamps.clear();
+  for (const std::string& text : flags.stamps) {
+    Stamp& stamp = options.stamps.emplace_back();
+    stamp.name = text.substr(0, text.find('='));
+    in_flag("--stamp", [&] { stamp.key.emplace(text.substr(text.find('=') + 1)); });
+  }
+  assign_to_stamps(flags.patterns, options.stamps, [](Stamp& stamp, const auto& text) { stamp.pattern = text; });
+  assign_to_stamps(flags.time_formats, options.stamps,
+                   [](Stamp& stamp, const auto& text) { stamp.time_format = text; });
+  assign_to_stamps(flags.timezones, options.stamps, [](Stamp& stamp, const auto& text) {
+    stamp.timezone = in_flag("--timezone", [&] { return TimeZone::parse(text); });
+  });
+  for (Stamp& stamp : options.stamps) in_flag("--stamp " + printable(stamp.name), [&] { stamp.compile(now); });
+  options.check();
+  return options;
+}
+
+ReportOptions default_options() {
+  ReportOptions options;
+  describe<ReportOptions>().assign_defaults(&options);
+  return options;
+}
+
+/// A time, or a length of time such as 2h for that long ago.
+Instant parse_bound(const std::string& text, Instant now) {
+  const Result<Moment> time = read_any_time(Value::text(text), {TimeZone::local(), now});
+  if (time && time->instant()) return *time->instant();
+  try {
+    return now - parse_duration(text);
+  } catch (const Error&) {
+    fail("\"{}\" is neither a time like 2024-03-05T10:00:00Z nor an age like 90m", printable(text));
+  }
+}
+
+/// Feeds a Retrospective, tells of the records that it cannot use, and prints its rows.
+class Run {
+ public:
+  Run(const LatencyCommand& command, const Host& host, ReportOptions options, std::optional<std::string> last_stamp)
+      : command_(command),
+        host_(host),
+        now_(host.clock.now()),
+        options_(std::move(options)),
+        path_(path_of(options_, std::move(last_stamp))),
+        retrospective_(options_, path_),
+        journey_(path_.stamps.size()),
+        found_(options_.stamps.size()) {}
+
+  Progress progress;
+
+  /// `arrival` is the last stamp of a stream's record. `where` names the record for people.
+  template <class Where>
+  void add(const Value& record, Instant time, std::optional<Instant> arrival, RecordPlace place, Where where) {
+    ++records_;
+    if (arrival) journey_.back() = {epoch_millis(*arrival)};
+    for (size_t i = 0; i < options_.stamps.size(); ++i) {
+      const Stamp& stamp = options_.stamps[i];
+      const Result<Passage> passage = stamp.read(record, time, arrival.value_or(now_));
+      journey_[i] = passage ? *passage : Passage{};
+      found_[i] = found_[i] || static_cast<bool>(passage);
+      if (passage) continue;
+      warn([&] {
+        return fmt::format("{}: {}{}", where(), stamp.describe_fault(record, passage.reason()), hint(stamp, record));
+      });
+    }
+    retrospective_.add(record, journey_, place);
+  }
+
+  void warn(const std::function<std::string()>& explain) {
+    constexpr uint64_t kMostWarnings = 10;
+    if (++faults_ > kMostWarnings) return;
+    progress.erase();
+    log(LogLevel::Warn, "{}{}", explain(), faults_ == kMostWarnings ? "; no more of these are shown" : "");
+  }
+
+  void finish(std::optional<Instant> until, const Retrospective::Locate& locate) {
+    progress.erase();
+    if (faults_ > 1) log(LogLevel::Warn, "{} records or stamps could not be read in all", faults_);
+    if (retrospective_.overflowed() > 0) {
+      log(LogLevel::Warn, "{} records are in the group {}, since there are more than --max-groups {}",
+          retrospective_.overflowed(), Grouping::kOverflowValue, options_.max_groups);
+    }
+    retrospective_.report(until, locate, [&](const Batch& rows) { host_.print(text_of(rows)); });
+    if (records_ == 0 && faults_ > 0) fail("no record could be read");
+    if (records_ == 0) return log(LogLevel::Warn, "there are no records to report on");
+    for (size_t i = 0; i < found_.size(); ++i) {
+      if (!found_[i]) fail("no record has a readable stamp {} in {}", path_.stamps[i], options_.stamps[i].key->text());
+    }
+  }
+
+ private:
+  static Path path_of(const ReportOptions& options, std::optional<std::string> last_stamp) {
+    Path path;
+    for (const Stamp& stamp : options.stamps) path.stamps.push_back(stamp.name);
+    if (last_stamp && std::ranges::count(path.stamps, *last_stamp) > 0) {
+      fail("the stamp {} is always there; choose another name", *last_stamp);
+    }
+    if (last_stamp) path.stamps.push_back(std::move(*last_stamp));
+    if (path.stamps.size() < 2) fail("a hop needs two stamps; add one with --stamp NAME=FIELD");
+    return path;
+  }
+
+  static std::string hint(const Stamp& stamp, const Value& record) {
+    if (stamp.key->find(record) != nullptr) return "";
+    std::vector<std::string_view> keys;
+    for (const Field& field : record.fields()) keys.push_back(field.key);
+    const auto meant = nearest_word(stamp.key->text(), keys);
+    return meant ? fmt::format("; did you mean {}?", printable(*meant)) : "";
+  }
+
+  [[nodiscard]] std::string text_of(const Batch& rows) const {
+    std::string text;
+    if (command_.format == LatencyCommand::Format::Table) {
+      append_report_tables(text, rows.records);
+    } else {
+      for (const Record& row : rows.records) text += to_json(row.object()) + '\n';
+    }
+    return text;
+  }
+
+  const LatencyCommand& command_;
+  const Host& host_;
+  const Instant now_;
+  const ReportOptions options_;
+  const Path path_;
+  Retrospective retrospective_;
+  std::vector<Passage> journey_;
+  std::vector<bool> found_;  // by stamp
+  uint64_t records_ = 0;
+  uint64_t faults_ = 0;
+};
+
+void report_on_files(const LatencyCommand& command, const Host& host) {
+  Run run(command, host, with_flags(default_options(), command, host.clock.now()), std::nullopt);
+  const std::vector<std::string> paths = command.files.empty() ? std::vector<std::string>{"-"} : command.files;
+  double total_bytes = 0;
+  for (const std::string& path : paths) {
+    std::error_code is_a_pipe;
+    const auto size = std::filesystem::file_size(path == "-" ? "/dev/stdin" : path, is_a_pipe);
+    total_bytes += is_a_pipe ? 0 : static_cast<double>(size);
+  }
+
+  std::vector<std::string> names;
+  double bytes = 0;
+  Arena arena;
+  for (const std::string& path : paths) {
+    sql::SampleFile file(path, std::nullopt);
+    const auto number = static_cast<uint32_t>(names.size());
+    names.push_back(file.name());
+    for (; const std::optional<sql::SampleFile::Item> item = file.next(arena); arena.clear()) {
+      const auto where = [&] { return Location{file.name(), item->line}.to_string(); };
+      if (item->record) {
+        run.add(*item->record, {}, std::nullopt, {number, static_cast<uint64_t>(item->line)}, where);
+      } else {
+        run.warn([&] { return fmt::format("{}: {}", where(), item->record.reason()); });
+      }
+      bytes += static_cast<double>(item->text.size() + 1);
+      run.progress.count([&] { return total_bytes > 0 ? std::optional(bytes / total_bytes) : std::nullopt; });
+    }
+  }
+  run.finish(std::nullopt, [&](RecordPlace place, Arena& room) {
+    Record fields(room, {});
+    fields.set_text("file", names[place.shard]);
+    fields.set("line", Value::integer(static_cast<int64_t>(place.index)));
+    return Retrospective::Place{fmt::format("line {} of {}", place.index, printable(names[place.shard])),
+                                fields.object()};
+  });
+}
+
+/// The config's one monitor that fits the flags, or null if it has none.
+const Monitor* choose_monitor(const LatencyCommand& command, const Roster& roster) {
+  std::vector<const Monitor*> fitting;
+  std::vector<std::string_view> names;
+  for (const Monitor* monitor : roster.monitors) {
+    if (!command.stream.empty() && monitor->stream_name() != command.stream) continue;
+    names.emplace_back(monitor->name());
+    if (command.monitor.empty() || monitor->name() == command.monitor) fitting.push_back(monitor);
+  }
+  if (fitting.empty() && !command.monitor.empty()) {
+    fail("the config has no latency source {}{}", printable(command.monitor), suggestion(command.monitor, names));
+  }
+  if (fitting.size() > 1) fail("choose a latency source with --monitor: {}", join(names, ", "));
+  return fitting.empty() ? nullptr : fitting.front();
+}
+
+Stream& choose_stream(std::string_view name, const Topology& topology) {
+  std::vector<std::string_view> names;
+  for (const auto& stream : topology.streams()) {
+    if (stream->name() == name || (name.empty() && topology.streams().size() == 1)) return *stream;
+    names.emplace_back(stream->name());
+  }
+  if (names.empty()) fail("the config has no <stream>");
+  if (name.empty()) fail("choose a stream with --stream: {}", join(names, ", "));
+  fail("the config has no stream {}{}", printable(name), suggestion(name, names));
+}
+
+void report_on_stream(const LatencyCommand& command, const Host& host) {
+  const Instant now = host.clock.now();
+  const Instant from =
+      command.from ? in_flag("--from", [&] { return parse_bound(*command.from, now); }) : Instant::min();
+  const Instant to = command.to ? in_flag("--to", [&] { return parse_bound(*command.to, now); }) : Instant::max();
+  if (to <= from) fail("--to ({}) must be later than --from ({})", to_iso8601(to), to_iso8601(from));
+
+  Topology topology(load_config_file(*command.config_path, host.clock), host);
+  const Monitor* monitor = choose_monitor(command, topology.roster());
+  Stream& stream = choose_stream(monitor != nullptr ? monitor->stream_name() : command.stream, topology);
+  const ReportOptions options =
+      with_flags(monitor != nullptr ? monitor->report_options() : default_options(), command, now);
+  Run run(command, host, options, "stream");
+
+  Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
+  stream.open(store);
+  Reporter reporter("stream:" + stream.name(), "stream", "stream", host.clock);
+  const auto reader = stream.open_reader({.start = from, .fields = options.fields(), .reporter = &reporter});
+  const auto total = static_cast<double>(reader->unread());
+  Arena arena;
+  std::vector<StreamRecord> records;
+  std::optional<Instant> first;
+  for (; reader->read(arena, records) && records.front().arrival < to; arena.clear(), records.clear()) {
+    first = first.value_or(records.front().arrival);
+    for (const StreamRecord& record : records) {
+      run.add(record.data, record.time, record.arrival, {record.shard, record.index},
+              [&] { return "sequence number " + stream.sequence_number(record.shard, record.index); });
+      run.progress.count([&] {
+        return std::max(1 - static_cast<double>(reader->unread()) / total,
+                        to_seconds(record.arrival - *first) / to_seconds(to - *first));
+      });
+    }
+  }
+  run.finish(command.to ? std::optional(std::min(to, now)) : std::nullopt, [&](RecordPlace place, Arena& room) {
+    return Retrospective::Place{shard_id(place.shard), fields_of(place, stream, room)};
+  });
+}
+
+}  // namespace
+
+void LatencyCommand::run(const Host& host) const {
+  if (config_path) return report_on_stream(*this, host);
+  report_on_files(*this, host);
+}
+
+}  // namespace lagline

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/latency/window_tally.h"
+
+namespace lagline {
+
+/// The names along a pipeline's path, such as event, aggregator, stream, query.
+struct Path {
+  std::vector<std::string> stamps;
+
+  [[nodiscard]] std::string name_of(Stretch stretch) const {
+    return stamps[stretch.from] + "_to_" + stamps[stretch.to];
+  }
+  [[nodiscard]] std::string hop_name(size_t hop) const { return name_of({hop, hop + 1}); }
+
+  // In a daemon's report, where the last two stamps are stream and query.
+  [[nodiscard]] size_t stream() const { return stamps.size() - 2; }
+  [[nodiscard]] std::string first_hop() const { return stream() > 0 ? hop_name(0) : hop_into_stream(); }
+  [[nodiscard]] std::string hop_into_stream() const {
+    return stream() > 0 ? hop_name(stream() - 1) : "source_to_stream";
+  }
+  [[nodiscard]] std::string hop_out_of_stream() const { return hop_name(stream()); }
+};
+
+}  // namespace lagline

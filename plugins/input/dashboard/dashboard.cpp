@@ -1,0 +1,124 @@
+#include "pipeline/net/http_server.h"
+#include "pipeline/plugin/source.h"
+#include "pipeline/status/snapshot.h"
+#include "plugins/input/dashboard/access.h"
+
+namespace lagline::dashboard {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Asset {
+  std::string_view path;
+  std::string_view content_type;
+  std::string_view text;
+};
+
+// The build writes each file out as a string literal.
+constexpr std::array<Asset, 4> kAssets{{
+    {
+        "/",
+        "text/html; charset=utf-8",
+#include "embedded/page.html.inc"
+    },
+    {
+        "/page.css",
+        "text/css; charset=utf-8",
+#include "embedded/page.css.inc"
+    },
+    {
+        "/page.js",
+        "text/javascript; charset=utf-8",
+#include "embedded/page.js.inc"
+    },
+    {
+        "/chart.js",
+        "text/javascript; charset=utf-8",
+#include "embedded/chart.min.js.inc"
+    },
+}};
+
+struct Dashboard final : Source {
+  Access access;
+  int64_t port = 0;
+
+  static void describe(Schema<Dashboard>& s) {
+    s.summary("Serves a read-only page of the verdicts, with a JSON API and a health route. See dashboard.md.");
+    s.include(&Dashboard::access);
+    s.option("port", &Dashboard::port)
+        .defaults_to("24280")
+        .at_least("0")
+        .at_most("65535")
+        .help("Port to listen on. With 0 the system picks one, and the log names it.");
+  }
+
+  void configure(const Setup& setup) {
+    access.configure(setup);
+    roster_ = &setup.roster();
+    clock_ = &setup.clock();
+    reporter_ = &setup.reporter();
+    port_at_ = setup.where("port");
+  }
+
+  void start(Emitter& /*emitter*/) override {
+    const auto handler = [this](const HttpRequest& request) {
+      HttpResponse response = answer(request);
+      response.headers.insert(response.headers.end(),
+                              {{"Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"},
+                               {"X-Content-Type-Options", "nosniff"},
+                               {"Cache-Control", "no-store"}});
+      return response;
+    };
+    located_at(port_at_, [&] { server_.emplace(access.bind, static_cast<uint16_t>(port), handler); });
+    reporter_->log(LogLevel::Info, "the dashboard is at http://{}/", server_->endpoint());
+  }
+
+  // Only by the first poll has every other plugin started, and so has figures to give.
+  Duration poll() override {
+    server_->start();
+    return kSleepUntilWoken;
+  }
+
+  void stop() override { server_.reset(); }
+
+ private:
+  [[nodiscard]] HttpResponse answer(const HttpRequest& request) const {
+    if (!access.knows_host(request.header("Host"))) {
+      return {403, "The Host header names no host of this dashboard. If it should, add it to allowed_hosts.\n"};
+    }
+    if (request.method != "GET" && request.method != "HEAD") {
+      return {.status = 405, .body = "Use GET\n", .headers = {{"Allow", "GET, HEAD"}}};
+    }
+    const bool is_admitted = access.admits(request.header("Authorization"));
+    if (request.path == "/health") return health(is_admitted);
+    if (!is_admitted) {
+      return {.status = 401,
+              .body = "This needs the dashboard's password.\n",
+              .headers = {{"WWW-Authenticate", R"(Basic realm="lagline", charset="UTF-8")"}}};
+    }
+    if (request.path == "/api/status") return {200, status_json(*roster_, clock_->now()) + '\n', "application/json"};
+    const auto* const asset = std::ranges::find(kAssets, request.path, &Asset::path);
+    if (asset == kAssets.end()) return {404, "There are /, /api/status and /health.\n"};
+    return {200, std::string(asset->text), std::string(asset->content_type)};
+  }
+
+  /// Probes have no password, so they get the answer without its reasons.
+  [[nodiscard]] HttpResponse health(bool with_reasons) const {
+    const std::vector<std::string> problems = health_problems(*roster_, clock_->now());
+    if (problems.empty()) return {200, "healthy\n"};
+    HttpResponse response{503, "unhealthy\n"};
+    for (const std::string& problem : problems) response.body += with_reasons ? problem + '\n' : "";
+    return response;
+  }
+
+  const Roster* roster_ = nullptr;
+  const Clock* clock_ = nullptr;
+  Reporter* reporter_ = nullptr;
+  Location port_at_;
+  std::optional<HttpServer> server_;
+};
+
+const Register<Dashboard> registered{"dashboard"};
+
+}  // namespace
+}  // namespace lagline::dashboard

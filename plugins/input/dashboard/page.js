@@ -1,0 +1,294 @@
+"use strict";
+
+// Names and reasons hold text from logs. All of it reaches the page through append() and textContent, never as HTML.
+
+const REFRESH_MS = 1000;
+const PATIENCE_MS = 5000;
+const FEWEST_BARS = 30;
+const HOP_COLOURS = 6;
+const CAUSES = {
+  back_pressure: "back pressure",
+  catching_up: "catching up",
+  slow_consumer: "slow consumer",
+  zone: "time zone",
+  clock: "wrong clock",
+};
+
+const byId = (id) => document.getElementById(id);
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const hopColour = (index) => colour(`hop-${index % HOP_COLOURS}`);
+const count = (number) => number.toLocaleString("en-US");
+const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+
+function duration(ms) {
+  if (ms === null || ms === undefined) return "–";
+  const size = Math.abs(ms);
+  if (size < 1000) return `${Math.round(ms)} ms`;
+  if (size < 120e3) return `${(ms / 1e3).toFixed(1)} s`;
+  if (size < 7200e3) return `${(ms / 60e3).toFixed(1)} min`;
+  if (size < 172800e3) return `${(ms / 3600e3).toFixed(1)} h`;
+  return `${(ms / 86400e3).toFixed(1)} d`;
+}
+
+function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(bytes) / 10));
+  return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(1)} ${"KMGT"[power - 1]}iB`;
+}
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+function withStatus(made, status) {
+  made.dataset.status = status;
+  return made;
+}
+
+const badge = (status) => withStatus(element("span", "badge", status), status);
+const cell = (...children) => element("td", "", ...children);
+const numberCell = (text, className = "") => element("td", `number ${className}`, text);
+
+// Replacing what has not changed would end the reader's selection every second.
+function show(parent, ...children) {
+  const fresh = parent.cloneNode(false);
+  fresh.append(...children);
+  if (!fresh.isEqualNode(parent)) parent.replaceChildren(...fresh.childNodes);
+}
+
+function table(headings, rows, otherwise) {
+  if (rows.length === 0) return element("p", "muted", otherwise);
+  const isNumber = (column) => rows[0].children[column].classList.contains("number");
+  const head = element("tr", "", ...headings.map((text, column) => element("th", isNumber(column) ? "number" : "", text)));
+  return element("table", "", element("thead", "", head), element("tbody", "", ...rows));
+}
+
+function hopsOf(stamps) {
+  return stamps.slice(1).map((to, i) => ({ name: `${stamps[i]}_to_${to}`, label: `${stamps[i]} → ${to}` }));
+}
+
+// A blame spans several hops where the stamps between are missing.
+function blamedSpan(stamps, blame) {
+  for (const [from, first] of stamps.entries()) {
+    const to = stamps.findIndex((last, i) => i > from && `${first}_to_${last}` === blame);
+    if (to > 0) return { label: `${first} → ${stamps[to]}`, covers: (hop) => hop >= from && hop < to };
+  }
+  return { label: blame ?? "", covers: () => false };
+}
+
+function groupName(group) {
+  const values = Object.values(group);
+  return values.length === 0 ? "(all)" : values.map((value) => (value === null ? "(none)" : String(value))).join(", ");
+}
+
+function showPath(list, monitor) {
+  const blamed = blamedSpan(monitor.stamps, monitor.blame);
+  const items = [element("li", "stamp", monitor.stamps[0])];
+  hopsOf(monitor.stamps).forEach((hop, i) => {
+    const isBlamed = blamed.covers(i);
+    const isQueue = isBlamed && monitor.waiting && (monitor.status === "stalled" || monitor.cause === "slow_consumer");
+    const delay = isQueue ? `waiting ${duration(monitor.waiting.age_ms)}` : duration(monitor.groups[0]?.hops[hop.name].p99_ms);
+    const note = isBlamed ? CAUSES[monitor.cause] ?? (monitor.status === "late" ? "the slow hop" : monitor.status) : "p99";
+    const item = element("li", isBlamed ? "hop blamed" : "hop",
+      element("div", "delay", delay), element("div", "arrow"), element("div", "note", note));
+    item.dataset.hop = hop.name;
+    item.style.setProperty("--colour", hopColour(i));
+    items.push(item, element("li", "stamp", monitor.stamps[i + 1]));
+  });
+  show(list, ...items);
+}
+
+function showGroups(box, monitor) {
+  const hops = hopsOf(monitor.stamps);
+  const rows = monitor.groups.map((row) => {
+    const blamed = blamedSpan(monitor.stamps, row.blame);
+    const line = element("tr", "",
+      cell(groupName(row.group)),
+      cell(badge(row.status), element("span", "muted", row.cause ? ` ${CAUSES[row.cause]}` : "")),
+      numberCell(count(row.count)),
+      ...hops.map((hop, i) => numberCell(duration(row.hops[hop.name].p99_ms), blamed.covers(i) ? "blamed" : "")),
+      numberCell(duration(row.total.p99_ms)));
+    line.title = row.reason ?? "";
+    return withStatus(line, row.status);
+  });
+  const fields = Object.keys(monitor.groups[0]?.group ?? {}).join(", ") || "group";
+  show(box, table([fields, "status", "records", ...hops.map((hop) => hop.label), "total"], rows, "No window has ended yet."));
+}
+
+// Draws the threshold across the bars, and each window's verdict as a strip below them.
+const verdictMarks = {
+  id: "verdictMarks",
+  afterDatasetsDraw({ ctx, chartArea, scales, monitor }) {
+    if (!monitor) return;
+    ctx.save();
+    const y = scales.y.getPixelForValue(monitor.threshold_ms);
+    if (y >= chartArea.top) {
+      ctx.strokeStyle = ctx.fillStyle = colour("muted");
+      ctx.setLineDash([4, 4]);
+      ctx.strokeRect(chartArea.left, y, chartArea.width, 0);
+      ctx.fillText(`threshold ${duration(monitor.threshold_ms)}`, chartArea.left + 4, y - 4);
+    }
+    const slots = scales.x.getLabels().length;
+    const width = chartArea.width / slots;
+    monitor.history.forEach((window, i) => {
+      ctx.fillStyle = colour(window.status);
+      ctx.fillRect(chartArea.left + (slots - monitor.history.length + i) * width, chartArea.bottom + 3, width - 1, 4);
+    });
+    ctx.restore();
+  },
+};
+
+function newChart(canvas) {
+  return new Chart(canvas, {
+    type: "bar",
+    plugins: [verdictMarks],
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      interaction: { mode: "index", intersect: false },
+      datasets: { bar: { categoryPercentage: 1, barPercentage: 0.85 } },
+      scales: {
+        x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, maxTicksLimit: 8, padding: 4 } },
+        y: { stacked: true, min: 0, suggestedMax: 10, grid: {}, ticks: { maxTicksLimit: 5, callback: duration } },
+      },
+      plugins: {
+        legend: { align: "end", labels: { boxWidth: 10, boxHeight: 10 } },
+        tooltip: {
+          filter: (item) => item.raw !== null,
+          callbacks: { label: (item) => `${item.dataset.label}: ${duration(item.raw)}` },
+        },
+      },
+    },
+  });
+}
+
+function showChart(chart, monitor) {
+  const missing = Math.max(0, FEWEST_BARS - monitor.history.length);
+  const series = (value) => [...Array(missing).fill(null), ...monitor.history.map(value)];
+  const wanted = hopsOf(monitor.stamps).map((hop, i) => ({
+    label: hop.label,
+    backgroundColor: hopColour(i),
+    data: series((window) => window.p99_ms[hop.name] && Math.max(0, window.p99_ms[hop.name])),
+  }));
+  if (monitor.history.some((window) => window.stalled_ms !== null)) {
+    wanted.push({ label: "waiting in a stall", backgroundColor: colour("stalled"), data: series((window) => window.stalled_ms) });
+  }
+  // A dataset that stays the same object stays hidden once the reader has hidden it.
+  chart.data.datasets = wanted.map((dataset, i) => Object.assign(chart.data.datasets[i] ?? {}, dataset));
+  chart.data.labels = series((window) => clock(window.window_end)).map((label) => label ?? "");
+  chart.monitor = monitor;
+  const { scales, plugins } = chart.options;
+  scales.x.ticks.color = scales.y.ticks.color = plugins.legend.labels.color = colour("muted");
+  scales.y.grid.color = scales.y.grid.borderColor = scales.x.grid.borderColor = colour("line");
+  chart.update();
+}
+
+function headline(monitor) {
+  if (monitor.status === "ok") return "Records are on time";
+  if (monitor.status === "idle") return "No records are coming";
+  const groups = Object.values(monitor.group_counts).reduce((sum, each) => sum + each);
+  const alike = monitor.group_counts[monitor.status];
+  const others = alike > 1 ? ` and ${count(alike - 1)} more` : "";
+  const whose = alike < groups ? ` for ${groupName(monitor.groups[0].group)}${others}` : "";
+  return blamedSpan(monitor.stamps, monitor.blame).label + whose;
+}
+
+const views = new Map();
+
+function showMonitor(monitor) {
+  if (!views.has(monitor.name)) {
+    const made = byId("monitors").appendChild(byId("monitor").content.firstElementChild.cloneNode(true));
+    views.set(monitor.name, { card: made, chart: newChart(made.querySelector("canvas")) });
+  }
+  const { card, chart } = views.get(monitor.name);
+  const part = (name) => card.querySelector(`.${name}`);
+  withStatus(card, monitor.status);
+  show(part("headline"), badge(monitor.status), headline(monitor));
+  show(part("reason"), monitor.reason ?? `No group's 99th percentile is above ${duration(monitor.threshold_ms)}.`);
+  show(part("settings"), `${monitor.name} · stream ${monitor.stream} · windows of ${duration(monitor.window_ms)}`);
+  const counts = Object.entries(monitor.group_counts).filter(([, groups]) => groups > 0).reverse();
+  show(part("counts"), counts.map(([status, groups]) => `${count(groups)} ${status}`).join(", "));
+  showPath(part("path"), monitor);
+  showGroups(part("groups"), monitor);
+  showChart(chart, monitor);
+}
+
+function showMonitors(monitors) {
+  for (const [name, view] of views) {
+    if (monitors.some((monitor) => monitor.name === name)) continue;
+    view.chart.destroy();
+    view.card.remove();
+    views.delete(name);
+  }
+  monitors.forEach(showMonitor);
+  byId("no-monitors").hidden = monitors.length > 0;
+  const worst = ["stalled", "skewed", "late"].find((status) => monitors.some((monitor) => monitor.status === status));
+  document.title = worst ? `${worst} · lagline` : "lagline";
+}
+
+function showWaiting(waits) {
+  // Something is nearly always on its way.
+  const rows = waits.filter((wait) => wait.age_ms >= 1000).map((wait) => element("tr", "",
+    cell(wait.place, element("div", "muted", wait.why ?? "")),
+    numberCell(wait.records ? `${count(wait.records)} records` : wait.bytes ? size(wait.bytes) : "–"),
+    numberCell(duration(wait.age_ms))));
+  show(byId("waiting"), table(["place", "amount", "oldest"], rows, "Nothing has waited for as much as a second."));
+}
+
+function showConsumers(consumers) {
+  const chip = ({ shard, lag_ms: lag }) => {
+    const number = element("span", "muted", `${Number(shard.split("-")[1])}: `);
+    return Object.assign(element("span", lag >= 1000 ? "shard behind" : "shard", number, duration(lag)), { title: shard });
+  };
+  const rows = consumers.map((each) => element("tr", "",
+    cell(each.consumer, element("span", "muted", ` on ${each.stream}`)),
+    cell(element("div", "shards", ...each.shards.map(chip))),
+    numberCell(count(each.unread))));
+  show(byId("consumers"), table(["consumer", "lag per shard", "unread"], rows, "Nothing reads a stream."));
+}
+
+function showPlugins(plugins) {
+  const rows = plugins.map((plugin) => {
+    const named = Object.entries({ ...plugin.events, ...plugin.dropped });
+    return element("tr", "",
+      cell(plugin.id, element("div", "muted", named.map(([name, total]) => `${name} ${count(total)}`).join(", "))),
+      element("td", "muted", plugin.category),
+      numberCell(count(plugin.in)),
+      numberCell(count(plugin.out)),
+      numberCell(count(Object.values(plugin.dropped).reduce((sum, each) => sum + each, 0))));
+  });
+  show(byId("plugins"), table(["plugin", "kind", "in", "out", "dropped"], rows, ""));
+}
+
+let lastAnswer = null;
+
+async function ask() {
+  // fetch() refuses an address with a password in it, which a relative one would inherit.
+  const address = new URL("api/status", location.origin + location.pathname);
+  const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (!response.ok) throw new Error(`status ${response.status}`);
+  return response.json();
+}
+
+async function refresh() {
+  const status = await ask().catch(() => null);
+  setTimeout(refresh, REFRESH_MS);
+  document.body.classList.toggle("offline", !status);
+  if (!status) {
+    document.title = "no answer · lagline";
+    return show(byId("connection"), `The daemon does not answer${lastAnswer ? `; this is from ${clock(lastAnswer)}` : ""}`);
+  }
+  lastAnswer = status.now;
+  show(byId("connection"), `Live at ${clock(status.now)}`);
+  const untold = status.problems.filter((problem) => !status.monitors.some((monitor) => monitor.reason === problem));
+  byId("problems").hidden = untold.length === 0;
+  show(byId("problems"), ...untold.map((problem) => element("li", "", problem)));
+  showMonitors(status.monitors);
+  showWaiting(status.waiting);
+  showConsumers(status.consumers);
+  showPlugins(status.plugins);
+}
+
+refresh();
