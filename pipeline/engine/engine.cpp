@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/buffer/buffer_log.h"
+
 namespace lagline {
 namespace {
 
@@ -22,6 +24,7 @@ Engine::Engine(Topology& topology)
   topology_.roster().started = topology_.host().clock.now();
   for (const auto& stream : topology_.streams()) stream->open(store_);
   for (const Outlet& outlet : topology_.outlets()) outlet.output().open(store_);
+  BufferLog::report_unowned(store_);
   topology_.metrics().add([this](MetricWriter& out) {
     out.gauge(kMemoryInUse, {}, static_cast<double>(budget_.used()));
     committer_.reporter().collect(out);

@@ -11,6 +11,8 @@ constexpr uint64_t kSmallestSegment = 64 << 10;
 constexpr uint64_t kLargestSegment = 64 << 20;
 // Retention works in whole segments, so each holds about this small a part of what is retained.
 constexpr int kSegmentsPerRetention = 10;
+constexpr uint64_t kSmallSegment = 1 << 20;
+constexpr Duration kIdleSegment = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -117,6 +119,7 @@ void SegmentedLog::publish() {
 }
 
 void SegmentedLog::expire(Instant now) {
+  if (is_needed_) return remove_unneeded(now);
   const uint64_t end = synced_.position.offset;
   const auto age_of = [&](Instant time) { return now - time; };
   const auto last = segments_.rbegin();
@@ -132,6 +135,22 @@ void SegmentedLog::expire(Instant now) {
     disk_.remove(path_of(start, newest_before));
     const std::lock_guard lock(mutex_);
     segments_.erase(start);
+  }
+}
+
+void SegmentedLog::remove_unneeded(Instant now) {
+  if (synced_.position != end().position) return;
+  for (const Segment& segment : segments()) {
+    if (is_needed_(segment.start, segment.end)) continue;
+    if (segment.end == synced_.position.offset) {
+      // Starting another costs three syncs, so a small one stays while frames keep coming.
+      const bool is_in_use = std::chrono::abs(now - synced_.newest) < kIdleSegment;
+      if (is_in_use && segment.end - segment.start < kSmallSegment) return;
+      active_.reset();
+    }
+    disk_.remove(segment.path);
+    const std::lock_guard lock(mutex_);
+    segments_.erase(segment.start);
   }
 }
 

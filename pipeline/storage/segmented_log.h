@@ -61,6 +61,10 @@ class SegmentedLog {
   /// `listener` is called after each publish(), for as long as the log is written to.
   void on_publish(std::function<void()> listener);
 
+  /// From now on a segment stays just while `is_needed` says so of its offsets, wherever in the log it lies. Call it
+  /// before the committer runs.
+  void retain_by(std::function<bool(uint64_t start, uint64_t end)> is_needed) { is_needed_ = std::move(is_needed); }
+
   // Only the committer calls these.
 
   /// Moves the end past every intact frame on disk, for when the journal cannot say where it is.
@@ -72,6 +76,7 @@ class SegmentedLog {
   void expire(Instant now);
 
  private:
+  void remove_unneeded(Instant now);
   void discard_unsynced();
   void start_segment(const LogEnd& at, Instant now);
   [[nodiscard]] Segment describe(std::map<uint64_t, Instant>::const_iterator segment) const;
@@ -80,6 +85,7 @@ class SegmentedLog {
   Disk& disk_;
   const std::string folder_;
   const Retention retention_;
+  std::function<bool(uint64_t, uint64_t)> is_needed_;
 
   LogEnd synced_;
   std::unique_ptr<File> active_;  // null when the last segment may hold bytes past synced_

@@ -65,6 +65,17 @@ SegmentedLog& Store::open_log(const std::string& name, Retention retention) {
   return log;
 }
 
+std::map<std::string, LogEnd> Store::unopened_logs(std::string_view prefix) const {
+  const std::string key_prefix = fmt::format("log/{}", prefix);
+  std::map<std::string, LogEnd> ends;
+  for (const auto& [name, end] : get_all(key_prefix)) ends[name] = LogEnd::decode(end);
+  const std::lock_guard lock(commit_mutex_);
+  for (const auto& [log, open] : logs_) {
+    if (open.key.starts_with(key_prefix)) ends.erase(open.key.substr(key_prefix.size()));
+  }
+  return ends;
+}
+
 std::optional<std::string> Store::get(std::string_view key) const {
   const std::lock_guard lock(entries_mutex_);
   const auto entry = entries_.find(key);

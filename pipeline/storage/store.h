@@ -37,6 +37,8 @@ class Store {
 
   /// The log in the folder `name`. It lives as long as the store.
   SegmentedLog& open_log(const std::string& name, Retention retention);
+  /// The ends of the logs that are stored but not open, by name. Only names with `prefix` count, and they lose it.
+  [[nodiscard]] std::map<std::string, LogEnd> unopened_logs(std::string_view prefix) const;
 
   /// The committed value of an entry.
   [[nodiscard]] std::optional<std::string> get(std::string_view key) const;
@@ -77,7 +79,7 @@ class Store {
   bool interrupted_ = false;
 
   // Held throughout a commit. What follows it is the commit in progress, which outlives a failed attempt.
-  std::mutex commit_mutex_;
+  mutable std::mutex commit_mutex_;
   Journal journal_;
   std::map<SegmentedLog*, OpenLog> logs_;
   Changes changes_;

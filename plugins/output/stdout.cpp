@@ -1,11 +1,11 @@
+#include "pipeline/buffer/buffered_output.h"
 #include "pipeline/plugin/formatter.h"
-#include "pipeline/plugin/output.h"
 #include "plugins/shared/inject.h"
 
 namespace lagline {
 namespace {
 
-struct Stdout final : Output {
+struct Stdout final : OptionallyBufferedOutput {
   std::unique_ptr<Formatter> formatter;
   std::optional<Inject> inject;
 
@@ -14,11 +14,15 @@ struct Stdout final : Output {
     s.from_fluentd();
     s.section("format", &Stdout::formatter).defaults_to("stdout").help("How records are printed.");
     s.section("inject", &Stdout::inject).help("Fields to add to each record.");
+    describe_buffer(s);
   }
 
-  void configure(const Setup& setup) { host_ = &setup.host(); }
+  void configure(const Setup& setup) {
+    host_ = &setup.host();
+    configure_buffer_if_given(setup, "", {.chunk_keys = {"tag"}, .chunk_limit_size = ByteSize{10 << 10}});
+  }
 
-  void write(Batch& batch, Transaction& transaction) const override {
+  void deliver(Batch& batch, Transaction& transaction) const override {
     if (inject) inject->apply(batch);
     std::string text;
     formatter->format(batch, text);

@@ -1,0 +1,505 @@
+#include "pipeline/buffer/buffer.h"
+
+#include <thread>
+
+#include "pipeline/os/waker.h"
+#include "pipeline/plugin/handover.h"
+
+namespace lagline {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The wall clock can step, so no sleep is trusted for longer.
+constexpr Duration kLongestSleep = 1s;
+constexpr Duration kLookForRoom = 20ms;
+// --once cannot wait for hours, as retries would.
+constexpr std::array<Duration, 2> kWaitsWhileDraining{100ms, 500ms};
+constexpr uint64_t kMostBytesCutAgain = 8 << 20;
+
+constexpr Metric kRecords{"lagline_buffer_records", "Records that wait in an output's buffer."};
+constexpr Metric kBytes{"lagline_buffer_bytes", "Their size, as it counts towards total_limit_size."};
+constexpr Metric kLimit{"lagline_buffer_limit_bytes", "The buffer's total_limit_size."};
+constexpr Metric kOldest{"lagline_buffer_oldest_record_age_seconds", "How long the oldest of them has waited."};
+constexpr Metric kRetries{"lagline_buffer_retries_total", "Sends of a chunk that failed."};
+constexpr Metric kRetrying{"lagline_buffer_retrying", "1 while the last send has failed, else 0."};
+
+}  // namespace
+
+/// One more sending thread, for flush_thread_count.
+class Buffer::ExtraSender final : public Source {
+ public:
+  explicit ExtraSender(Buffer& buffer) : buffer_(buffer) {}
+
+  void start(Emitter& emitter) override { buffer_.wakers_.push_back(&emitter.waker()); }
+  Duration poll() override { return buffer_.send_or_sleep(); }
+
+ private:
+  Buffer& buffer_;
+};
+
+/// A memory buffer's pieces during a reload.
+struct Buffer::CarriedOver {
+  std::string owner;
+  std::vector<Piece> pieces;
+
+  ~CarriedOver() {
+    uint64_t records = 0;
+    for (const Piece& piece : pieces) records += piece.records;
+    if (records == 0) return;
+    log(LogLevel::Error, "{} records in the memory buffer of {} are lost, since that output is gone", records, owner);
+  }
+};
+
+Buffer::Buffer(const Plan& plan, const Setup& setup)
+    : plan_(plan),
+      options_(plan.options),
+      name_(BufferLog::folder_name(plan.state_name)),
+      host_(setup.host()),
+      reporter_(setup.reporter()),
+      cutter_(options_, [this](const Batch& batch) { return plan_.output.weigh(batch); }),
+      in_memory_(options_.in_memory()),
+      index_(options_, cutter_) {
+  setup.claim("the buffer " + name_, "give each its own @id");
+  setup.add_sender(*this);
+  for (int64_t i = 1; i < options_.flush_thread_count; ++i) {
+    setup.add_sender(*extra_senders_.emplace_back(std::make_unique<ExtraSender>(*this)));
+  }
+  setup.metrics().add([this](MetricWriter& out) { collect(out); });
+}
+
+Buffer::~Buffer() = default;
+
+void Buffer::open(Store& store) {
+  store_ = &store;
+  log_.emplace(store, name_, *options_.total_limit_size);
+  courier_.emplace(Courier::Route{plan_.output, plan_.secondary,
+                                  options_.disable_chunk_backup ? "" : store.root() + "/backup/" + name_, *log_,
+                                  host_.disk, reporter_, [this] { return emitter_->stopping(); }});
+
+  std::vector<Damage> damage;
+  const uint64_t missing = log_->load(index_, host_.clock.now(), damage);
+  for (const Damage& each : damage) reporter_.log(LogLevel::Error, "skipping {}", each.to_string());
+  reporter_.count_in(index_.records() + missing);
+  reporter_.count_dropped("damaged", missing, [&] { return fmt::format("{} buffered records are damaged", missing); });
+  if (index_.records() > 0) {
+    reporter_.log(LogLevel::Info, "{} records wait in {}/buffers/{}", index_.records(), store.root(), name_);
+  }
+
+  std::vector<uint64_t> cut_otherwise;
+  for (const auto& [number, chunk] : index_.chunks()) {
+    if (!chunk.values) cut_otherwise.push_back(number);
+  }
+  for (const uint64_t number : cut_otherwise) cut_again(number);
+
+  if (const auto carried = host_.handover.take<CarriedOver>("buffer " + name_)) {
+    Transaction transaction;
+    for (const Piece& piece : std::exchange(carried->pieces, {})) {
+      reporter_.count_in(piece.records);
+      add_again(*piece.bytes, transaction);
+    }
+    store.submit(std::move(transaction));
+  }
+}
+
+/// Moves the records of a chunk from an earlier config into chunks of the present one, a part in each commit.
+void Buffer::cut_again(uint64_t chunk_number) {
+  const bool in_memory = in_memory_.exchange(false);
+  IndexedChunk& chunk = index_.take(chunk_number);
+  BufferLog::Reader reader(*log_);
+  for (bool done = false; !done; store_->commit()) {
+    Transaction transaction;
+    size_t count = 0;
+    for (; count < chunk.pieces.size() && transaction.bytes() < kMostBytesCutAgain; ++count) {
+      Arena arena;
+      std::vector<Damage> damage;
+      if (const auto piece = reader.read(chunk.pieces[count], arena, damage)) {
+        add_again(*piece, transaction);
+      } else {
+        reporter_.count_dropped("damaged", chunk.pieces[count].records);
+      }
+      for (const Damage& each : damage) reporter_.log(LogLevel::Error, "skipping {}", each.to_string());
+    }
+    done = count == chunk.pieces.size();
+    const std::lock_guard lock(mutex_);
+    remove_pieces(chunk, 0, count, std::move(transaction));
+  }
+  in_memory_ = in_memory;
+}
+
+void Buffer::write(const Batch& batch, Transaction& transaction) {
+  const uint64_t bytes = add(batch, host_.clock.now(), transaction);
+  transaction.before_commit([this, bytes] { wait_for_room(bytes); }, in_memory_ ? bytes : 0);
+  transaction.after_commit([this, bytes, records = batch.records.size()] {
+    const std::lock_guard lock(mutex_);
+    ++totals_.emit_count;
+    totals_.emit_records += records;
+    totals_.emit_size += bytes;
+  });
+}
+
+uint64_t Buffer::add(const Batch& batch, Instant entered, Transaction& transaction) {
+  uint64_t weight = 0;
+  cutter_.cut(batch, entered, [&](PieceHead head, uint32_t records, std::string_view bytes) {
+    Piece piece{.records = records, .weight = head.weight};
+    if (in_memory_) {
+      piece.bytes = std::make_shared<const std::string>(bytes);
+    } else {
+      piece.frame_size = log_->append(bytes, records, transaction);
+    }
+    weight += head.weight;
+    transaction.after_commit([this, head = std::move(head), piece = std::move(piece)] { accept(head, piece); });
+  });
+  return weight;
+}
+
+void Buffer::add_again(std::string_view piece, Transaction& transaction) {
+  Batch batch("");
+  unpack_piece(piece, batch);
+  add(batch, PieceHead::read(piece)->entered, transaction);
+}
+
+void Buffer::accept(const PieceHead& head, Piece piece) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t limit = options_.total_limit_size->bytes;
+  const bool drops = options_.overflow_action == BufferOptions::Overflow::DropOldestChunk && running_;
+  while (drops && index_.bytes() + piece.weight > limit && index_.has_queued()) {
+    retire(*index_.take(), {}, "overflow");
+  }
+  if (!piece.bytes) log_->place(piece);
+  const uint64_t weight = piece.weight;
+  bool has_news = index_.add(head, std::move(piece));
+  // It is as good as full if another such piece would not fit.
+  if (index_.bytes() + weight > limit) {
+    index_.queue_all();
+    has_news = true;
+  }
+  if (has_news) wake();
+}
+
+/// Holds a source while the buffer is full. It lets go when the daemon stops, and the records then go in above the
+/// limit.
+void Buffer::wait_for_room(uint64_t bytes) {
+  if (options_.overflow_action == BufferOptions::Overflow::DropOldestChunk) return;
+  std::unique_lock lock(mutex_);
+  const auto must_wait = [&] {
+    return running_ && index_.bytes() > 0 && index_.bytes() + bytes > options_.total_limit_size->bytes &&
+           !emitter_->stopping();
+  };
+  if (!must_wait()) return;
+  reporter_.count_event("buffer_full", 1, [&] {
+    return fmt::format("the buffer is full at {}, so its sources wait", describe_size(index_.bytes()));
+  });
+  do {
+    index_.queue_all();
+    if (index_.has_queued()) wake();
+    // This thread has nothing better to do, and in the last steps of --once no other is sending.
+    lock.unlock();
+    const bool has_sent = send_next() == Try::Progress;
+    lock.lock();
+    if (!has_sent) changed_.wait_for(lock, kLookForRoom);
+  } while (must_wait());
+}
+
+void Buffer::start(Emitter& emitter) {
+  emitter_ = &emitter;
+  wakers_.push_back(&emitter.waker());
+}
+
+Duration Buffer::poll() {
+  running_ = true;
+  Duration sleep = kLongestSleep;
+  for (BufferedOutput* output : outputs()) sleep = std::min(sleep, std::max<Duration>(output->tend(), 1ms));
+  return std::min(sleep, send_or_sleep());
+}
+
+Duration Buffer::send_or_sleep() {
+  if (send_next() != Try::NothingToSend) return kPollAgain;
+  const std::lock_guard lock(mutex_);
+  const Instant now = host_.clock.now();
+  Instant next = index_.has_queued() ? now : index_.next_due();
+  if (retry_) next = std::max(next, retry_->next);
+  // Otherwise the end of another thread's send is what it waits for.
+  const bool may_send = sending_ < (retry_ ? 1 : options_.flush_thread_count);
+  return may_send ? std::clamp(next, now + 1us, now + kLongestSleep) - now : kLongestSleep;
+}
+
+IndexedChunk* Buffer::take_next(Instant now) {
+  if (now < std::exchange(last_look_, now) - kLongestSleep) {
+    // The clock was set back, and waits that were meant to be short would now be long.
+    if (options_.flush_mode == BufferOptions::FlushMode::Interval) index_.queue_all();
+    if (retry_) retry_->next = now;
+  }
+  index_.queue_due(now, *options_.queued_chunks_limit_size);
+  const bool may_send = retry_ ? sending_ == 0 && now >= retry_->next : sending_ < options_.flush_thread_count;
+  return may_send ? index_.take() : nullptr;
+}
+
+Buffer::Try Buffer::send_next() {
+  std::unique_lock lock(mutex_);
+  const Instant began = host_.clock.now();
+  IndexedChunk* chunk = take_next(began);
+  if (chunk == nullptr) return Try::NothingToSend;
+  ++sending_;
+  ++totals_.write_count;
+  lock.unlock();
+  Courier::Outcome outcome = courier_->carry(*chunk);
+  lock.lock();
+  --sending_;
+  wake();
+
+  const Duration took = std::max(host_.clock.now() - began, Duration::zero());
+  totals_.flush_time += took;
+  if (took > plan_.slow_send) {
+    ++totals_.slow_flush_count;
+    reporter_.count_event("slow_flush", 1, [&] { return "sending a chunk took " + describe_duration(took); });
+  }
+  if (auto* failed = std::get_if<Courier::Failed>(&outcome)) {
+    note_failure(*chunk, std::move(failed->why), began);
+    return Try::Failure;
+  }
+  if (const auto* damaged = std::get_if<Courier::Damaged>(&outcome)) {
+    note_damage(*chunk, *damaged);
+    return Try::Progress;
+  }
+  auto& delivered = std::get<Courier::Delivered>(outcome);
+  if (retry_ && delivered.dropped_as.empty()) reporter_.log(LogLevel::Info, "sending works again");
+  retry_.reset();
+  const bool is_stored = delivered.transaction.bytes() > 0;
+  retire(*chunk, std::move(delivered.transaction), delivered.dropped_as);
+  lock.unlock();
+  try {
+    if (is_stored) store_->commit();
+  } catch (const Error&) {
+    // The committer reports it and tries again, and the chunk waits until then.
+  }
+  return Try::Progress;
+}
+
+void Buffer::note_failure(IndexedChunk& chunk, std::string why, Instant began) {
+  ++totals_.retry_count;
+  ++totals_.rollback_count;
+  last_error_ = std::move(why);
+  index_.put_back(chunk);
+  // Sends that were under way together are one failure.
+  if (retry_ && began < retry_->next) return;
+  const Instant now = host_.clock.now();
+  if (!retry_) retry_.emplace(options_.retry, plan_.secondary != nullptr, now);
+  failed_while_stopping_ = emitter_->stopping();
+
+  if (retry_->is_exhausted(now) && chunk.given_up.empty() && !failed_while_stopping_) {
+    reporter_.log(LogLevel::Error, "giving up on the queued chunks after {} retries in {}: {}", retry_->steps,
+                  describe_duration(now - retry_->start), last_error_);
+    index_.queue_due(now);
+    index_.give_up_queue("retry_limit");
+    return retry_.reset();
+  }
+  retry_->back_off(now, random_);
+  reporter_.count_event("send_failed", 1, [&] {
+    if (failed_while_stopping_) return last_error_;
+    return fmt::format("{}; trying again in {}", last_error_, describe_duration(retry_->next - now));
+  });
+}
+
+void Buffer::note_damage(IndexedChunk& chunk, const Courier::Damaged& damaged) {
+  for (const Damage& each : damaged.damage) reporter_.log(LogLevel::Error, "skipping {}", each.to_string());
+  const uint32_t records = chunk.pieces[damaged.piece].records;
+  reporter_.count_dropped("damaged", records, [&] { return fmt::format("{} buffered records are damaged", records); });
+  const bool has_more = chunk.pieces.size() > 1;
+  remove_pieces(chunk, damaged.piece, 1, {});
+  if (has_more) index_.put_back(chunk);
+}
+
+/// Takes a chunk out for good, in one commit with whatever its delivery has put in `transaction`.
+void Buffer::retire(IndexedChunk& chunk, Transaction transaction, std::string_view dropped_as) {
+  const auto leave = [this, &chunk, dropped_as] {
+    if (dropped_as.empty()) {
+      reporter_.count_out(chunk.records);
+      last_left_ = host_.clock.now();
+    } else {
+      reporter_.count_dropped(dropped_as, chunk.records, [&] {
+        return fmt::format("{} records were not delivered: {}", chunk.records, dropped_as);
+      });
+    }
+    index_.remove(chunk);
+  };
+  const bool is_delivered_by_commit = transaction.bytes() > 0;
+  if (chunk.on_disk()) {
+    log_->save(index_, transaction);
+    log_->forget(chunk, transaction);
+  }
+  if (is_delivered_by_commit) {
+    ++sending_;
+    transaction.after_commit([this, leave] {
+      const std::lock_guard lock(mutex_);
+      --sending_;
+      leave();
+      wake();
+    });
+  } else {
+    leave();
+  }
+  store_->submit(std::move(transaction));
+}
+
+/// Takes pieces out of a chunk on disk without counting them, and the chunk too if it has no others.
+void Buffer::remove_pieces(IndexedChunk& chunk, size_t first, size_t count, Transaction transaction) {
+  if (count < chunk.pieces.size()) {
+    log_->release(std::span(chunk.pieces).subspan(first, count), transaction);
+    index_.remove_pieces(chunk, first, count);
+    log_->save(index_, transaction);
+  } else {
+    log_->save(index_, transaction);
+    log_->forget(chunk, transaction);
+    index_.remove(chunk);
+  }
+  store_->submit(std::move(transaction));
+}
+
+void Buffer::flush_now() {
+  index_.queue_all();
+  if (retry_) retry_->next = Instant::min();
+}
+
+void Buffer::hurry() {
+  const std::lock_guard lock(mutex_);
+  flush_now();
+}
+
+void Buffer::wake() {
+  for (const Waker* waker : wakers_) waker->wake();
+  changed_.notify_all();
+}
+
+/// Tries everything now. False at the first failure that leaves a chunk to be tried again.
+bool Buffer::send_all() {
+  emitter_->sync();
+  hurry();
+  while (true) {
+    const Try result = send_next();
+    if (result == Try::NothingToSend) emitter_->sync();
+    const std::lock_guard lock(mutex_);
+    if (index_.chunks().empty()) return true;
+    if (retry_) return false;
+    index_.queue_all();
+  }
+}
+
+void Buffer::drain() {
+  running_ = true;
+  uint64_t left = UINT64_MAX;
+  for (size_t failures = 0; !send_all() && !emitter_->stopping(); ++failures) {
+    const Backlog waiting = *backlog(host_.clock.now());
+    if (std::exchange(left, waiting.records) > waiting.records) failures = 0;
+    if (failures == kWaitsWhileDraining.size()) {
+      // A source that has failed is not told to stop.
+      keep_memory_chunks();
+      fail("{} cannot deliver {} records, which stay in its buffer: {}", reporter_.id(), waiting.records, waiting.why);
+    }
+    std::this_thread::sleep_for(kWaitsWhileDraining[failures]);
+    for (BufferedOutput* output : outputs()) output->tend();
+  }
+}
+
+void Buffer::stop() {
+  running_ = false;
+  try {
+    if (*options_.flush_at_shutdown && !failed_while_stopping_) send_all();
+  } catch (const Error&) {
+    // The disk has failed, which the engine finds out and reports next.
+  }
+  for (BufferedOutput* output : outputs()) output->close();
+  keep_memory_chunks();
+}
+
+/// Hands what is in memory to the next config, or else writes it to disk for the next run.
+void Buffer::keep_memory_chunks() {
+  in_memory_ = false;
+  running_ = false;
+  const auto kept = std::make_shared<CarriedOver>();
+  kept->owner = reporter_.id();
+  {
+    const std::lock_guard lock(mutex_);
+    index_.queue_all();
+    std::vector<IndexedChunk*> on_disk;
+    while (IndexedChunk* chunk = index_.take()) {
+      if (chunk->on_disk()) {
+        on_disk.push_back(chunk);
+        continue;
+      }
+      kept->pieces.insert(kept->pieces.end(), chunk->pieces.begin(), chunk->pieces.end());
+      index_.remove(*chunk);
+    }
+    for (IndexedChunk* chunk : on_disk) index_.put_back(*chunk);
+  }
+  if (kept->pieces.empty()) return;
+  if (host_.handover.is_under_way()) return host_.handover.leave("buffer " + name_, kept);
+
+  Transaction transaction;
+  uint64_t records = 0;
+  for (Piece& piece : std::exchange(kept->pieces, {})) {
+    records += piece.records;
+    add_again(*std::exchange(piece.bytes, nullptr), transaction);
+  }
+  store_->submit(std::move(transaction));
+  try {
+    store_->commit();
+    reporter_.log(LogLevel::Warn, "{} unsent records of the memory buffer are kept on disk for the next run", records);
+  } catch (const Error& error) {
+    reporter_.count_dropped("lost_at_shutdown", records, [&] {
+      return fmt::format("{} unsent records of the memory buffer are lost: {}", records, error.what());
+    });
+  }
+}
+
+std::vector<BufferedOutput*> Buffer::outputs() const {
+  auto* secondary = plan_.secondary != nullptr ? dynamic_cast<BufferedOutput*>(&plan_.secondary->output()) : nullptr;
+  return secondary != nullptr ? std::vector{&plan_.output, secondary} : std::vector{&plan_.output};
+}
+
+std::optional<Backlog> Buffer::backlog(Instant /*now*/) const {
+  const std::lock_guard lock(mutex_);
+  if (index_.chunks().empty()) return std::nullopt;
+  const IndexedChunk& oldest = index_.chunks().begin()->second;
+  return Backlog{.place = "buffer of " + reporter_.id(),
+                 .records = index_.records(),
+                 .bytes = index_.bytes(),
+                 .since = oldest.since,
+                 .last_left = last_left_,
+                 .why = retry_ ? last_error_ : why_waiting(oldest),
+                 .failing = retry_.has_value()};
+}
+
+std::string Buffer::why_waiting(const IndexedChunk& chunk) const {
+  if (chunk.state == IndexedChunk::State::Taken) return "its send has not finished";
+  if (chunk.state == IndexedChunk::State::Queued || chunk.due <= last_look_) return "other chunks are being sent first";
+  if (options_.flush_mode == BufferOptions::FlushMode::Interval) {
+    return "it waits for its flush_interval of " + describe_duration(options_.flush_interval);
+  }
+  if (!options_.keys.timekey) return "it waits for its chunk to fill, with flush_mode lazy";
+  return fmt::format("it waits for the end of its timekey of {} and its timekey_wait of {}",
+                     describe_duration(*options_.timekey), describe_duration(options_.timekey_wait));
+}
+
+BufferFigures Buffer::figures() const {
+  const std::lock_guard lock(mutex_);
+  BufferFigures figures = totals_;
+  index_.describe(figures);
+  if (retry_) figures.retry = {retry_->start, retry_->steps, std::max(retry_->next, retry_->start)};
+  return figures;
+}
+
+void Buffer::collect(MetricWriter& out) const {
+  const Labels labels = reporter_.labels();
+  const Instant now = host_.clock.now();
+  const std::lock_guard lock(mutex_);
+  const Instant since = index_.chunks().empty() ? now : index_.chunks().begin()->second.since;
+  out.gauge(kRecords, labels, static_cast<double>(index_.records()));
+  out.gauge(kBytes, labels, static_cast<double>(index_.bytes()));
+  out.gauge(kLimit, labels, static_cast<double>(options_.total_limit_size->bytes));
+  out.gauge(kOldest, labels, to_seconds(now - std::min(since, now)));
+  out.counter(kRetries, labels, totals_.retry_count);
+  out.gauge(kRetrying, labels, retry_ ? 1 : 0);
+}
+
+}  // namespace lagline

@@ -1,0 +1,73 @@
+#pragma once
+
+// A buffer on disk is the log root_dir/buffers/NAME, with one piece in each frame (see piece.h), and a cursor in the
+// journal that says which of the frames still wait:
+//
+//   buffer/NAME         the horizon: a log offset and the count of records before it. Every frame past it waits.
+//   buffer/NAME/NUMBER  a chunk: XXH3 of its key (8), first offset, end offset, records, whether it is staged (1).
+//                       A frame before the horizon waits if it has the key of such a chunk and lies in its range.
+//
+// Numbers without a size are varints. Taking records in only appends frames, in their source's commit. The cursor is
+// written when a chunk leaves, and then just what has changed. A segment goes once none of its frames waits.
+
+#include "pipeline/buffer/chunk_index.h"
+#include "pipeline/storage/store.h"
+
+namespace lagline {
+
+/// The caller's lock covers all but append(), release() and Reader, which any thread may use.
+class BufferLog {
+ public:
+  /// Reads pieces back, on one thread.
+  class Reader {
+   public:
+    explicit Reader(const BufferLog& log) : log_(*log.log_) {}
+
+    /// The piece's bytes, in `arena` if they come from disk. Nothing, with the damage noted, if they are not intact.
+    std::optional<std::string_view> read(const Piece& piece, Arena& arena, std::vector<Damage>& damage);
+
+   private:
+    const SegmentedLog& log_;
+    std::optional<FrameScanner> scanner_;
+    uint64_t segment_start_ = 0;
+  };
+
+  /// A state's name, made fit to be a folder's.
+  static std::string folder_name(std::string_view state_name);
+  /// Warns of the stored buffers that hold records and that no output has opened.
+  static void report_unowned(const Store& store);
+
+  BufferLog(Store& store, const std::string& name, ByteSize total_limit);
+
+  /// Fills `index` with what waits, and returns how many more records should have been there.
+  uint64_t load(ChunkIndex& index, Instant now, std::vector<Damage>& damage);
+
+  /// Returns the frame's size.
+  uint32_t append(std::string_view piece, uint32_t records, Transaction& transaction) const;
+  /// Gives a piece its offset, once it is committed. Calls come in the order of the frames.
+  void place(Piece& piece);
+  /// Lets the pieces' segments go once `transaction` is committed.
+  void release(std::span<const Piece> pieces, Transaction& transaction);
+
+  /// Brings the cursor up to date. Transactions must be submitted in the order of these calls.
+  void save(ChunkIndex& index, Transaction& transaction) const;
+  /// Follows save() in the same transaction.
+  void forget(const IndexedChunk& chunk, Transaction& transaction);
+
+ private:
+  using Visitor = std::function<void(const PieceHead&, const Piece&)>;
+
+  void scan(uint64_t from, std::vector<Damage>& damage, const Visitor& visit) const;
+  void hold(uint64_t offset);
+  [[nodiscard]] std::string key_of(uint64_t chunk_number) const;
+
+  Store& store_;
+  const std::string key_;
+  SegmentedLog* log_;
+  LogPosition horizon_;
+
+  std::mutex held_mutex_;
+  std::set<uint64_t> held_;  // the offsets of the frames that a restart would need
+};
+
+}  // namespace lagline

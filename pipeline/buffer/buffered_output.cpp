@@ -1,0 +1,91 @@
+#include "pipeline/buffer/buffered_output.h"
+
+#include "pipeline/buffer/buffer.h"
+#include "pipeline/buffer/fluentd_chunks.h"
+
+namespace lagline {
+
+BufferedOutput::BufferedOutput() = default;
+BufferedOutput::~BufferedOutput() = default;
+
+void BufferedOutput::Sections::describe(Schema<Sections>& s) {
+  s.option("slow_flush_log_threshold", &Sections::slow_flush_log_threshold)
+      .defaults_to("20s")
+      .help("A send of a chunk that takes longer is logged.");
+  s.section("buffer", &Sections::buffer).help("How records wait, and when they are sent.");
+  s.section("secondary", &Sections::secondary).help("An output for the chunks that this one cannot deliver.");
+}
+
+void BufferedOutput::configure_buffer(const Setup& setup, std::string_view destination,
+                                      const BufferDefaults& defaults) {
+  const Section& section = setup.section();
+  is_secondary_ = section.name == "secondary";
+  if (is_secondary_) {
+    if (has_buffer_section()) fail("a <secondary> can have no <buffer> or <secondary> of its own");
+    return;
+  }
+
+  const Section absent{.name = "buffer", .at = section.at};
+  const Setup nested = setup.nested(sections_.buffer ? *section.find_section("buffer") : absent);
+  if (!sections_.buffer) lagline::configure(sections_.buffer.emplace(), nested);
+  BufferOptions& options = *sections_.buffer;
+  options.complete(defaults, nested);
+  use_chunk_keys(options.keys);
+  report_fluentd_chunks(options.path.value_or(defaults.fluentd_path), setup.reporter());
+
+  const std::string identity = options.path.value_or(fmt::format("{} {}", section.argument, destination));
+  const std::string name = setup.state_name(identity, "a buffer");
+  buffer_ = std::make_unique<Buffer>(
+      Buffer::Plan{options, *this, add_secondary(setup), name, sections_.slow_flush_log_threshold}, setup);
+}
+
+const Outlet* BufferedOutput::add_secondary(const Setup& setup) {
+  if (!sections_.secondary) return nullptr;
+  const size_t errors_before = setup.error_count();
+  const Outlet& outlet = setup.add_output(*sections_.secondary);
+  if (setup.error_count() > errors_before) return nullptr;
+  if (auto* buffered = dynamic_cast<BufferedOutput*>(&outlet.output())) {
+    located_at(sections_.secondary->at, [&] { buffered->use_chunk_keys(sections_.buffer->keys); });
+  }
+  return &outlet;
+}
+
+void BufferedOutput::open(Store& store) {
+  if (buffer_) buffer_->open(store);
+}
+
+void BufferedOutput::write(Batch& batch, Transaction& transaction) const { buffer_->write(batch, transaction); }
+
+void BufferedOutput::for_each_encoded(Chunk& chunk, const std::function<void(std::string_view)>& take) const {
+  constexpr size_t kWorthwhilePart = 256 << 10;
+  std::string part;
+  chunk.for_each_batch([&](Batch& batch) {
+    encode(batch, part);
+    if (part.size() < kWorthwhilePart) return;
+    take(part);
+    part.clear();
+  });
+  if (!part.empty()) take(part);
+}
+
+std::string BufferedOutput::encoded(Chunk& chunk) const {
+  std::string bytes;
+  chunk.for_each_batch([&](Batch& batch) { encode(batch, bytes); });
+  return bytes;
+}
+
+void OptionallyBufferedOutput::configure_buffer_if_given(const Setup& setup, std::string_view destination,
+                                                         const BufferDefaults& defaults) {
+  if (has_buffer_section()) configure_buffer(setup, destination, defaults);
+}
+
+void OptionallyBufferedOutput::write(Batch& batch, Transaction& transaction) const {
+  if (counts_its_deliveries()) return BufferedOutput::write(batch, transaction);
+  deliver(batch, transaction);
+}
+
+void OptionallyBufferedOutput::send(Chunk& chunk) {
+  chunk.for_each_batch([&](Batch& batch) { deliver(batch, chunk.transaction); });
+}
+
+}  // namespace lagline

@@ -1,0 +1,140 @@
+#include "pipeline/buffer/chunk_index.h"
+
+namespace lagline {
+namespace {
+
+using State = IndexedChunk::State;
+
+Instant later_by(Instant time, Duration span) { return time > Instant::max() - span ? Instant::max() : time + span; }
+
+}  // namespace
+
+bool ChunkIndex::add(const PieceHead& head, Piece piece) {
+  const uint64_t most_bytes = options_.chunk_limit_size->bytes;
+  const auto most_records = static_cast<uint64_t>(*options_.chunk_limit_records);
+  const auto staged = staged_.find(head.key);
+  IndexedChunk* chunk = staged != staged_.end() ? staged->second : nullptr;
+  const bool fits = chunk != nullptr && chunk->bytes + piece.weight <= most_bytes &&
+                    chunk->records + piece.records <= most_records && chunk->on_disk() == !piece.bytes;
+  if (!fits) {
+    if (chunk != nullptr) queue(*chunk);
+    chunk = &stage(next_number_, head);
+  }
+  append(*chunk, std::move(piece));
+  const double filled = static_cast<double>(chunk->bytes) / static_cast<double>(most_bytes);
+  const bool is_full = filled >= options_.chunk_full_threshold || chunk->records >= most_records;
+  if (is_full) queue(*chunk);
+  return is_full || !fits;
+}
+
+void ChunkIndex::restore(uint64_t number, const PieceHead& first, std::vector<Piece> pieces, bool staged) {
+  if (const auto earlier = staged_.find(first.key); earlier != staged_.end()) queue(*earlier->second);
+  IndexedChunk& chunk = stage(number, first);
+  for (Piece& piece : pieces) append(chunk, std::move(piece));
+  if (!staged) queue(chunk);
+}
+
+IndexedChunk& ChunkIndex::stage(uint64_t number, const PieceHead& head) {
+  next_number_ = number + 1;
+  IndexedChunk& chunk = chunks_[number];
+  chunk = {.number = number, .key = head.key, .values = cutter_.decode(head.key), .since = head.entered};
+  chunk.due = due_time(chunk);
+  staged_[chunk.key] = &chunk;
+  due_.emplace(chunk.due, number);
+  return chunk;
+}
+
+void ChunkIndex::append(IndexedChunk& chunk, Piece piece) {
+  chunk.records += piece.records;
+  chunk.bytes += piece.weight;
+  records_ += piece.records;
+  bytes_ += piece.weight;
+  chunk.pieces.push_back(std::move(piece));
+  changed_.insert(chunk.number);
+}
+
+Instant ChunkIndex::due_time(const IndexedChunk& chunk) const {
+  using Mode = BufferOptions::FlushMode;
+  if (options_.flush_mode == Mode::Immediate) return Instant::min();
+  Instant due = options_.flush_mode == Mode::Interval ? later_by(chunk.since, options_.flush_interval) : Instant::max();
+  if (!chunk.values || !chunk.values->slot) return due;
+  if (const Result<Instant> end = Moment{*chunk.values->slot + *options_.keys.timekey}.instant()) {
+    due = std::min(due, later_by(*end, options_.timekey_wait));
+  }
+  return due;
+}
+
+void ChunkIndex::queue(IndexedChunk& chunk) {
+  staged_.erase(chunk.key);
+  due_.erase({chunk.due, chunk.number});
+  changed_.insert(chunk.number);
+  put_back(chunk);
+}
+
+void ChunkIndex::queue_due(Instant now, size_t limit) {
+  while (!due_.empty() && next_due() <= now && queue_.size() < limit) queue(chunks_.at(due_.begin()->second));
+}
+
+IndexedChunk* ChunkIndex::take() { return queue_.empty() ? nullptr : &take(*queue_.begin()); }
+
+IndexedChunk& ChunkIndex::take(uint64_t number) {
+  IndexedChunk& chunk = chunks_.at(number);
+  if (chunk.state == State::Staged) queue(chunk);
+  queue_.erase(number);
+  chunk.state = State::Taken;
+  return chunk;
+}
+
+void ChunkIndex::put_back(IndexedChunk& chunk) {
+  chunk.state = State::Queued;
+  queue_.insert(chunk.number);
+}
+
+void ChunkIndex::give_up_queue(std::string_view reason) {
+  for (const uint64_t number : queue_) chunks_.at(number).given_up = reason;
+}
+
+void ChunkIndex::remove_pieces(IndexedChunk& chunk, size_t first, size_t count) {
+  const auto start = chunk.pieces.begin() + static_cast<ptrdiff_t>(first);
+  for (const Piece& piece : std::span(start, count)) {
+    chunk.records -= piece.records;
+    chunk.bytes -= piece.weight;
+    records_ -= piece.records;
+    bytes_ -= piece.weight;
+  }
+  chunk.pieces.erase(start, start + static_cast<ptrdiff_t>(count));
+  changed_.insert(chunk.number);
+}
+
+void ChunkIndex::remove(const IndexedChunk& chunk) {
+  const uint64_t number = chunk.number;
+  records_ -= chunk.records;
+  bytes_ -= chunk.bytes;
+  changed_.erase(number);
+  chunks_.erase(number);
+}
+
+std::vector<const IndexedChunk*> ChunkIndex::take_changed() {
+  std::vector<const IndexedChunk*> changed;
+  for (const uint64_t number : std::exchange(changed_, {})) {
+    if (const IndexedChunk& chunk = chunks_.at(number); chunk.on_disk()) changed.push_back(&chunk);
+  }
+  return changed;
+}
+
+void ChunkIndex::describe(BufferFigures& figures) const {
+  std::set<int64_t> slots;
+  for (const auto& [number, chunk] : chunks_) {
+    if (chunk.state == State::Staged) figures.stage_bytes += chunk.bytes;
+    if (chunk.values && chunk.values->slot) slots.insert(*chunk.values->slot);
+  }
+  figures.records = records_;
+  figures.stage_length = staged_.size();
+  figures.queue_length = chunks_.size() - staged_.size();
+  figures.queue_bytes = bytes_ - figures.stage_bytes;
+  figures.timekeys.assign(slots.begin(), slots.end());
+  const double filled = static_cast<double>(bytes_) / static_cast<double>(options_.total_limit_size->bytes);
+  figures.available_percent = 100 * std::max(0.0, 1 - filled);
+}
+
+}  // namespace lagline

@@ -1,0 +1,141 @@
+#include "pipeline/buffer/courier.h"
+
+#include "formats/json.h"
+#include "formats/time/iso8601.h"
+
+namespace lagline {
+namespace {
+
+// How long a send may go on once the daemon is stopping.
+constexpr Duration kGrace = std::chrono::seconds(3);
+
+void run_effects(Transaction& transaction) {
+  for (const Transaction::Effect& effect : transaction.take_effects()) effect.run();
+}
+
+}  // namespace
+
+class Courier::OpenChunk final : public Chunk {
+ public:
+  OpenChunk(const IndexedChunk& chunk, const Route& route)
+      : chunk_(chunk),
+        route_(route),
+        id_(fmt::format("{:016x}{:016x}", static_cast<uint64_t>(epoch_nanos(chunk.since)),
+                        checksum(fmt::format("{} {} {} {} {}", route.reporter.id(), chunk.number,
+                                             chunk.pieces.front().offset, chunk.records, chunk.key)))) {}
+
+  [[nodiscard]] const std::string& id() const override { return id_; }
+  [[nodiscard]] const ChunkKey& key() const override { return *chunk_.values; }
+  [[nodiscard]] uint64_t record_count() const override { return chunk_.records; }
+
+  void for_each_batch(const std::function<void(Batch&)>& take) override {
+    BufferLog::Reader reader(route_.log);
+    for (size_t i = 0; i < chunk_.pieces.size(); ++i) {
+      Batch batch("");
+      std::vector<Damage> damage;
+      const std::optional<std::string_view> piece = reader.read(chunk_.pieces[i], batch.arena(), damage);
+      if (!piece) throw Damaged{i, std::move(damage)};
+      batch.records.reserve(chunk_.pieces[i].records);
+      unpack_piece(*piece, batch);
+      take(batch);
+      // At once, so that they do not pile up and so that a failure is the send's.
+      run_effects(transaction);
+    }
+  }
+
+  [[nodiscard]] bool is_cancelled() override {
+    if (!route_.is_stopping()) return false;
+    const auto now = std::chrono::steady_clock::now();
+    if (!deadline_) deadline_ = now + kGrace;
+    return now >= *deadline_;
+  }
+
+ private:
+  const IndexedChunk& chunk_;
+  const Route& route_;
+  std::string id_;
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
+};
+
+Courier::Outcome Courier::carry(IndexedChunk& chunk) const {
+  try {
+    if (!chunk.given_up.empty()) return divert(chunk);
+    OpenChunk open(chunk, route_);
+    try {
+      route_.output.send(open);
+    } catch (const Unrecoverable& error) {
+      route_.reporter.count_event("chunk_refused", 1,
+                                  [&] { return fmt::format("no retry can help: {}", error.what()); });
+      chunk.given_up = "unrecoverable";
+      return divert(chunk);
+    }
+    run_effects(open.transaction);
+    return Delivered{std::move(open.transaction)};
+  } catch (const Damaged& damaged) {
+    return damaged;
+  } catch (const std::exception& error) {
+    return Failed{error.what()};
+  }
+}
+
+Courier::Delivered Courier::divert(const IndexedChunk& chunk) const {
+  Reporter& reporter = route_.reporter;
+  if (route_.secondary != nullptr) {
+    try {
+      OpenChunk open(chunk, route_);
+      send_to_secondary(open);
+      reporter.log(LogLevel::Warn, "a chunk of {} records went to <secondary>", chunk.records);
+      return {std::move(open.transaction), "secondary"};
+    } catch (const Error& error) {
+      if (route_.is_stopping()) throw;
+      reporter.log(LogLevel::Error, "<secondary> has failed too: {}", error.what());
+    }
+  }
+  if (route_.backup_folder.empty()) {
+    reporter.log(LogLevel::Error, "a chunk of {} records is dropped, as disable_chunk_backup asks", chunk.records);
+  } else {
+    OpenChunk open(chunk, route_);
+    reporter.log(LogLevel::Error, "a chunk of {} records is set aside in {}", chunk.records, set_aside(open));
+  }
+  return {{}, chunk.given_up};
+}
+
+void Courier::send_to_secondary(Chunk& chunk) const {
+  Reporter& reporter = route_.secondary->reporter();
+  Output& output = route_.secondary->output();
+  if (auto* buffered = dynamic_cast<BufferedOutput*>(&output)) {
+    buffered->send(chunk);
+  } else {
+    chunk.for_each_batch([&](Batch& batch) { output.write(batch, chunk.transaction); });
+  }
+  run_effects(chunk.transaction);
+  reporter.count_in(chunk.record_count());
+  if (!output.counts_its_deliveries()) reporter.count_out(chunk.record_count());
+}
+
+std::string Courier::set_aside(Chunk& chunk) const {
+  std::string path = fmt::format("{}/{}.jsonl", route_.backup_folder, chunk.id());
+  route_.disk.create_folder(route_.backup_folder);
+  const std::unique_ptr<File> file = route_.disk.open_to_write(path);
+  file->truncate(0);
+  uint64_t size = 0;
+  std::string lines;
+  chunk.for_each_batch([&](Batch& batch) {
+    const std::string tag = to_json(Value::text(batch.tag));
+    lines.clear();
+    for (const Record& record : batch.records) {
+      lines += R"({"time":")";
+      append_iso8601(lines, Moment::of(record.time), TimeZone::utc(), 9);
+      lines.append(R"(","tag":)").append(tag).append(R"(,"record":)");
+      append_json(lines, record.object());
+      lines += "}\n";
+    }
+    file->write(size, lines);
+    size += lines.size();
+  });
+  file->sync();
+  route_.disk.sync_folder(route_.backup_folder);
+  return path;
+}
+
+}  // namespace lagline
