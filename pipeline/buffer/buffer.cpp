@@ -4,6 +4,7 @@
 
 #include "pipeline/os/waker.h"
 #include "pipeline/plugin/handover.h"
+#include "pipeline/plugin/roster.h"
 
 namespace lagline {
 namespace {
@@ -56,6 +57,7 @@ Buffer::Buffer(const Plan& plan, const Setup& setup)
       options_(plan.options),
       name_(BufferLog::folder_name(plan.state_name)),
       host_(setup.host()),
+      roster_(setup.roster()),
       reporter_(setup.reporter()),
       cutter_(options_, [this](const Batch& batch) { return plan_.output.weigh(batch); }),
       in_memory_(options_.in_memory()),
@@ -183,14 +185,18 @@ void Buffer::wait_for_room(uint64_t bytes) {
   if (options_.overflow_action == BufferOptions::Overflow::DropOldestChunk) return;
   std::unique_lock lock(mutex_);
   const auto must_wait = [&] {
-    return running_ && index_.bytes() > 0 && index_.bytes() + bytes > options_.total_limit_size->bytes &&
-           !emitter_->stopping();
+    // While sources are still starting, no signal could end the wait.
+    return (running_ || roster_.runs_once) && index_.bytes() > 0 &&
+           index_.bytes() + bytes > options_.total_limit_size->bytes && !emitter_->stopping();
   };
   if (!must_wait()) return;
   reporter_.count_event("buffer_full", 1, [&] {
     return fmt::format("the buffer is full at {}, so its sources wait", describe_size(index_.bytes()));
   });
   do {
+    if (roster_.runs_once && retry_ && retry_->steps > std::ssize(kWaitsWhileDraining)) {
+      fail("the buffer of {} is full, and cannot be sent: {}", reporter_.id(), last_error_);
+    }
     index_.queue_all();
     if (index_.has_queued()) wake();
     // This thread has nothing better to do, and in the last steps of --once no other is sending.
@@ -356,14 +362,10 @@ void Buffer::remove_pieces(IndexedChunk& chunk, size_t first, size_t count, Tran
   store_->submit(std::move(transaction));
 }
 
-void Buffer::flush_now() {
-  index_.queue_all();
-  if (retry_) retry_->next = Instant::min();
-}
-
 void Buffer::hurry() {
   const std::lock_guard lock(mutex_);
-  flush_now();
+  index_.queue_all();
+  if (retry_) retry_->next = Instant::min();
 }
 
 void Buffer::wake() {
@@ -371,11 +373,11 @@ void Buffer::wake() {
   changed_.notify_all();
 }
 
-/// Tries everything now. False at the first failure that leaves a chunk to be tried again.
+/// Tries everything now. False at the first failure that leaves a chunk to be tried again, or if a stop begins.
 bool Buffer::send_all() {
   emitter_->sync();
   hurry();
-  while (true) {
+  for (const bool was_stopping = emitter_->stopping(); emitter_->stopping() == was_stopping;) {
     const Try result = send_next();
     if (result == Try::NothingToSend) emitter_->sync();
     const std::lock_guard lock(mutex_);
@@ -383,6 +385,7 @@ bool Buffer::send_all() {
     if (retry_) return false;
     index_.queue_all();
   }
+  return false;
 }
 
 void Buffer::drain() {

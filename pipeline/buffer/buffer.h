@@ -61,7 +61,6 @@ class Buffer final : public Source, public BufferGauge {
   void note_damage(IndexedChunk& chunk, const Courier::Damaged& damaged);
   void retire(IndexedChunk& chunk, Transaction transaction, std::string_view dropped_as);
   void remove_pieces(IndexedChunk& chunk, size_t first, size_t count, Transaction transaction);
-  void flush_now();
   void wake();
   [[nodiscard]] std::string why_waiting(const IndexedChunk& chunk) const;
 
@@ -72,6 +71,7 @@ class Buffer final : public Source, public BufferGauge {
   const BufferOptions& options_;
   const std::string name_;
   const Host& host_;
+  const Roster& roster_;
   Reporter& reporter_;
   const PieceCutter cutter_;
   std::vector<std::unique_ptr<ExtraSender>> extra_senders_;

@@ -52,6 +52,7 @@ void Engine::run() {
 }
 
 void Engine::run_once() {
+  topology_.roster().runs_once = true;
   run_lanes(Until::InputsDrained);
   for (size_t i = 0; i < lanes_.size(); ++i) {
     if (lanes_[i].input().role() != Role::Reader) continue;

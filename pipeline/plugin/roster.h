@@ -22,6 +22,9 @@ class Roster {
   std::vector<const Monitor*> monitors;
   Instant started;  // when the config began to run
   DiskWatch disk;
+
+  /// True under --once, which must end, so that nothing may wait for ever.
+  bool runs_once = false;
 };
 
 }  // namespace lagline

@@ -1,0 +1,172 @@
+#include "pipeline/net/http_client.h"
+
+#include <curl/curl.h>
+
+#include <array>
+#include <mutex>
+
+#include "formats/units.h"
+
+namespace lagline {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+
+constexpr size_t kKeptOfBody = 1024;
+
+struct Free {
+  void operator()(CURL* handle) const { curl_easy_cleanup(handle); }
+  void operator()(CURLU* url) const { curl_url_cleanup(url); }
+  void operator()(curl_slist* list) const { curl_slist_free_all(list); }
+  void operator()(char* text) const { curl_free(text); }
+};
+using Handle = std::unique_ptr<CURL, Free>;
+
+template <class T>
+void set(const Handle& handle, CURLoption option, T value) {
+  const CURLcode result = curl_easy_setopt(handle.get(), option, value);
+  if (result != CURLE_OK) fail("libcurl refuses a setting: {}", curl_easy_strerror(result));
+}
+
+void set_unless_empty(const Handle& handle, CURLoption option, const std::string& text) {
+  if (!text.empty()) set(handle, option, text.c_str());
+}
+
+Handle make_handle(const HttpClient::Options& options) {
+  Handle handle(curl_easy_init());
+  if (!handle) fail("libcurl cannot start");
+  set(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+  set(handle, CURLOPT_NOSIGNAL, 1L);
+  // Otherwise giving up would wait for a name lookup that hangs.
+  set(handle, CURLOPT_QUICK_EXIT, 1L);
+  set(handle, CURLOPT_USERAGENT, "lagline");
+  set(handle, CURLOPT_CONNECTTIMEOUT_MS, std::chrono::ceil<std::chrono::milliseconds>(options.open_timeout).count());
+  set(handle, CURLOPT_FORBID_REUSE, options.reuse_connections ? 0L : 1L);
+  if (options.proxy) set(handle, CURLOPT_PROXY, options.proxy->c_str());
+  if (options.username) {
+    set(handle, CURLOPT_USERNAME, options.username->c_str());
+    set(handle, CURLOPT_PASSWORD, options.password.c_str());
+  }
+  set(handle, CURLOPT_SSL_VERIFYPEER, options.verify_peer ? 1L : 0L);
+  set(handle, CURLOPT_SSL_VERIFYHOST, options.verify_peer ? 2L : 0L);
+  set(handle, CURLOPT_SSLVERSION, long{options.only_tls_1_3 ? CURL_SSLVERSION_TLSv1_3 : CURL_SSLVERSION_TLSv1_2});
+  set_unless_empty(handle, CURLOPT_SSL_CIPHER_LIST, options.ciphers);
+  set_unless_empty(handle, CURLOPT_CAINFO, options.ca_path);
+  // Whoever names an authority trusts that one alone.
+  if (!options.ca_path.empty()) set(handle, CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+  set_unless_empty(handle, CURLOPT_SSLCERT, options.certificate_path);
+  set_unless_empty(handle, CURLOPT_SSLKEY, options.key_path);
+  // Without one, OpenSSL would ask at the terminal.
+  set(handle, CURLOPT_KEYPASSWD, options.key_passphrase.c_str());
+  return handle;
+}
+
+/// What libcurl's callbacks share during one request.
+struct Transfer {
+  const HttpClient::Request& request;
+  const HttpClient::Options& options;
+  HttpClient::Response response;
+  std::string why_given_up;
+  bool is_connected = false;
+  curl_off_t moved = 0;
+  Steady::time_point last_moved;
+
+  static int on_connected(void* self, char* /*peer*/, char* /*own*/, int /*peer_port*/, int /*own_port*/) {
+    static_cast<Transfer*>(self)->is_connected = true;
+    static_cast<Transfer*>(self)->last_moved = Steady::now();
+    return CURL_PREREQFUNC_OK;
+  }
+
+  static size_t on_body(char* bytes, size_t /*one*/, size_t size, void* self) {
+    std::string& body = static_cast<Transfer*>(self)->response.body;
+    body.append(bytes, std::min(size, kKeptOfBody - body.size()));
+    return size;
+  }
+
+  static int on_progress(void* self, curl_off_t /*due*/, curl_off_t received, curl_off_t /*to_send*/, curl_off_t sent) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    if (std::exchange(transfer.moved, received + sent) != received + sent) transfer.last_moved = Steady::now();
+    if (transfer.request.is_cancelled()) {
+      transfer.why_given_up = "no answer came before lagline had to stop";
+    } else if (transfer.is_connected && Steady::now() - transfer.last_moved > transfer.options.read_timeout) {
+      transfer.why_given_up =
+          "no answer within the read_timeout of " + describe_duration(transfer.options.read_timeout);
+    }
+    return transfer.why_given_up.empty() ? 0 : 1;
+  }
+};
+
+}  // namespace
+
+struct HttpClient::State {
+  const Options options;
+  std::mutex mutex;
+  std::vector<Handle> idle;  // each keeps its own connections
+
+  Handle take() {
+    const std::lock_guard lock(mutex);
+    if (idle.empty()) return make_handle(options);
+    Handle handle = std::move(idle.back());
+    idle.pop_back();
+    return handle;
+  }
+};
+
+HttpClient::HttpClient(Options options) : state_(new State{std::move(options)}) {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (started != CURLE_OK) fail("libcurl cannot start: {}", curl_easy_strerror(started));
+}
+
+HttpClient::~HttpClient() = default;
+
+std::optional<std::string> HttpClient::public_part(const std::string& url) {
+  const std::unique_ptr<CURLU, Free> parts(curl_url());
+  if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
+  for (const CURLUPart secret : {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_FRAGMENT}) {
+    curl_url_set(parts.get(), secret, nullptr, 0);
+  }
+  char* text = nullptr;
+  if (curl_url_get(parts.get(), CURLUPART_URL, &text, 0) != CURLUE_OK) return std::nullopt;
+  const std::unique_ptr<char, Free> owned(text);
+  const std::string shown = text;
+  return shown.starts_with("http://") || shown.starts_with("https://") ? std::optional(shown) : std::nullopt;
+}
+
+HttpClient::Response HttpClient::send(const Request& request) {
+  // Asking leave to send the body costs a round trip, or a second with a server that does not answer it.
+  const std::unique_ptr<curl_slist, Free> headers(curl_slist_append(nullptr, "Expect:"));
+  for (const auto& [name, value] : request.headers) {
+    curl_slist_append(headers.get(), (value.empty() ? name + ";" : fmt::format("{}: {}", name, value)).c_str());
+  }
+  Transfer transfer{request, state_->options};
+  std::array<char, CURL_ERROR_SIZE> error{};
+
+  Handle handle = state_->take();
+  set(handle, CURLOPT_URL, request.url.c_str());
+  set(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  set(handle, CURLOPT_HTTPHEADER, headers.get());
+  set(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+  set(handle, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+  set(handle, CURLOPT_PREREQFUNCTION, &Transfer::on_connected);
+  set(handle, CURLOPT_WRITEFUNCTION, &Transfer::on_body);
+  set(handle, CURLOPT_XFERINFOFUNCTION, &Transfer::on_progress);
+  for (const CURLoption data : {CURLOPT_PREREQDATA, CURLOPT_WRITEDATA, CURLOPT_XFERINFODATA})
+    set(handle, data, &transfer);
+  set(handle, CURLOPT_NOPROGRESS, 0L);
+  set(handle, CURLOPT_ERRORBUFFER, error.data());
+  const CURLcode result = curl_easy_perform(handle.get());
+  // The handle outlives what these point to.
+  set(handle, CURLOPT_NOPROGRESS, 1L);
+  set(handle, CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
+
+  if (!transfer.why_given_up.empty()) throw Error(transfer.why_given_up);
+  if (result != CURLE_OK) throw Error(error[0] != '\0' ? error.data() : curl_easy_strerror(result));
+  long status = 0;
+  curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
+  transfer.response.status = status;
+  const std::lock_guard lock(state_->mutex);
+  state_->idle.push_back(std::move(handle));
+  return transfer.response;
+}
+
+}  // namespace lagline
