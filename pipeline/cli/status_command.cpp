@@ -69,6 +69,8 @@ void append_waiting(std::string& out, std::span<const Value> waits) {
 std::string screen_of(const Value& status) {
   std::string out = fmt::format("Running since {}.\n", text(status, "started"));
   for (const Value& problem : list(status, "problems")) {
+    const auto tells_it = [&](const Value& monitor) { return field(monitor, "reason") == problem; };
+    if (std::ranges::any_of(list(status, "monitors"), tells_it)) continue;
     out += fmt::format("Unhealthy: {}\n", printable(to_text(problem), kLongestSentence));
   }
   if (list(status, "monitors").empty()) out += "Its config has no latency source, so there are no verdicts.\n";

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/text.h"
-#include "pipeline/flow/waits.h"
+#include "pipeline/status/snapshot.h"
 
 namespace lagline {
 namespace {
@@ -235,7 +235,7 @@ Topology::Topology(const Section& config, Host host) : host_(std::move(host)), c
   Builder(*this).build(config);
   metrics_.add([this](MetricWriter& out) {
     for (const Reporter& reporter : roster_.plugins) reporter.collect(out);
-    collect_waits(roster_, host_.clock.now(), out);
+    collect_status(roster_, host_.clock.now(), out);
   });
 }
 

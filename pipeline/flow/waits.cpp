@@ -9,9 +9,6 @@
 namespace lagline {
 namespace {
 
-constexpr Metric kOldestWaiting{"lagline_oldest_waiting_age_seconds",
-                                "Age of the oldest record that waits for this source or in this output's buffer."};
-
 /// An output that holds up some lane, and with it the memory of that lane's batches.
 std::optional<std::string> blocked_output(const Roster& roster) {
   std::optional<Station::Hold> longest;
@@ -78,14 +75,6 @@ std::vector<Wait> find_waits(const Roster& roster, Instant now) {
 
 std::string describe_holder(std::string_view output) {
   return output.empty() ? "the memory limit" : "output " + printable(output);
-}
-
-void collect_waits(const Roster& roster, Instant now, MetricWriter& out) {
-  const std::vector<Wait> waits = find_waits(roster, now);
-  for (const Station& station : roster.stations) {
-    const auto oldest = std::ranges::find(waits, &station, &Wait::station);
-    out.gauge(kOldestWaiting, station.reporter.labels(), oldest != waits.end() ? to_seconds(oldest->age(now)) : 0);
-  }
 }
 
 }  // namespace lagline

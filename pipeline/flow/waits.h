@@ -28,6 +28,4 @@ std::vector<Wait> find_waits(const Roster& roster, Instant now);
 /// For people: "output stdout", or the memory limit if `output` is empty.
 std::string describe_holder(std::string_view output);
 
-void collect_waits(const Roster& roster, Instant now, MetricWriter& out);
-
 }  // namespace lagline

@@ -50,12 +50,13 @@ std::string Circumstances::hop_of(const Wait& wait) const {
 }
 
 std::optional<Diagnosis> Circumstances::stall() const {
+  const auto nearness_to_cause = [](const Wait& wait) {
+    return wait.failing ? 2 : wait.kind == Wait::Kind::OutOfMemory ? 0 : 1;
+  };
   const Wait* stuck = nullptr;
   for (const Wait& wait : waits_) {
     if (wait.age(now_) <= from_.threshold || wait.last_left >= start_) continue;
-    const bool is_nearer_the_cause =
-        stuck == nullptr || (stuck->kind == Wait::Kind::OutOfMemory && wait.kind != Wait::Kind::OutOfMemory);
-    if (is_nearer_the_cause) stuck = &wait;
+    if (stuck == nullptr || nearness_to_cause(wait) > nearness_to_cause(*stuck)) stuck = &wait;
   }
   if (stuck == nullptr) return std::nullopt;
   return Diagnosis{Status::Stalled, hop_of(*stuck),

@@ -7,6 +7,11 @@
 namespace lagline {
 namespace {
 
+constexpr Metric kHealthProblems{"lagline_health_problems",
+                                 "How many things keep records from moving; 0 when healthy."};
+constexpr Metric kOldestWaiting{"lagline_oldest_waiting_age_seconds",
+                                "Age of the oldest record that waits for this source or in this output's buffer."};
+
 /// A source that is held up for longer than this is not just waiting its turn.
 constexpr Duration kLongestHealthyHold = std::chrono::seconds(10);
 constexpr size_t kMostShards = 256;
@@ -83,9 +88,8 @@ std::string status_json(const Roster& roster, Instant now) {
 
 std::vector<std::string> health_problems(const Roster& roster, Instant now) {
   std::vector<std::string> problems;
-  if (const std::string fault = roster.disk.fault(); !fault.empty()) {
-    problems.push_back(fmt::format("Nothing can be stored: {}.", fault));
-  }
+  const std::string fault = roster.disk.fault();
+  if (!fault.empty()) problems.push_back(fmt::format("Nothing can be stored: {}.", fault));
   std::set<std::string> places_named;
   for (const Monitor* monitor : roster.monitors) {
     const Diagnosis verdict = monitor->verdict();
@@ -93,6 +97,7 @@ std::vector<std::string> health_problems(const Roster& roster, Instant now) {
     if (places_named.insert(verdict.waiting->backlog.place).second) problems.push_back(verdict.reason);
   }
   for (const Wait& wait : find_waits(roster, now)) {
+    if (!fault.empty() && wait.kind != Wait::Kind::Unread) continue;
     const bool is_stuck =
         wait.kind != Wait::Kind::Unread && now - std::max(wait.since, wait.last_left) > kLongestHealthyHold;
     if ((wait.failing || is_stuck) && places_named.insert(wait.place).second) {
@@ -100,6 +105,15 @@ std::vector<std::string> health_problems(const Roster& roster, Instant now) {
     }
   }
   return problems;
+}
+
+void collect_status(const Roster& roster, Instant now, MetricWriter& out) {
+  out.gauge(kHealthProblems, {}, static_cast<double>(health_problems(roster, now).size()));
+  const std::vector<Wait> waits = find_waits(roster, now);
+  for (const Station& station : roster.stations) {
+    const auto oldest = std::ranges::find(waits, &station, &Wait::station);
+    out.gauge(kOldestWaiting, station.reporter.labels(), oldest != waits.end() ? to_seconds(oldest->age(now)) : 0);
+  }
 }
 
 }  // namespace lagline

@@ -16,4 +16,7 @@ std::string status_json(const Roster& roster, Instant now);
 /// What keeps records from moving, a sentence each. Lateness is not among them: a late pipeline still works.
 std::vector<std::string> health_problems(const Roster& roster, Instant now);
 
+/// The metrics of what is waiting, and of health.
+void collect_status(const Roster& roster, Instant now, MetricWriter& out);
+
 }  // namespace lagline

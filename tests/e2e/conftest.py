@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from running import Daemon, json_lines
+from watched import Application
 
 
 @pytest.fixture
@@ -11,12 +12,21 @@ def start(binary, tmp_path):
     """Starts daemons on the test's lagline.conf, and leaves none behind."""
     started = []
 
-    def launch(*arguments):
-        started.append(Daemon(binary, tmp_path, len(started), arguments))
+    def launch(*arguments, **options):
+        started.append(Daemon(binary, tmp_path, len(started), arguments, **options))
         return started[-1]
     yield launch
     for daemon in started:
         daemon.kill()
+
+
+@pytest.fixture
+def application(tmp_path):
+    """Keeps writing to app.log."""
+    running = Application(tmp_path / "app.log")
+    running.thread.start()
+    yield running
+    running.stop()
 
 
 @pytest.fixture
@@ -32,6 +42,7 @@ def main_job(root, tmp_path, monkeypatch):
     """Copies conf/latency into the test's folder with another window, and returns the path of a file it tails."""
     monkeypatch.setenv("LOG_DIR", str(tmp_path))
     monkeypatch.setenv("METRICS_PORT", "0")
+    monkeypatch.setenv("DASHBOARD_PORT", "0")
 
     def replace(name, old, new):
         text = (tmp_path / name).read_text()

@@ -27,13 +27,13 @@ def json_lines(text):
 class Daemon:
     """One run of lagline.conf in `folder`, with its output and its log in files of its own."""
 
-    def __init__(self, binary, folder, number, arguments):
+    def __init__(self, binary, folder, number, arguments, stdout=None):
         self.output_path = folder / f"run{number}.out"
         self.log_path = folder / f"run{number}.err"
-        environment = {**os.environ, "LOG_DIR": str(folder), "METRICS_PORT": "0"}
+        environment = {**os.environ, "LOG_DIR": str(folder), "METRICS_PORT": "0", "DASHBOARD_PORT": "0"}
         with self.output_path.open("wb") as output, self.log_path.open("wb") as log:
             self.process = subprocess.Popen([binary, "-c", "lagline.conf", *arguments], cwd=folder, env=environment,
-                                            stdin=subprocess.DEVNULL, stdout=output, stderr=log)
+                                            stdin=subprocess.DEVNULL, stdout=stdout or output, stderr=log)
 
     def log(self):
         return self.log_path.read_text()

@@ -161,7 +161,7 @@ std::string slow_application(Drill& drill) {
   // The output is busy all the time too, but keeps up, and so is not the cause.
   drill.begin(Printer::Tail);
   drill.while_printing = [&] {
-    drill.clock.advance(std::min(drill.window, drill.threshold) / 4);
+    drill.pass(std::min(drill.window, drill.threshold) / 4);
     if (drill.between(0s, 1s) < 900ms) drill.write(1);
   };
   drill.run(drill.window);

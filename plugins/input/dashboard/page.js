@@ -128,7 +128,7 @@ const verdictMarks = {
       ctx.strokeStyle = ctx.fillStyle = colour("muted");
       ctx.setLineDash([4, 4]);
       ctx.strokeRect(chartArea.left, y, chartArea.width, 0);
-      ctx.fillText(`threshold ${duration(monitor.threshold_ms)}`, chartArea.left + 4, y - 4);
+      ctx.fillText(`threshold ${duration(monitor.threshold_ms)}`, chartArea.left + 4, y - 8);
     }
     const slots = scales.x.getLabels().length;
     const width = chartArea.width / slots;
@@ -150,7 +150,7 @@ function newChart(canvas) {
       interaction: { mode: "index", intersect: false },
       datasets: { bar: { categoryPercentage: 1, barPercentage: 0.85 } },
       scales: {
-        x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, maxTicksLimit: 8, padding: 4 } },
+        x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 60, padding: 4 } },
         y: { stacked: true, min: 0, suggestedMax: 10, grid: {}, ticks: { maxTicksLimit: 5, callback: duration } },
       },
       plugins: {
@@ -250,7 +250,8 @@ function showConsumers(consumers) {
 }
 
 function showPlugins(plugins) {
-  const rows = plugins.map((plugin) => {
+  const place = (plugin) => ["input", "filter", "output", "stream"].indexOf(plugin.category);
+  const rows = plugins.sort((a, b) => place(a) - place(b)).map((plugin) => {
     const named = Object.entries({ ...plugin.events, ...plugin.dropped });
     return element("tr", "",
       cell(plugin.id, element("div", "muted", named.map(([name, total]) => `${name} ${count(total)}`).join(", "))),

@@ -1,0 +1,95 @@
+"""lagline latency, over exported lines and over a retained stream."""
+import json
+import os
+import pty
+import random
+import subprocess
+import time
+from datetime import datetime, timezone
+
+from main_job import append
+from running import json_lines
+
+STAMPS = ("--stamp", "event=ts", "--stamp", "stored=$.at.stored")
+MIDNIGHT = 1609459200
+
+
+def line(stored, delay, **fields):
+    millis = (MIDNIGHT + stored) * 1000
+    return json.dumps({"ts": millis - delay * 1000, "at": {"stored": millis}, **fields}) + "\n"
+
+
+def summary(output):
+    return [(row["window_start"][14:19], row["window_end"][14:19], *row["group"].values(), row["count"], row["status"])
+            for row in json_lines(output)]
+
+
+def test_records_in_any_order_give_one_row_a_window_and_one_for_a_run_of_idle_ones(lagline, tmp_path):
+    lines = [line(1, 1, s="a"), line(2, 1, s="b"), line(15, 30, s="a"), line(605, 1, s="a"), line(606, -60, s="b")]
+    random.Random(3).shuffle(lines)
+    (tmp_path / "export.jsonl").write_text("".join(lines))
+    output = lagline("latency", *STAMPS, "export.jsonl").stdout
+    assert summary(output) == [("00:00", "00:10", 2, "ok"), ("00:10", "00:20", 1, "late"),
+                               ("00:20", "10:00", 0, "idle"), ("10:00", "10:10", 2, "ok")]
+    late = json_lines(output)[1]
+    assert (late["blame"], late["total"]["max_ms"]) == ("event_to_stored", 30000)
+    assert late["oldest"] == {"file": "export.jsonl", "line": lines.index(line(15, 30, s="a")) + 1}
+
+    grouped = lagline("latency", *STAMPS, "--group-by", "s", "--window", "1m", "--threshold", "40s", "export.jsonl")
+    assert summary(grouped.stdout) == [
+        ("00:00", "01:00", "a", 2, "ok"), ("00:00", "01:00", "b", 1, "ok"), ("01:00", "10:00", "a", 0, "idle"),
+        ("01:00", "10:00", "b", 0, "idle"), ("10:00", "11:00", "a", 1, "ok"), ("10:00", "11:00", "b", 1, "skewed")]
+
+
+def test_bad_lines_and_stamps_are_named_and_counted(lagline):
+    result = lagline("latency", *STAMPS, stdin='{"ts": 1609459200}\n{"ts\n' + line(1, 1) + line(2, 1, ts="soon"))
+    assert [(row["count"], row["missing_stamp"]) for row in json_lines(result.stdout)] == [(3, 2)]
+    assert "(standard input):2: " in result.stderr and ':4: no stamp event in ts = "soon"' in result.stderr
+
+    result = lagline("latency", "--stamp", "event=tss", *STAMPS[2:], stdin=line(1, 1), status=1)
+    assert "did you mean ts?" in result.stderr and "no record has a readable stamp event" in result.stderr
+    assert "--window: it must be at least 10ms" in lagline("latency", *STAMPS, "--window", "0", status=1).stderr
+    assert "at least two --stamp" in lagline("latency", *STAMPS[:2], status=2).stderr
+
+
+def test_stamps_take_a_form_and_a_zone(lagline):
+    record = '{"ts": "01/01/2021 09:00:00", "at": {"stored": "2021-01-01T00:00:01Z"}}'
+    form = ("--time-format", "event=%d/%m/%Y %T")
+    for zone, status, cause in (("event=Asia/Tokyo", "ok", None), ("UTC", "skewed", "zone")):
+        row, = json_lines(lagline("latency", *STAMPS, *form, "--timezone", zone, stdin=record).stdout)
+        assert (row["status"], row["cause"]) == (status, cause)
+
+
+def test_a_terminal_gets_progress_and_a_table(binary):
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    process = subprocess.Popen([binary, "latency", *STAMPS], stdin=subprocess.PIPE, stdout=theirs, stderr=theirs)
+    for pause in (0.6, 0):
+        process.stdin.write(line(1, 30).encode() * 2000)
+        process.stdin.flush()
+        time.sleep(pause)
+    process.stdin.close()
+    assert process.wait(60) == 0
+    progress, _, table = os.read(ours, 65536).decode().rpartition("\r\x1b[K")
+    assert "records read" in progress and "slow hop" in table and "4000 of 4000 records took over 5.0 s" in table
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_time_range_of_a_stream_is_read_as_its_latency_source_says(main_job, lagline):
+    log = main_job(window=86400)
+    between = []
+    for count in (3, 5, 7):
+        append(log, range(count), ts="2021-01-01T00:00:00.000+0000")
+        lagline("-c", "lagline.conf", "--once")
+        between.append(datetime.now(timezone.utc).isoformat())
+
+    def rows(*flags):
+        return [row for row in json_lines(lagline("latency", "-c", "lagline.conf", *flags).stdout) if row["count"]]
+    row, = rows("--from", between[0], "--to", between[1])
+    assert (row["count"], row["group"], row["blame"]) == (5, {"service": "cart"}, "event_to_aggregator")
+    assert list(row["hops"]) == ["event_to_aggregator", "aggregator_to_stream"] and "shard" in row["oldest"]
+    assert sum(row["count"] for row in rows("--from", "1h")) == 15
+    assert rows("--to", "1h") == []
+    assert list(rows("--stamp", "written=ts", "--group-by", "n")[0]["hops"]) == ["written_to_stream"]
+    assert "did you mean logs?" in lagline("latency", "-c", "lagline.conf", "--stream", "log", status=1).stderr
