@@ -4,31 +4,15 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
+
+#include "pipeline/net/http.h"
 
 namespace lagline {
 
-struct HttpRequest {
-  std::string method;
-  std::string path;   // without the query
-  std::string query;  // as sent, without the ?
-  std::vector<std::pair<std::string, std::string>> headers;
-
-  /// Whatever the name's letter case; empty if it is absent.
-  [[nodiscard]] std::string_view header(std::string_view name) const;
-};
-
-struct HttpResponse {
-  int status = 200;
-  std::string body;
-  std::string content_type = "text/plain; charset=utf-8";
-  std::vector<std::pair<std::string, std::string>> headers;
-};
-
-/// A small HTTP/1.1 server on a thread of its own. It takes 256 connections at once, and closes one that is silent
-/// for 30 seconds or sends more than 8 KiB of headers or body.
+/// A small HTTP/1.1 server on a thread of its own, so that it answers while the pipeline is blocked. It takes 256
+/// connections at once, and closes one that is silent for 30 seconds or sends more than 8 KiB of body.
+///
+/// For large bodies, TLS or replies that wait for a commit, give a TcpServer an HttpProtocol instead.
 class HttpServer {
  public:
   using Handler = std::function<HttpResponse(const HttpRequest&)>;

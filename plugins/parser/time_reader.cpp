@@ -48,6 +48,7 @@ Result<Moment> TimeReader::Way::read(std::string_view text, const TimeContext& c
 }
 
 Result<Instant> TimeReader::read(const Value& value, Instant now) const {
+  if (value.kind() == Value::Kind::Time) return value.as_time();
   Digits digits;
   const Result<std::string_view> text = spelling_of(value, digits);
   if (!text) return text.failure();

@@ -1,0 +1,195 @@
+#include "formats/forward_message.h"
+
+#include <cmath>
+
+#include "formats/gzip.h"
+#include "formats/json.h"
+#include "formats/text.h"
+
+namespace lagline::forward {
+namespace {
+
+// Decoding can take 16 times the bytes, so each part that is decoded in one piece has a limit of its own.
+constexpr size_t kLargestRecord = 16 << 20;
+constexpr size_t kLargestOptions = 64 << 10;
+constexpr size_t kLongestChunkId = 1024;
+constexpr size_t kMostEntries = 1 << 24;
+constexpr size_t kMemoryToKeep = 1 << 20;
+
+constexpr Failure kNotAMessage{"a message is not of the form [tag, time, record] or [tag, entries]"};
+constexpr Failure kTooManyEntries{"a message has more than 16,777,216 entries"};
+constexpr Failure kBadTime{"its time is neither an EventTime nor a number of seconds before the year 2262"};
+
+bool is_container(MsgpackReader in) { return in.at_map() || in.enter_array(); }
+
+}  // namespace
+
+bool is_too_large(Failure failure) {
+  return failure.reason == kUnpacksTooLarge.reason || failure.reason == kTooManyEntries.reason;
+}
+
+Result<const Message*> MessageReader::read(std::string_view bytes, size_t unpacked_limit, Instant now) {
+  release();
+  now_ = now;
+  const Fault fault = read_parts(bytes, unpacked_limit);
+  if (!fault) return &message_;
+  release();
+  return *fault;
+}
+
+void MessageReader::release() {
+  if (unpacked_.capacity() > kMemoryToKeep) std::string().swap(unpacked_);
+  if (message_.entries.capacity() * sizeof(Entry) > kMemoryToKeep) message_.entries = std::vector<Entry>();
+  unpacked_.clear();
+  message_.entries.clear();
+  message_ = {.entries = std::move(message_.entries)};
+  gzipped_ = false;
+  arena_.clear();
+}
+
+MessageReader::Fault MessageReader::read_parts(std::string_view bytes, size_t unpacked_limit) {
+  MsgpackReader in(bytes);
+  const size_t parts = in.enter_array().value_or(0);
+  if (parts < 2 || is_container(in)) return kNotAMessage;
+  const Result<Value> tag = in.read(arena_);
+  if (!tag || !tag->is_text() || in.at_map()) return kNotAMessage;
+  message_.tag = tag->as_text();
+
+  // Fluent Bit's [time, metadata] stands only in entries, so an array here is the Forward mode.
+  if (const std::optional<size_t> count = in.enter_array()) {
+    for (size_t i = 0; i < *count; ++i) {
+      if (const Fault fault = read_entry(in, true)) return fault;
+    }
+    return read_options(in);
+  }
+  MsgpackReader after = in;
+  if (const Result<Value> packed = after.read(arena_); packed && packed->is_text()) {
+    const Fault fault = read_options(after);
+    return fault ? fault : read_packed(packed->as_text(), unpacked_limit);
+  }
+  if (parts < 3) return kNotAMessage;
+  const Fault fault = read_time_and_record(in, true);
+  return fault ? fault : read_options(in);
+}
+
+MessageReader::Fault MessageReader::read_options(MsgpackReader& in) {
+  if (!in.at_map()) return std::nullopt;
+  if (in.rest().size() > kLargestOptions) return Failure{"a message's options are larger than 64 KiB"};
+  const Result<Value> options = in.read(arena_);
+  if (!options) return options.failure();
+  if (const Value* id = options->find("chunk"); id != nullptr && !id->is_null()) {
+    if (!id->is_text() || id->as_text().size() > kLongestChunkId)
+      return Failure{"the option chunk is not a short text"};
+    message_.chunk_id = id->as_text();
+  }
+  if (const Value* how = options->find("compressed"); how != nullptr && !how->is_null()) {
+    gzipped_ = *how == Value::text("gzip");
+    if (!gzipped_ && *how != Value::text("text")) return Failure{"the option compressed is neither gzip nor text"};
+  }
+  return std::nullopt;
+}
+
+MessageReader::Fault MessageReader::read_packed(std::string_view packed, size_t unpacked_limit) {
+  if (gzipped_) {
+    if (const Result<size_t> size = append_inflated(unpacked_, packed, unpacked_limit); !size) return size.failure();
+    packed = unpacked_;
+  }
+  for (MsgpackReader in(packed); !in.at_end();) {
+    if (const Fault fault = read_entry(in, false)) return fault;
+  }
+  return std::nullopt;
+}
+
+MessageReader::Fault MessageReader::read_entry(MsgpackReader& in, bool zero_is_now) {
+  if (message_.entries.size() == kMostEntries) return kTooManyEntries;
+  size_t left = in.enter_array().value_or(1);
+  if (left < 2) {
+    note_invalid("it is not of the form [time, record]");
+  } else {
+    if (const Fault fault = read_time_and_record(in, zero_is_now)) return fault;
+    left -= 2;
+  }
+  for (; left > 0; --left) {
+    if (const Result<std::string_view> extra = in.skip(); !extra) return extra.failure();
+  }
+  return std::nullopt;
+}
+
+MessageReader::Fault MessageReader::read_time_and_record(MsgpackReader& in, bool zero_is_now) {
+  const Result<std::string_view> time_bytes = in.skip();
+  if (!time_bytes) return time_bytes.failure();
+  const bool is_map = in.at_map();
+  const Result<std::string_view> record = in.skip();
+  if (!record) return record.failure();
+
+  if (*record == kKeepAlive) return std::nullopt;
+  if (const Result<Instant> time = time_of(*time_bytes, zero_is_now); !time) {
+    note_invalid(time.reason());
+  } else if (!is_map) {
+    note_invalid("its record is not a map");
+  } else if (record->size() > kLargestRecord) {
+    note_invalid("its record is larger than 16 MiB");
+  } else {
+    message_.entries.push_back({*time, *record});
+  }
+  return std::nullopt;
+}
+
+Result<Instant> MessageReader::time_of(std::string_view bytes, bool zero_is_now) {
+  MsgpackReader in(bytes);
+  in.enter_array();
+  if (is_container(in)) return kBadTime;
+
+  const Result<Value> time = in.read(arena_);
+  if (!time) return kBadTime;
+  if (time->kind() == Value::Kind::Time) return time->as_time();
+  if (time->is_null() || (zero_is_now && *time == Value::integer(0))) return now_;
+  if (time->is_integer() && Moment{time->as_integer()}.instant()) return Moment{time->as_integer()}.instant();
+  // A double is good to a microsecond for today's times, and its further digits are noise.
+  if (time->is_real() && std::abs(time->as_real()) < 9.2e9) {
+    return instant_from_nanos(std::llround(time->as_real() * 1e6) * 1000);
+  }
+  return kBadTime;
+}
+
+void MessageReader::note_invalid(std::string_view fault) {
+  if (message_.invalid_entries++ == 0) message_.first_fault = fault;
+}
+
+void append_entry(std::string& out, Instant time, const Value& record, bool whole_seconds) {
+  append_msgpack_array_head(out, 2);
+  append_msgpack(out, whole_seconds ? Value::integer(Moment::of(time).seconds) : Value::time(time));
+  append_msgpack(out, record);
+}
+
+std::string encode_packed(std::string_view tag, std::string_view entries, const PackedOptions& options) {
+  std::vector<Field> fields{{"size", Value::integer(static_cast<int64_t>(options.entry_count))},
+                            {"compressed", Value::text(options.gzipped ? "gzip" : "text")}};
+  if (options.chunk_id) fields.push_back({"chunk", Value::text(*options.chunk_id)});
+  std::string out;
+  out.reserve(tag.size() + entries.size() + 128);
+  append_msgpack_array_head(out, 3);
+  append_msgpack(out, Value::text(tag));
+  append_msgpack_binary(out, entries);
+  append_msgpack(out, Value::object(fields));
+  return out;
+}
+
+std::string encode_ack(std::string_view chunk_id, bool as_json) {
+  const Field field{"ack", Value::text(chunk_id)};
+  if (as_json) return to_json(Value::object({&field, 1}));
+  std::string out;
+  append_msgpack_map_head(out, 1);
+  append_msgpack(out, Value::text(field.key));
+  valid_utf8(chunk_id) == chunk_id ? append_msgpack(out, field.value) : append_msgpack_binary(out, chunk_id);
+  return out;
+}
+
+bool is_ack_of(std::string_view reply, std::string_view chunk_id) {
+  Arena arena;
+  const Result<Value> value = MsgpackReader(reply).read(arena);
+  const Value* id = value ? value->find("ack") : nullptr;
+  return id != nullptr && *id == Value::text(chunk_id);
+}
+
+}  // namespace lagline::forward

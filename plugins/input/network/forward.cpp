@@ -1,0 +1,227 @@
+#include "formats/forward_message.h"
+#include "formats/json.h"
+#include "formats/msgpack.h"
+#include "formats/text.h"
+#include "plugins/input/network/forward_security.h"
+#include "plugins/input/network/listener.h"
+
+namespace lagline::network {
+namespace {
+
+constexpr size_t kMostAcksOwed = 256;
+constexpr uint64_t kLargestJsonMessage = 16 << 20;  // it is parsed in one piece
+constexpr size_t kRecordsAtOnce = 64;
+
+/// Finds where a JSON array or object ends while it is still arriving.
+class JsonScanner {
+ public:
+  /// As MsgpackScanner::scan().
+  Result<size_t> scan(std::string_view bytes) {
+    if (bytes[0] != '[' && bytes[0] != '{') return Failure{"a message is not a JSON array"};
+    while (scanned_ < bytes.size()) {
+      const char c = bytes[scanned_++];
+      if (c == '"') {
+        in_string_ = !in_string_;
+      } else if (in_string_) {
+        scanned_ += c == '\\' ? 1 : 0;
+      } else if (c == '[' || c == '{') {
+        ++depth_;
+      } else if ((c == ']' || c == '}') && --depth_ == 0) {
+        return std::exchange(scanned_, 0);
+      }
+    }
+    return size_t{0};
+  }
+
+ private:
+  size_t scanned_ = 0;
+  size_t depth_ = 0;
+  bool in_string_ = false;
+};
+
+struct ForwardSession final : Session {
+  [[nodiscard]] bool is_admitted() const override { return !challenge; }
+
+  std::optional<forward::Helo> challenge;  // until it is met
+  std::optional<bool> speaks_json;         // the first byte tells
+  MsgpackScanner msgpack;
+  JsonScanner json;
+};
+
+struct Forward final : Listener {
+  std::optional<std::string> tag;
+  std::optional<std::string> add_tag_prefix;
+  ByteSize chunk_size_limit;
+  std::optional<ByteSize> chunk_size_warn_limit;
+  bool skip_invalid_event = false;
+  bool deny_keepalive = false;
+  Origin origin;
+  std::optional<ForwardSecurity> security;
+
+  static void describe(Schema<Forward>& s) {
+    s.summary("Receives records from fluentd, Fluent Bit and logger libraries, and acknowledges them once stored.");
+    describe_address(s, "24224");
+    s.option("tag", &Forward::tag).help("Replaces the sender's tag.");
+    s.option("add_tag_prefix", &Forward::add_tag_prefix).help("Goes before each tag, with a dot.");
+    s.option("chunk_size_limit", &Forward::chunk_size_limit)
+        .defaults_to("260m")
+        .at_least("1")
+        .help("Largest message, both as sent and unpacked. The default fits fluentd's largest default chunk.");
+    s.option("chunk_size_warn_limit", &Forward::chunk_size_warn_limit)
+        .help("A larger message is taken with a warning.");
+    s.option("skip_invalid_event", &Forward::skip_invalid_event)
+        .defaults_to("false")
+        .help("Count and skip an entry with a bad time or record, instead of refusing its whole message.");
+    s.option("deny_keepalive", &Forward::deny_keepalive)
+        .defaults_to("false")
+        .help("Close a connection after one message.");
+    s.include(&Forward::origin);
+    describe_connections(s);
+    s.section("security", &Forward::security).help("Makes senders prove that they know a key.");
+  }
+
+  void configure(const Setup& setup) {
+    configure_listener(setup, Sockets::TcpAndHeartbeats);
+    limits.replies_owed = kMostAcksOwed;
+  }
+
+  void start(Emitter& emitter) override {
+    if (security) security->resolve();
+    Listener::start(emitter);
+  }
+
+  [[nodiscard]] std::vector<std::string> tags() const override {
+    return tag ? std::vector{add_tag_prefix ? *add_tag_prefix + '.' + *tag : *tag} : std::vector<std::string>();
+  }
+
+  void receive_datagram(const UdpSocket& socket, const UdpSocket::Datagram& datagram) override {
+    // Two servers must not answer each other's answers for ever.
+    if (datagram.bytes == forward::kHeartbeat && datagram.sender.port() != socket.address().port()) {
+      socket.send(forward::kHeartbeat, datagram.sender);
+    }
+  }
+
+  void greet(Connection& connection) override {
+    auto session = std::make_unique<ForwardSession>();
+    if (security) {
+      session->challenge = security->challenge(!deny_keepalive);
+      connection.send(session->challenge->encode());
+    }
+    connection.session = std::move(session);
+  }
+
+  size_t receive(Connection& connection, std::string_view bytes) override {
+    auto& session = static_cast<ForwardSession&>(*connection.session);
+    if (!session.speaks_json) session.speaks_json = !security && (bytes[0] == '[' || bytes[0] == '{');
+    const bool json = *session.speaks_json;
+    if (json && is_space(bytes[0])) return 1;
+
+    const Result<size_t> size = json ? session.json.scan(bytes) : session.msgpack.scan(bytes);
+    if (!size) throw BadMessage(size.reason());
+    check_size(*size > 0 ? *size : std::max<uint64_t>(bytes.size(), session.msgpack.least_size()), session);
+    if (*size == 0) return 0;
+
+    const std::string_view message = bytes.substr(0, *size);
+    if (session.challenge) {
+      admit(connection, session, message);
+    } else if (json) {
+      take(connection, to_msgpack(message), true);
+    } else if (message != forward::kKeepAlive) {
+      take(connection, message, false);
+    }
+    return *size;
+  }
+
+ private:
+  void check_size(uint64_t size, const ForwardSession& session) const {
+    if (session.challenge && size > forward::kLargestGreeting) throw BadMessage(forward::kNoPing.reason);
+    const uint64_t limit = std::min(chunk_size_limit.bytes, *session.speaks_json ? kLargestJsonMessage : UINT64_MAX);
+    if (!session.challenge && size > limit) {
+      throw BadMessage(fmt::format("a message is larger than the limit of {}", describe_size(limit)), kMessageTooLarge);
+    }
+  }
+
+  void admit(Connection& connection, ForwardSession& session, std::string_view message) const {
+    const Result<forward::Ping> ping = forward::Ping::decode(message);
+    if (!ping) throw BadMessage(ping.reason());
+    const forward::Pong pong = security->judge(*session.challenge, *ping, connection.peer());
+    connection.send(pong.encode());
+    if (pong.admitted) return session.challenge.reset();
+    reporter->count_event("client_refused", 1, [&] {
+      return fmt::format("refusing {} at {}: {}", printable(ping->hostname), connection.peer().to_string(),
+                         pong.reason);
+    });
+    connection.close();
+  }
+
+  std::string to_msgpack(std::string_view json) {
+    Arena arena;
+    const Result<Value> value = json_reader_.read(json, arena);
+    if (!value) throw BadMessage(value.reason());
+    std::string packed;
+    append_msgpack(packed, *value);
+    return packed;
+  }
+
+  void take(Connection& connection, std::string_view bytes, bool json) {
+    const Result<const forward::Message*> read = reader_.read(bytes, chunk_size_limit.bytes, clock->now());
+    if (!read) throw BadMessage(read.reason(), forward::is_too_large(read.failure()) ? kMessageTooLarge : kBadMessage);
+    const forward::Message& message = **read;
+    const Address& peer = connection.peer();
+    const std::string_view final_tag = tag_for(message.tag);
+    if (message.invalid_entries > 0 && !skip_invalid_event) {
+      throw BadMessage(fmt::format("an entry with the tag {} is invalid: {}; skip_invalid_event would take the others",
+                                   printable(message.tag), message.first_fault));
+    }
+    reporter->count_dropped("invalid_event", message.invalid_entries, [&] {
+      return fmt::format("skipping an entry from {} with the tag {}: {}", peer.to_string(), printable(message.tag),
+                         message.first_fault);
+    });
+    if (chunk_size_warn_limit && bytes.size() > chunk_size_warn_limit->bytes) {
+      reporter->count_event("large_message", 1, [&] {
+        return fmt::format("a message from {} takes {}, which is above chunk_size_warn_limit", peer.to_string(),
+                           describe_size(bytes.size()));
+      });
+    }
+
+    add_records(final_tag, message.entries, peer);
+    if (message.chunk_id) {
+      intake.after_commit(
+          [promise = connection.promise(), ack = forward::encode_ack(*message.chunk_id, json)] { promise.keep(ack); });
+    }
+    reader_.release();
+    if (deny_keepalive) connection.close();
+  }
+
+  std::string_view tag_for(std::string_view sent) {
+    std::string_view chosen = tag ? *tag : sent;
+    if (add_tag_prefix) chosen = prefixed_tag_.assign(*add_tag_prefix).append(".").append(chosen);
+    if (const auto fault = fault_in_tag(chosen)) throw BadMessage(*fault);
+    return chosen;
+  }
+
+  // A few at a time, so that a large message becomes many ordinary batches.
+  void add_records(std::string_view record_tag, std::span<const forward::Entry> entries, const Address& peer) {
+    constexpr size_t kBytesAtOnce = 64 << 10;
+    while (!entries.empty()) {
+      Batch& batch = intake.batch_for(record_tag);
+      size_t count = 0;
+      for (size_t bytes = 0; count < std::min(entries.size(), kRecordsAtOnce) && bytes < kBytesAtOnce; ++count) {
+        const forward::Entry& entry = entries[count];
+        batch.add(entry.time, *MsgpackReader(batch.arena().copy(entry.record)).read(batch.arena()));
+        bytes += entry.record.size();
+      }
+      origin.stamp(std::span(batch.records).last(count), peer);
+      entries = entries.subspan(count);
+    }
+  }
+
+  forward::MessageReader reader_;
+  JsonReader json_reader_;
+  std::string prefixed_tag_;
+};
+
+const Register<Forward> registered{"forward"};
+
+}  // namespace
+}  // namespace lagline::network

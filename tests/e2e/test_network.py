@@ -1,0 +1,181 @@
+"""The network sources, driven by real clients."""
+import hashlib
+import json
+import re
+import selectors
+import socket
+import ssl
+import subprocess
+from pathlib import Path
+
+import msgpack
+import pytest
+from fluent import sender
+
+from running import DEADLINE, wait_for
+
+PRINT = """
+<match **>
+  @type stdout
+  <inject>
+    tag_key tag
+    time_key at
+    time_type unixtime_nanos
+  </inject>
+  <format>
+    @type json
+  </format>
+</match>
+"""
+METRICS = "<source>\n@type prometheus\nbind 127.0.0.1\nport 0\n</source>\n"
+
+
+def source(kind, options=""):
+    return f"<source>\n@type {kind}\nbind 127.0.0.1\nport 0\n{options}\n</source>\n"
+
+
+def port_of(daemon):
+    return int(daemon.until(lambda: re.search(r"listening on \w+://127\.0\.0\.1:(\d+)", daemon.log()))[1])
+
+
+def rows(daemon, count):
+    return daemon.until(lambda: len(found := daemon.rows()) >= count and found)
+
+
+def curl(*arguments):
+    command = ["curl", "--silent", "--noproxy", "*", "--write-out", "%{http_code}", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE).stdout
+
+
+@pytest.fixture
+def listen(configure, start):
+    def launch(kind, options="", rest=PRINT):
+        configure(source(kind, options) + rest)
+        daemon = start().ready()
+        return daemon, port_of(daemon)
+    return launch
+
+
+def test_fluent_logger_keeps_nanoseconds_and_loses_nothing_at_a_stop(listen):
+    daemon, port = listen("forward")
+    logger = sender.FluentSender("app", host="127.0.0.1", port=port, nanosecond_precision=True)
+    for number in range(500):
+        assert logger.emit_with_time("web", sender.EventTime(1700000000.001953125), {"n": -number, "raw": b"\xc3\xa9"})
+    logger.close()
+    daemon.stop()
+    assert daemon.rows() == [{"n": -n, "raw": "é", "tag": "app.web", "at": 1700000000001953125} for n in range(500)]
+
+
+def test_the_handshake_is_the_documented_one(listen):
+    daemon, port = listen("forward", "<security>\nself_hostname server\nshared_key s3cret\nuser_auth true\n"
+                                     "<user>\nusername ann\npassword pw\n</user>\n</security>")
+
+    def digest(*parts):
+        return hashlib.sha512(b"".join(parts)).hexdigest()
+
+    with socket.create_connection(("127.0.0.1", port), DEADLINE) as connection:
+        replies = msgpack.Unpacker(connection.makefile("rb", buffering=0))
+        name, helo = next(replies)
+        assert name == "HELO"
+        connection.sendall(msgpack.packb(["PING", "me", b"salt", digest(b"salt", b"me", helo["nonce"], b"s3cret"),
+                                          "ann", digest(helo["auth"], b"ann", b"pw")]))
+        assert next(replies) == ["PONG", True, "", "server", digest(b"salt", b"server", helo["nonce"], b"s3cret")]
+        connection.sendall(msgpack.packb(["t", 1, {}, {"chunk": "c"}]))
+        assert next(replies) == {"ack": "c"}
+    assert "s3cret" not in daemon.log()
+
+
+def test_curl(listen, tmp_path):
+    daemon, port = listen("http", "body_size_limit 2m")
+    url = f"http://127.0.0.1:{port}/a/b?time=1.5"
+    (tmp_path / "large").write_text(json.dumps({"pad": "x" * 1_500_000}))
+    (tmp_path / "huge").write_text(json.dumps({"pad": "x" * 3_000_000}))
+    assert curl(url, "-d", 'json={"k":1}') == "200"
+    assert curl(url, "--json", '[{"k":2}]', "--http1.0") == "200"
+    assert curl(url, "--json", f"@{tmp_path}/large", "-H", "Transfer-Encoding: chunked") == "200"
+    assert curl(url, "--json", f"@{tmp_path}/huge", "-H", "Expect:") == "the body is larger than 2.0 MiB\n413"
+    # A reply means that the records are out already.
+    assert daemon.rows() == [{**record, "tag": "a.b", "at": 1_500_000_000}
+                             for record in ({"k": 1}, {"k": 2}, {"pad": "x" * 1_500_000})]
+
+
+@pytest.mark.parametrize("options, flags", [
+    ("", ["--udp"]),
+    ("<transport tcp>\n</transport>", ["--tcp"]),
+    ("protocol_type tcp\nframe_type octet_count", ["--tcp", "--octet-count"])])
+def test_logger(listen, options, flags):
+    daemon, port = listen("syslog", "tag sys\n" + options)
+    for count, rfc in enumerate(["--rfc3164", "--rfc5424"], 1):
+        subprocess.run(["logger", "--server", "127.0.0.1", "--port", str(port), *flags, rfc, "--id=42",
+                        "--tag", "shop", "--priority", "local3.err", "disk: full"], check=True, timeout=DEADLINE)
+        row = rows(daemon, count)[-1]
+        assert (row["tag"], row["ident"], row["pid"], row["message"]) == ("sys.local3.err", "shop", "42", "disk: full")
+    assert row["extradata"].startswith("[timeQuality")
+
+
+def test_tls_with_client_certificates(listen, certificates):
+    daemon, port = listen("http", f"""<transport tls>
+      cert_path {certificates}/server.crt
+      private_key_path {certificates}/server.locked
+      private_key_passphrase open
+      ca_path {certificates}/ca.crt
+      client_cert_auth true
+      min_version TLS1_3
+    </transport>""")
+    post = [f"https://127.0.0.1:{port}/t", "--cacert", certificates / "ca.crt", "--json", "{}"]
+
+    def identity(name):
+        return ["--cert", certificates / f"{name}.crt", "--key", certificates / f"{name}.key"]
+
+    assert curl(*post) == "000"
+    assert curl(*post, *identity("stranger")) == "000"
+    assert curl(*post, *identity("client"), "--tls-max", "1.2") == "000"
+    assert curl(f"http://127.0.0.1:{port}/t", "--json", "{}") == "000"
+    assert curl(*post, *identity("client")) == "200"
+    assert len(daemon.rows()) == 1
+    assert daemon.log().count("TLS with 127.0.0.1") == 4
+
+
+def test_a_tls_sender_that_never_reads_loses_nothing(listen):
+    daemon, port = listen("tcp", "tag t\n<parse>\n@type none\n</parse>\n<transport tls>\ninsecure true\n</transport>")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    lines = [f"{number:0100}" for number in range(5000)]
+    with context.wrap_socket(socket.create_connection(("127.0.0.1", port), DEADLINE)) as connection:
+        connection.sendall("\n".join(lines).encode())
+    assert [row["message"] for row in rows(daemon, len(lines))] == lines
+
+
+def test_500_fast_senders_are_slowed_by_a_blocked_output(binary, configure, tmp_path):
+    configure(source("forward", "receive_memory_limit 2m") + METRICS + PRINT)
+    message = msgpack.packb(["t", [[1, {"pad": "x" * 20_000}]] * 5])
+    log = tmp_path / "log"
+    with subprocess.Popen([binary, "-c", "lagline.conf", "-o", log], cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        try:
+            text = wait_for(lambda: log.exists() and "running" in (so_far := log.read_text()) and so_far, lambda: "")
+            port = int(re.search(r"tcp://127\.0\.0\.1:(\d+)", text)[1])
+            sent = {}
+            with selectors.DefaultSelector() as selector:
+                for _ in range(500):
+                    connection = socket.socket()
+                    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 8192)
+                    connection.connect(("127.0.0.1", port))
+                    connection.setblocking(False)
+                    selector.register(connection, selectors.EVENT_WRITE)
+                    sent[connection] = 0
+                # Nobody reads the daemon's output, so this ends only if it stops reading too.
+                while writable := selector.select(0.5):
+                    for key, _ in writable:
+                        sent[key.fileobj] += key.fileobj.send(message[sent[key.fileobj] % len(message):])
+                    assert sum(sent.values()) < 300 << 20
+            metrics = curl(re.search(r"metrics are at (\S+)", text)[1])
+            assert float(re.search(r"^lagline_batch_memory_bytes (\S+)", metrics, re.MULTILINE)[1]) < 64 << 20
+            if "asan" not in Path(f"/proc/{process.pid}/maps").read_text():
+                assert int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) < 100_000
+
+            for connection in sent:
+                connection.close()
+            for _ in range(5 * sum(total // len(message) for total in sent.values())):
+                assert process.stdout.readline().startswith(b'{"pad"')
+        finally:
+            process.kill()
