@@ -55,7 +55,9 @@ class RequestParser final : public http::basic_parser<true> {
 
 struct HttpSession final : Session {
   [[nodiscard]] size_t bytes_held() const override {
-    return parser ? parser->head_size + parser->request.body.size() : 0;
+    if (!parser) return 0;
+    const HttpRequest& request = parser->request;
+    return parser->head_size + std::span(request.headers).size_bytes() + request.body.size();
   }
 
   std::unique_ptr<RequestParser> parser;  // null between requests

@@ -53,6 +53,10 @@ class Daemon:
         self.until(lambda: "running lagline.conf" in self.log())
         return self
 
+    def port(self):
+        """Where its one network source listens."""
+        return int(self.until(lambda: re.search(r"listening on \w+://127\.0\.0\.1:(\d+)", self.log()))[1])
+
     def metrics(self):
         address = self.until(lambda: re.search(r"metrics are at (http://127\.0\.0\.1:\S+)", self.log()))[1]
         without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))

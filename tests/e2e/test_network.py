@@ -34,10 +34,6 @@ def source(kind, options=""):
     return f"<source>\n@type {kind}\nbind 127.0.0.1\nport 0\n{options}\n</source>\n"
 
 
-def port_of(daemon):
-    return int(daemon.until(lambda: re.search(r"listening on \w+://127\.0\.0\.1:(\d+)", daemon.log()))[1])
-
-
 def rows(daemon, count):
     return daemon.until(lambda: len(found := daemon.rows()) >= count and found)
 
@@ -52,7 +48,7 @@ def listen(configure, start):
     def launch(kind, options="", rest=PRINT):
         configure(source(kind, options) + rest)
         daemon = start().ready()
-        return daemon, port_of(daemon)
+        return daemon, daemon.port()
     return launch
 
 

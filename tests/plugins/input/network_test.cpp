@@ -273,7 +273,8 @@ TEST_CASE_FIXTURE(NetworkRig, "half-received messages share one bound, and all g
   std::vector<size_t> sent(kSenders);
   double most_held = 0;
   for (int round = 0; round < 5000 && metric({"records_in_total", "forward"}) < kSenders; ++round) {
-    for (size_t i = 0; i < kSenders; ++i) sent[i] += senders[i].offer(std::string_view(message).substr(sent[i], 50'000));
+    for (size_t i = 0; i < kSenders; ++i)
+      sent[i] += senders[i].offer(std::string_view(message).substr(sent[i], 50'000));
     settle();
     most_held = std::max(most_held, metric({"lagline_unfinished_message_bytes"}));
   }
@@ -397,8 +398,7 @@ TEST_CASE_FIXTURE(NetworkRig, "http: a parser, added fields and 100 Continue") {
          "add_remote_addr\nadd_http_headers\nadd_query_params\nuse_204_response\n<parse>\n@type none\n</parse>");
   Sender sender(*this);
   const std::string request = post("/t?a-b=1", "X-Forwarded-For: x, y\r\nExpect: 100-continue\r\n", "hi");
-  CHECK(sender.ask(request.substr(0, request.size() - 2)) ==
-        "HTTP/1.1 100 Continue\r\n\r\n");
+  CHECK(sender.ask(request.substr(0, request.size() - 2)) == "HTTP/1.1 100 Continue\r\n\r\n");
   CHECK(sender.ask("hi") == "HTTP/1.1 204 No Content\r\nConnection: keep-alive\r\n\r\n");
   CHECK(take_records() == Lines{R"({"message":"hi","HTTP_X_FORWARDED_FOR":"x, y","HTTP_EXPECT":"100-continue",)"
                                 R"("HTTP_CONTENT_LENGTH":"2","QUERY_A_B":"1","REMOTE_ADDR":"x"})"});
