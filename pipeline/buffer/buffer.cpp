@@ -408,8 +408,11 @@ void Buffer::stop() {
   running_ = false;
   try {
     if (*options_.flush_at_shutdown && !failed_while_stopping_) send_all();
+    // What was sent last should not take up the disk until the next run.
+    emitter_->sync();
+    store_->expire();
   } catch (const Error&) {
-    // The disk has failed, which the engine finds out and reports next.
+    // The disk has failed. If anything is left to commit, the engine reports that next.
   }
   for (BufferedOutput* output : outputs()) output->close();
   keep_memory_chunks();

@@ -143,7 +143,7 @@ struct SecondaryFile final : ChunkFiles {
     s.include<FileStyle>(&ChunkFiles::style);
   }
 
-  void configure(const Setup& setup) {
+  void configure(const Setup& setup) const {
     if (setup.section().name != "secondary") fail("secondary_file works only within <secondary>; use file here");
     if (directory.value.empty()) fail_at(directory.value_at, "directory: it cannot be empty");
     if (basename.find('/') != std::string::npos) fail_at(setup.where("basename"), "basename: it cannot hold a /");

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <future>
 #include <thread>
 
@@ -459,6 +460,14 @@ TEST_CASE_FIXTURE(BufferRig, "segments go once sent, also behind a chunk that st
   CHECK(sent() == Lines{"0 41"});
   CHECK(files_in("state/buffers/out").empty());
   CHECK(!logged("skipping"));
+}
+
+TEST_CASE_FIXTURE(BufferRig, "what is sent at a stop does not stay on disk") {
+  start(config(""));
+  feed_numbers(1, 1, "app", 2'000'000);
+  stop();
+  CHECK(sent() == Lines{"1"});
+  CHECK(files_in("state/buffers/out").empty());
 }
 
 TEST_CASE_FIXTURE(BufferRig, "any damaged byte costs at most its own batch, which is counted") {
