@@ -125,7 +125,7 @@ auto Server::with_an_address(Attempt attempt) {
   lock.unlock();
   if (link_.dns_round_robin) {
     const auto first = static_cast<ptrdiff_t>(std::random_device()() % addresses.size());
-    std::ranges::rotate(addresses, addresses.begin() + first);
+    std::rotate(addresses.begin(), addresses.begin() + first, addresses.end());
   }
   for (size_t i = 0;; ++i) {
     try {

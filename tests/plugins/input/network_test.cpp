@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <deque>
 #include <random>
 
 #include "formats/forward_message.h"
@@ -452,21 +453,21 @@ TEST_CASE_FIXTURE(NetworkRig, "msgpack parser: maps and arrays of maps, all or n
 
 TEST_CASE_FIXTURE(NetworkRig, "syslog: both formats, with the priority in the tag") {
   listen("syslog", "tag s\nseverity_key level\nemit_unmatched_lines true\n<parse>\nutc true\n</parse>");
-  const Lines cases{
-      "<30>Dec 31 23:59:59 h app[7]: a: b\n",
-      R"(2020-12-31T23:59:59.000Z s.daemon.info {"host":"h","ident":"app","pid":"7","message":"a: b","level":"info"})",
-      "<0>2021-01-01T09:00:00.5+09:00 h up at 10:00",
-      R"(2021-01-01T00:00:00.500Z s.kern.emerg {"host":"h","ident":"up","message":"at 10:00","level":"emerg"})",
-      R"(<191>1 2021-01-01T00:00:01.25Z h a 1 - [x k="\"] "][y] m)",
-      R"(2021-01-01T00:00:01.250Z s.local7.debug {"host":"h","ident":"a","pid":"1","msgid":"-",)"
-      R"("extradata":"[x k=\"\\\"] \"][y]","message":"m","level":"debug"})",
-      "<13>1 - - - - - -",
-      R"(2021-01-01T00:00:00.000Z s.user.notice {"host":"-","ident":"-","pid":"-","msgid":"-","extradata":"-",)"
-      R"("level":"notice"})"};
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"<30>Dec 31 23:59:59 h app[7]: a: b\n",
+       R"(2020-12-31T23:59:59.000Z s.daemon.info {"host":"h","ident":"app","pid":"7","message":"a: b","level":"info"})"},
+      {"<0>2021-01-01T09:00:00.5+09:00 h up at 10:00",
+       R"(2021-01-01T00:00:00.500Z s.kern.emerg {"host":"h","ident":"up","message":"at 10:00","level":"emerg"})"},
+      {R"(<191>1 2021-01-01T00:00:01.25Z h a 1 - [x k="\"] "][y] m)",
+       R"(2021-01-01T00:00:01.250Z s.local7.debug {"host":"h","ident":"a","pid":"1","msgid":"-",)"
+       R"("extradata":"[x k=\"\\\"] \"][y]","message":"m","level":"debug"})"},
+      {"<13>1 - - - - - -",
+       R"(2021-01-01T00:00:00.000Z s.user.notice {"host":"-","ident":"-","pid":"-","msgid":"-","extradata":"-",)"
+       R"("level":"notice"})"}};
   Sender sender(*this, SOCK_DGRAM);
-  for (size_t i = 0; i < cases.size(); i += 2) {
-    sender.send(cases[i]);
-    CHECK(take_events() == Lines{cases[i + 1]});
+  for (const auto& each : cases) {
+    sender.send(each.first);
+    CHECK(take_events() == Lines{each.second});
   }
   for (const std::string bad : {"<192>Jan 1 00:00:00 h a: m", "<1>", "<1>1 - h a 1 - [open", "<1>a b c h a: m"}) {
     sender.send(bad);
