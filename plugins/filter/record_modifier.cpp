@@ -1,125 +1,13 @@
-#include <iconv.h>
-
-#include <algorithm>
 #include <array>
-#include <cerrno>
-#include <map>
 
+#include "formats/encoding.h"
 #include "formats/ruby/expression.h"
 #include "formats/ruby/substitution.h"
-#include "pipeline/os/descriptor.h"
 #include "pipeline/os/machine.h"
 #include "pipeline/plugin/filter.h"
 
 namespace lagline {
 namespace {
-
-/// One direction of iconv, for one thread.
-class Converter {
- public:
-  /// Throws Error for an encoding that the C library lacks.
-  Converter(const std::string& from, const std::string& to)
-      : state_(iconv_open(to.c_str(), from.c_str())), from_utf8_(from == "UTF-8") {
-    if (reinterpret_cast<intptr_t>(state_) == -1) fail("unknown encoding \"{}\"", printable(from_utf8_ ? to : from));
-  }
-  Converter(const Converter&) = delete;
-  ~Converter() { iconv_close(state_); }
-
-  /// One of the two encodings must be UTF-8. Whatever does not convert becomes U+FFFD, else a question mark.
-  void append(std::string& out, std::string_view text) {
-    for (int error = 0; (error = pump(out, text)) != 0;) {
-      const size_t character = from_utf8_ ? std::max<size_t>(1, utf8_sequence_length(text)) : 1;
-      text.remove_prefix(error == EINVAL ? text.size() : character);  // EINVAL: the text ends within a character
-      std::string_view replacement = "\xEF\xBF\xBD";
-      if (!from_utf8_) {
-        out += replacement;
-      } else if (std::string_view question_mark = "?"; pump(out, replacement) != 0) {
-        pump(out, question_mark);
-      }
-    }
-    std::array<char, 16> ending;  // an encoding with shift states returns to its first
-    char* end = ending.data();
-    size_t room = ending.size();
-    iconv(state_, nullptr, nullptr, &end, &room);
-    out.append(ending.data(), end);
-  }
-
- private:
-  /// Converts from the front of `text`, and returns the errno that stopped it, if any did.
-  int pump(std::string& out, std::string_view& text) {
-    while (!text.empty()) {
-      std::array<char, 4096> piece;
-      char* in = const_cast<char*>(text.data());
-      char* end = piece.data();
-      size_t left = text.size();
-      size_t room = piece.size();
-      const int error = iconv(state_, &in, &left, &end, &room) == static_cast<size_t>(-1) ? errno : 0;
-      out.append(piece.data(), end);
-      text = {in, left};
-      if (error != E2BIG) return error;
-    }
-    return 0;
-  }
-
-  iconv_t state_;
-  bool from_utf8_;
-};
-
-/// Converts every string in a value. It goes by way of UTF-8, where it can tell how long a bad character is.
-class Transcoder {
- public:
-  Transcoder(std::string_view from, std::string_view to) : encodings_(iconv_name(from), iconv_name(to)) {
-    static_cast<void>(converters());  // fails at load if it is going to
-  }
-
-  [[nodiscard]] bool changes_encoding() const { return encodings_.first != encodings_.second; }
-
-  Value convert(const Value& value, Arena& arena) const {
-    if (value.is_text()) return convert_text(value.as_text(), arena);
-    if (value.is_array()) {
-      const std::span<Value> items = arena.copy(value.items());
-      for (Value& item : items) item = convert(item, arena);
-      return Value::array(items);
-    }
-    if (!value.is_object()) return value;
-    const std::span<Field> fields = arena.copy(value.fields());
-    for (Field& field : fields) field.value = convert(field.value, arena);
-    return Value::object(fields);
-  }
-
- private:
-  using Encodings = std::pair<std::string, std::string>;
-  struct Converters {
-    explicit Converters(const Encodings& names) : decoder(names.first, "UTF-8"), encoder("UTF-8", names.second) {}
-    Converter decoder;
-    Converter encoder;
-  };
-
-  static std::string iconv_name(std::string_view ruby_name) {
-    std::string name = ascii_upper(trim(ruby_name));
-    // To iconv, no name means the locale's encoding and a slash starts options.
-    if (name.empty() || name.find('/') != std::string::npos) fail("unknown encoding \"{}\"", printable(name));
-    if (name == "ASCII-8BIT" || name == "BINARY") return "US-ASCII";
-    // The C library's own Shift_JIS turns every backslash into a yen sign.
-    return name == "SHIFT_JIS" || name == "SJIS" ? "CP932" : name;
-  }
-
-  [[nodiscard]] Converters& converters() const {
-    thread_local std::map<Encodings, Converters> open;
-    return open.try_emplace(encodings_, encodings_).first->second;
-  }
-
-  Value convert_text(std::string_view text, Arena& arena) const {
-    thread_local std::string decoded;
-    decoded.clear();
-    Converters& both = converters();
-    both.decoder.append(decoded, text);
-    if (encodings_.second == "UTF-8") return Value::text(arena.copy(decoded));
-    return ruby::build_string(arena, [&](std::string& out) { both.encoder.append(out, decoded); });
-  }
-
-  Encodings encodings_;
-};
 
 struct Replace {
   std::string key;
