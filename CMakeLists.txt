@@ -26,7 +26,7 @@ endif()
 add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Wnon-virtual-dtor)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these inside libstdc++'s own string and optional code.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-maybe-uninitialized)
 endif()
 if(LAGLINE_SANITIZERS)
   add_compile_options(-fsanitize=${LAGLINE_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -65,6 +65,7 @@ endfunction()
 
 find_sources(formats_sources formats)
 add_library(formats STATIC ${formats_sources})
+target_compile_definitions(formats PUBLIC LAGLINE_VERSION="${PROJECT_VERSION}")
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::PCRE2 PkgConfig::RAPIDJSON
   PkgConfig::MPACK simdjson::simdjson ZLIB::ZLIB)
@@ -98,8 +99,6 @@ set_source_files_properties(plugins/input/dashboard/dashboard.cpp
 
 add_executable(lagline pipeline/cli/main.cpp)
 target_link_libraries(lagline PRIVATE plugins)
-set_source_files_properties(pipeline/cli/arguments.cpp
-  PROPERTIES COMPILE_DEFINITIONS LAGLINE_VERSION="${PROJECT_VERSION}")
 
 if(LAGLINE_TESTS)
   enable_testing()

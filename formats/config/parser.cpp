@@ -56,7 +56,9 @@ class FileParser {
                                   : std::string(trim(in_.take_while([](char c) { return c != '>' && c != '\n'; })));
     read_tag_end(section.name);
 
+    environment_.enter(section);
     read_body(section, depth);
+    environment_.leave(section);
     const Location closing = in_.location();
     if (!in_.skip("</")) fail_at(section.at, "<{0}> is not closed; add </{0}>", section.name);
     skip_blanks();

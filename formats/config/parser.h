@@ -27,6 +27,9 @@ class ConfigEnvironment {
   virtual std::vector<ConfigFile> include(std::string_view pattern, const Location& from) = 0;
   /// The value of `#{code}`.
   virtual Evaluated evaluate(std::string_view code, const Location& at) = 0;
+  /// The parser has read a section's opening tag, or its closing one.
+  virtual void enter(const Section& /*section*/) {}
+  virtual void leave(const Section& /*section*/) {}
 };
 
 /// Reads fluentd's config syntax into a section with no name. Throws Error at the first fault.

@@ -130,14 +130,31 @@ void Buffer::cut_again(uint64_t chunk_number) {
 }
 
 void Buffer::write(const Batch& batch, Transaction& transaction) {
-  const uint64_t bytes = add(batch, host_.clock.now(), transaction);
+  const uint64_t bytes = add_new(batch, transaction);
   transaction.before_commit([this, bytes] { wait_for_room(bytes); }, in_memory_ ? bytes : 0);
+}
+
+/// Batches that are on their way meanwhile go in above the limit. The memory limit bounds those.
+bool Buffer::offer(const Batch& batch, Transaction& transaction) {
+  if (options_.overflow_action != BufferOptions::Overflow::ThrowException) {
+    write(batch, transaction);
+    return true;
+  }
+  if (figures().available_percent <= 0) return false;
+  const uint64_t bytes = add_new(batch, transaction);
+  transaction.before_commit([] {}, in_memory_ ? bytes : 0);
+  return true;
+}
+
+uint64_t Buffer::add_new(const Batch& batch, Transaction& transaction) {
+  const uint64_t bytes = add(batch, host_.clock.now(), transaction);
   transaction.after_commit([this, bytes, records = batch.records.size()] {
     const std::lock_guard lock(mutex_);
     ++totals_.emit_count;
     totals_.emit_records += records;
     totals_.emit_size += bytes;
   });
+  return bytes;
 }
 
 uint64_t Buffer::add(const Batch& batch, Instant entered, Transaction& transaction) {

@@ -28,6 +28,7 @@ class Buffer final : public Source, public BufferGauge {
   // As Output's.
   void open(Store& store);
   void write(const Batch& batch, Transaction& transaction);
+  bool offer(const Batch& batch, Transaction& transaction);
 
   void start(Emitter& emitter) override;
   Duration poll() override;
@@ -43,6 +44,7 @@ class Buffer final : public Source, public BufferGauge {
   enum class Try { NothingToSend, Progress, Failure };
 
   // Taking records in.
+  uint64_t add_new(const Batch& batch, Transaction& transaction);
   uint64_t add(const Batch& batch, Instant entered, Transaction& transaction);
   void add_again(std::string_view piece, Transaction& transaction);
   void accept(const PieceHead& head, Piece piece);

@@ -1,5 +1,6 @@
 #include "pipeline/buffer/buffered_output.h"
 
+#include "formats/text.h"
 #include "pipeline/buffer/buffer.h"
 #include "pipeline/buffer/fluentd_chunks.h"
 
@@ -33,7 +34,8 @@ void BufferedOutput::configure_buffer(const Setup& setup, std::string_view desti
   use_chunk_keys(options.keys);
   report_fluentd_chunks(options.path.value_or(defaults.fluentd_path), setup.reporter());
 
-  const std::string identity = options.path.value_or(fmt::format("{} {}", section.argument, destination));
+  const std::string identity =
+      options.path.value_or(std::string(trim(fmt::format("{} {} {}", setup.scope(), section.argument, destination))));
   const std::string name = setup.state_name(identity, "a buffer");
   buffer_ = std::make_unique<Buffer>(
       Buffer::Plan{options, *this, add_secondary(setup), name, sections_.slow_flush_log_threshold}, setup);
@@ -55,6 +57,10 @@ void BufferedOutput::open(Store& store) {
 }
 
 void BufferedOutput::write(Batch& batch, Transaction& transaction) const { buffer_->write(batch, transaction); }
+
+bool BufferedOutput::offer(Batch& batch, Transaction& transaction) const {
+  return buffer_ ? buffer_->offer(batch, transaction) : Output::offer(batch, transaction);
+}
 
 void BufferedOutput::for_each_encoded(Chunk& chunk, const std::function<void(std::string_view)>& take) const {
   constexpr size_t kWorthwhilePart = 256 << 10;

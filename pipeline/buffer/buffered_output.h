@@ -25,6 +25,7 @@ class BufferedOutput : public Output {
   /// An override must call this one.
   void open(Store& store) override;
   void write(Batch& batch, Transaction& transaction) const override;
+  bool offer(Batch& batch, Transaction& transaction) const override;
   [[nodiscard]] bool counts_its_deliveries() const override { return buffer_ != nullptr; }
 
   /// Appends the bytes that stand for these records. Any thread may call it, and several at once.
@@ -50,8 +51,8 @@ class BufferedOutput : public Output {
   }
 
   /// Call it from configure(). Unless there is an @id or a `path`, the stored records belong to the output's type,
-  /// its match pattern and `destination`, which shows in the log and so must hold no secret. Within <secondary> it
-  /// makes no buffer, and send() gets the primary's chunks. Throws Error.
+  /// its label, its match pattern and `destination`, which shows in the log and so must hold no secret. Within
+  /// <secondary> it makes no buffer, and send() gets the primary's chunks. Throws Error.
   void configure_buffer(const Setup& setup, std::string_view destination, const BufferDefaults& defaults = {});
   /// Called once while the config loads, with the keys of the chunks that will come: the place to compile
   /// Placeholders. Throws Error.

@@ -53,6 +53,56 @@ auto written_as(std::string_view form) {
   };
 }
 
+/// The further flags that a service file written for fluentd may have.
+void add_fluentds_flags(CLI::App& app, DaemonCommand& command) {
+  app.option_defaults()->group("As in fluentd");
+  app.add_option_function<std::string>(
+         "-i,--inline-config",
+         [&command](std::string text) {
+           for (size_t at = 0; (at = text.find("\\n", at)) != std::string::npos;) text.replace(at, 2, "\n");
+           command.inline_config = std::move(text);
+         },
+         "Add this to the config; \\n starts a new line")
+      ->type_name("TEXT");
+  app.add_option("-d,--daemon", command.pid_file, "Run in the background, with this pid file")->type_name("FILE");
+  app.add_option("--user", command.user, "Run as this user")->type_name("NAME");
+  app.add_option("--group", command.group, "Run with this group")->type_name("NAME");
+  app.add_option("--umask", command.umask, "Run with this umask")->type_name("MODE");
+  const auto add_setting = [&](const char* flag, const char* option, bool is_of_log) {
+    app.add_option_function<std::string>(
+           flag,
+           [=, &command](const std::string& value) {
+             command.settings.push_back({flag, option, value, is_of_log});
+           },
+           fmt::format("As {} in <{}>", option, is_of_log ? "log" : "system"))
+        ->type_name("N");
+  };
+  add_setting("--workers", "workers", false);
+  add_setting("--log-rotate-age", "rotate_age", true);
+  add_setting("--log-rotate-size", "rotate_size", true);
+  app.add_flag_callback(
+      "--without-source",
+      [&command] {
+        command.settings.push_back({"--without-source", "without_source", "true"});
+      },
+      "Start no source, and only send what the buffers hold");
+  app.add_option("--conf-encoding", "The config's encoding, which must be UTF-8")
+      ->check(CLI::IsMember({"utf-8", "utf8", "ascii", "us-ascii"}, CLI::ignore_case).description(""));
+  app.add_flag(
+         "--no-supervisor,--under-supervisor,--use-v1-config,--suppress-config-dump,--strict-config-value,"
+         "--enable-input-metrics,--suppress-repeated-stacktrace,--disable-shared-socket")
+      ->description("Always so");
+  app.add_option_function<std::vector<std::string>>(
+         "-p,-r,-I,-g,-G,--plugin,--gemfile,--gem-path",
+         [](const auto& names) {
+           for (const std::string& name : names) log(LogLevel::Warn, "lagline loads no Ruby, so {} is not used", name);
+         },
+         "Not used, with a warning: lagline loads no Ruby")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  app.option_defaults()->group("Options");
+}
+
 void add_daemon(CLI::App& app) {
   struct Arguments {
     DaemonCommand command;
@@ -69,12 +119,13 @@ void add_daemon(CLI::App& app) {
   app.add_flag("-q,--quiet", given->quiet, "Log less: -q for warnings, -qq for errors");
   app.add_option("--show-plugin-config", given->plugin, "Print a plugin's options, as for input:tail; or all")
       ->type_name("KIND:NAME");
+  add_fluentds_flags(app, given->command);
   app.parse_complete_callback([&app] {
     if (app.get_subcommands().empty()) return;
-    for (const char* flag : {"--dry-run", "--once", "--log", "--verbose", "--quiet", "--show-plugin-config"}) {
-      if (app.count(flag) == 0) continue;
+    for (const CLI::Option* flag : app.get_options()) {
+      if (flag->count() == 0 || flag->get_name() == "--config") continue;
       throw CLI::ValidationError(
-          fmt::format("{} does not go with {}", flag, app.get_subcommands().front()->get_name()));
+          fmt::format("{} does not go with {}", flag->get_name(), app.get_subcommands().front()->get_name()));
     }
   });
   app.callback([&app, given] {
@@ -85,6 +136,9 @@ void add_daemon(CLI::App& app) {
     }
     if (const int shift = given->quiet - given->verbose; shift != 0) {
       given->command.log_level = static_cast<LogLevel>(static_cast<int>(LogLevel::Info) + std::clamp(shift, -2, 2));
+    }
+    if (const std::string& path = given->command.log_path; !path.empty()) {
+      given->command.settings.push_back({"--log", "path", path, true});
     }
     given->command.run();
   });

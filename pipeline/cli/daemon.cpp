@@ -1,118 +1,201 @@
 #include "pipeline/cli/daemon.h"
 
-#include <malloc.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 
-#include <csignal>
-#include <cstring>
-
+#include "pipeline/cli/signals.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/engine.h"
+#include "pipeline/net/http_server.h"
+#include "pipeline/os/process.h"
+#include "pipeline/plugin/handover.h"
 #include "pipeline/status/snapshot.h"
 #include "pipeline/status/status_socket.h"
 
 namespace lagline {
 namespace {
 
-sigset_t answered_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&signals, signal);
-  return signals;
+Section& section_in(Section& parent, const std::string& name) {
+  const auto found = std::ranges::find(parent.sections, name, &Section::name);
+  return found != parent.sections.end() ? *found : parent.sections.emplace_back(Section{.name = name, .at = parent.at});
 }
 
-void prepare_process() {
-  std::signal(SIGPIPE, SIG_IGN);
-  // A limit on file size is then a failed write like any other: reported, and tried again.
-  std::signal(SIGXFSZ, SIG_IGN);
-  // Tailing holds a descriptor for each file, and the usual soft limit is only 1,024.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
+Config read_config(const DaemonCommand& command, const Clock& clock) {
+  Config config = load_config(
+      {command.config_path, fmt::format("{}\n{}", read_whole_file(command.config_path), command.inline_config)}, clock);
+  for (const DaemonCommand::Setting& setting : command.settings) {
+    Section& system = section_in(config.root, "system");
+    (setting.is_of_log ? section_in(system, "log") : system)
+        .set({setting.option, setting.value, {setting.flag}, {setting.flag}});
   }
-  // Batches come and go all the time. By default their pages would go back to the kernel and fault in again.
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  return config;
 }
 
-/// Stops the engine on TERM or INT, or when its time is up. A second signal ends the process at once, which is as
-/// safe as a crash.
-class StopWatcher {
+HttpResponse answer_rpc(const HttpRequest& request, const Controls& controls) {
+  const std::string_view action = request.path.starts_with("/api/") ? std::string_view(request.path).substr(5) : "";
+  const bool reloads = action == "config.reload" || action == "config.gracefulReload";
+  const bool flushes = action == "plugins.flushBuffers" || action == "processes.flushBuffersAndKillWorkers";
+  const bool stops = action == "processes.interruptWorkers" || action == "processes.killWorkers" ||
+                     action == "processes.flushBuffersAndKillWorkers";
+  if (!reloads && !flushes && !stops) return {404, R"({"ok":false})", "application/json"};
+  if (reloads && !controls.reload()) return {500, R"({"ok":false})", "application/json"};
+  if (flushes) controls.flush();
+  if (stops) controls.stop();
+  return {200, R"({"ok":true})", "application/json"};
+}
+
+/// Runs one config after another. A reload is a clean stop and a fresh start within the process, so it loses no more
+/// than those do; the Handover carries what would not survive them.
+class Daemon {
  public:
-  StopWatcher(Engine& engine, std::optional<Duration> time_limit)
-      : thread_([this, &engine, time_limit] { watch(engine, time_limit); }) {}
-  ~StopWatcher() {
-    closing_ = true;
-    waker_.wake();
-    thread_.join();
+  explicit Daemon(const DaemonCommand& command)
+      : command_(command), running_(load(read_config(command, host_.clock))) {}
+
+  void run() {
+    hold_signals();
+    prepare_process();
+    if (!command_.pid_file.empty()) background_.emplace(command_.pid_file);
+    const Controls controls{[this] { stop(); }, [this] { flush(); }, [this] { return reload(); }};
+    const SignalWatcher watcher(controls, command_.time_limit);
+    std::optional<HttpServer> rpc;
+    if (const auto& endpoint = running_.topology->system().rpc) {
+      rpc.emplace(endpoint->address, endpoint->port,
+                  [&](const HttpRequest& each) { return answer_rpc(each, controls); });
+      rpc->start();
+      log(LogLevel::Info, "RPC is at http://{}/api/", rpc->endpoint());
+    }
+
+    start(running_);
+    for (run_engine(); go_over_to_next(); run_engine()) {
+    }
+    log(LogLevel::Info, "stopped");
   }
 
  private:
-  void watch(Engine& engine, std::optional<Duration> time_limit) const {
-    const sigset_t signals = answered_signals();
-    const Descriptor pending(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-    const auto started = std::chrono::steady_clock::now();
-    for (bool signalled = false; !closing_;) {
-      const Duration left = time_limit ? *time_limit - (std::chrono::steady_clock::now() - started) : Duration::max();
-      if (left <= Duration::zero()) {
-        engine.request_stop();
-        time_limit.reset();
-      }
-      waker_.wait(left, pending.get());
-      signalfd_siginfo signal{};
-      if (::read(pending.get(), &signal, sizeof signal) <= 0) continue;
-      // Scripts written for fluentd send these, and by default they would end the process.
-      if (signal.ssi_signo != SIGTERM && signal.ssi_signo != SIGINT) {
-        log(LogLevel::Warn, "{} has no effect; restart lagline to read the config again or reopen the log",
-            sigabbrev_np(static_cast<int>(signal.ssi_signo)));
-        continue;
-      }
-      if (std::exchange(signalled, true)) _exit(1);
-      log(LogLevel::Info, "stopping on {}; a second signal ends the process at once",
-          signal.ssi_signo == SIGINT ? "INT" : "TERM");
-      engine.request_stop();
+  struct Loaded {
+    Config config;
+    std::unique_ptr<Topology> topology;
+  };
+
+  [[nodiscard]] Loaded load(Config config) const {
+    auto topology = std::make_unique<Topology>(config, host_);
+    return {std::move(config), std::move(topology)};
+  }
+
+  void start(const Loaded& loaded) {
+    const SystemOptions& system = loaded.topology->system();
+    set_log_level(command_.log_level.value_or(system.log_level.value_or(LogLevel::Info)));
+    apply_log_settings(system.log_settings());
+    output_permissions() = system.permissions;
+    if (system.process_name) ::prctl(PR_SET_NAME, system.process_name->c_str());
+    auto engine = std::make_unique<Engine>(*loaded.topology);
+
+    const std::lock_guard lock(mutex_);
+    engine_ = std::move(engine);
+    log_settings_ = system.log_settings();
+    if (background_) background_->report_ready(log_settings_.path);
+    host_.handover.end();
+    if (stop_wanted_ || next_) wind_down();
+  }
+
+  void run_engine() {
+    Topology& topology = *running_.topology;
+    const StatusSocket status(root_dir_, [&] { return status_json(topology.roster(), host_.clock.now()); });
+    log(LogLevel::Info, "running {}, with state in {}", command_.config_path, root_dir_);
+    if (command_.once) return engine_->run_once();
+    engine_->run();
+  }
+
+  /// False if the engine stopped for good.
+  bool go_over_to_next() {
+    std::unique_lock lock(mutex_);
+    engine_.reset();
+    if (!next_) return false;
+    Loaded next = *std::exchange(next_, std::nullopt);
+    lock.unlock();
+    running_.topology.reset();
+    try {
+      start(next);
+      running_ = std::move(next);
+      log(LogLevel::Info, "reloaded");
+    } catch (const Error& error) {
+      log(LogLevel::Error, "the new config cannot start, so the old one runs on: {}", error.what());
+      next.topology.reset();
+      running_ = load(std::move(running_.config));
+      start(running_);
+    }
+    return true;
+  }
+
+  // Other threads call what follows.
+
+  void wind_down() {
+    if (!engine_) return;
+    if (next_) host_.handover.begin();
+    engine_->request_stop();
+  }
+
+  void stop() {
+    const std::lock_guard lock(mutex_);
+    stop_wanted_ = true;
+    wind_down();
+  }
+
+  void flush() {
+    const std::lock_guard lock(mutex_);
+    if (!engine_) return;
+    try {
+      apply_log_settings(log_settings_);
+      if (background_) Background::redirect_output(log_settings_.path);
+    } catch (const Error& error) {
+      log(LogLevel::Error, "{}", error.what());
+    }
+    log(LogLevel::Info, "flushing every buffer");
+    engine_->request_flush();
+  }
+
+  bool reload() {
+    try {
+      if (command_.once) fail("--once runs one config to its end");
+      Loaded next = load(read_config(command_, host_.clock));
+      if (next.topology->root_dir() != root_dir_) fail("root_dir cannot change while the daemon runs");
+      const std::lock_guard lock(mutex_);
+      if (stop_wanted_) return false;
+      next_ = std::move(next);
+      wind_down();
+      return true;
+    } catch (const Error& error) {
+      log(LogLevel::Error, "not reloading, so the old config runs on: {}", error.what());
+      return false;
     }
   }
 
-  Waker waker_;
-  std::atomic<bool> closing_ = false;
-  std::thread thread_;
+  const DaemonCommand& command_;
+  const Host host_ = Host::system();
+  std::optional<Background> background_;
+  Loaded running_;
+  const std::string root_dir_ = running_.topology->root_dir();
+
+  std::mutex mutex_;
+  std::unique_ptr<Engine> engine_;  // only the main thread changes it
+  std::optional<Loaded> next_;
+  bool stop_wanted_ = false;
+  LogSettings log_settings_;
 };
-
-void run_daemon(const DaemonCommand& command) {
-  set_log_level(command.log_level.value_or(LogLevel::Info));
-  const Host host = Host::system();
-  Topology topology(load_config_file(command.config_path, host.clock), host);
-  set_log_level(command.log_level.value_or(topology.system().log_level.value_or(LogLevel::Info)));
-  if (command.dry_run) return log(LogLevel::Info, "{} is valid", command.config_path);
-
-  hold_signals();
-  prepare_process();
-  Engine engine(topology);
-  const StatusSocket status(topology.root_dir(), [&] { return status_json(topology.roster(), host.clock.now()); });
-  const StopWatcher watcher(engine, command.time_limit);
-  log(LogLevel::Info, "running {}, with state in {}", command.config_path, topology.root_dir());
-  if (command.once) {
-    engine.run_once();
-  } else {
-    engine.run();
-  }
-  log(LogLevel::Info, "stopped");
-}
 
 }  // namespace
 
-void hold_signals() {
-  const sigset_t signals = answered_signals();
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
-
 void DaemonCommand::run() const {
-  if (!log_path.empty()) log_to_file(log_path);
+  if (!umask.empty()) ::umask(located_at({"--umask"}, [&] { return parse_mode(umask); }));
+  become(user, group);
+  set_log_level(log_level.value_or(LogLevel::Info));
+  apply_log_settings({.path = log_path});
   try {
-    run_daemon(*this);
+    if (!dry_run) return Daemon(*this).run();
+    const Host host = Host::system();
+    const Topology checked(read_config(*this, host.clock), host);
+    set_log_level(log_level.value_or(checked.system().log_level.value_or(LogLevel::Info)));
+    log(LogLevel::Info, "{} is valid", config_path);
   } catch (const std::exception& error) {
     // The caller tells standard error, which nobody may be reading.
     if (!log_path.empty()) log(LogLevel::Error, "{}", error.what());

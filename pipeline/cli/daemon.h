@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "formats/time/instant.h"
 #include "pipeline/log.h"
@@ -9,19 +10,31 @@
 namespace lagline {
 
 struct DaemonCommand {
+  /// A flag that stands for an option of <system> or of its <log>, and wins over it.
+  struct Setting {
+    std::string flag;
+    std::string option;
+    std::string value;
+    bool is_of_log = false;
+  };
+
   std::string config_path;
+  std::string inline_config;
   std::string log_path;
   std::optional<LogLevel> log_level;
+  std::vector<Setting> settings;
   bool dry_run = false;
   bool once = false;
   /// Stop by itself after this long.
   std::optional<Duration> time_limit;
 
+  std::string pid_file;  // if set, it runs in the background
+  std::string user;
+  std::string group;
+  std::string umask;
+
   /// Returns after a clean stop. Throws Error.
   void run() const;
 };
-
-/// Keeps the signals that the daemon answers for it to take. Call it before starting any thread.
-void hold_signals();
 
 }  // namespace lagline

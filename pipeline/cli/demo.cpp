@@ -8,6 +8,7 @@
 
 #include "formats/time/iso8601.h"
 #include "pipeline/cli/daemon.h"
+#include "pipeline/cli/signals.h"
 #include "pipeline/net/http_server.h"
 #include "pipeline/os/descriptor.h"
 #include "pipeline/plugin/host.h"

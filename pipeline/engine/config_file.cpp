@@ -1,5 +1,6 @@
 #include "pipeline/engine/config_file.h"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 
@@ -22,7 +23,8 @@ ruby::Object give_no_text(const ruby::Context& /*context*/) {
   throw NoText{Kind};
 }
 
-ruby::Object first_worker(const ruby::Context& /*context*/) { return Value::text("0"); }
+/// There is no record at load, so the tag's place is free to carry this.
+ruby::Object worker_id(const ruby::Context& context) { return Value::text(context.tag); }
 
 class SystemEnvironment final : public ConfigEnvironment {
  public:
@@ -43,33 +45,61 @@ class SystemEnvironment final : public ConfigEnvironment {
   Evaluated evaluate(std::string_view code, const Location& at) override {
     const std::array<ruby::Variable, 4> variables{{
         ruby::kHostname,
-        {"worker_id", ruby::Type::String, first_worker},
+        {"worker_id", ruby::Type::String, worker_id},
         {"use_nil", ruby::Type::Nil, give_no_text<Parameter::Kind::Nil>},
         {"use_default", ruby::Type::Nil, give_no_text<Parameter::Kind::Default>},
     }};
-    const ruby::Expression expression(code, at, {variables, {&this_machine(), &clock_}});
     Arena arena;
     Record no_record(arena, clock_.now());
     try {
-      return {to_text(expression.evaluate(no_record, ""))};
+      const ruby::Expression expression(code, at, {variables, {&this_machine(), &clock_}});
+      return {to_text(expression.evaluate(no_record, worker_))};
     } catch (const NoText& instead) {
       return {"", instead.kind};
+    } catch (const Error& error) {
+      faults.emplace_back(error.where().value_or(at), error.cause());
+      return {"0"};
     }
   }
 
+  void enter(const Section& section) override {
+    if (section.name == "worker") worker_ = section.argument.substr(0, section.argument.find('-'));
+  }
+  void leave(const Section& section) override {
+    if (section.name == "worker") worker_ = "0";
+  }
+
+  std::vector<Error> faults;
+
  private:
   const Clock& clock_;
+  std::string worker_ = "0";
 };
 
 }  // namespace
 
-Section load_config(const ConfigFile& file, const Clock& clock) {
+Config load_config(const ConfigFile& file, const Clock& clock) {
   SystemEnvironment environment(clock);
-  return parse_config(file, environment);
+  try {
+    return {parse_config(file, environment), std::move(environment.faults)};
+  } catch (const Error& error) {
+    environment.faults.push_back(error);
+    throw_all(std::move(environment.faults));
+  }
 }
 
-Section load_config_file(const std::string& path, const Clock& clock) {
+Config load_config_file(const std::string& path, const Clock& clock) {
   return load_config({path, read_whole_file(path)}, clock);
+}
+
+void throw_all(std::vector<Error> errors) {
+  std::ranges::stable_sort(errors, {}, [](const Error& error) {
+    const Location at = error.where().value_or(Location{});
+    return std::pair(at.file, at.line);
+  });
+  std::string lines;
+  for (const Error& error : errors) lines.append(lines.empty() ? "" : "\n").append(error.what());
+  throw Error(lines);
 }
 
 }  // namespace lagline

@@ -7,8 +7,18 @@
 
 namespace lagline {
 
-/// Parses a config with this machine's files behind `@include` and its environment behind "#{...}". Throws Error.
-Section load_config(const ConfigFile& file, const Clock& clock);
-Section load_config_file(const std::string& path, const Clock& clock);
+struct Config {
+  Section root;
+  /// Of each "#{...}" that could not be evaluated. They are kept so that one run can report them with all the rest.
+  std::vector<Error> faults;
+};
+
+/// Parses a config with this machine's files behind `@include` and its environment behind "#{...}". Throws Error for
+/// a fault of syntax.
+Config load_config(const ConfigFile& file, const Clock& clock);
+Config load_config_file(const std::string& path, const Clock& clock);
+
+/// Throws one Error that lists them all, a line each and in the order of their places.
+[[noreturn]] void throw_all(std::vector<Error> errors);
 
 }  // namespace lagline

@@ -30,16 +30,27 @@ Engine::Engine(Topology& topology)
     committer_.reporter().collect(out);
   });
 
-  // Senders and readers start first, so that a reader that starts from "now" misses nothing of this run.
-  const auto& inputs = topology_.inputs();
-  for (const Topology::Input& input : inputs) {
+  for (const Topology::Input& input : topology_.inputs()) {
     lanes_.emplace_back(input, Lane::Shared{store_, committer_, budget_, workers_, stopping_});
   }
-  for (auto lane = lanes_.rbegin(); lane != lanes_.rend(); ++lane) {
-    lane->input().source->start(*lane);
-    lane->flush();
+  start_sources();
+}
+
+void Engine::start_sources() {
+  // Senders and readers start first, so that a reader that starts from "now" misses nothing of this run.
+  auto lane = lanes_.rbegin();
+  try {
+    for (; lane != lanes_.rend(); ++lane) {
+      lane->input().source->start(*lane);
+      lane->flush();
+    }
+    store_.commit();
+  } catch (const Error&) {
+    // Those that did start give back what a reload handed them.
+    stopping_ = true;
+    for (auto started = lane.base(); started != lanes_.end(); ++started) stop_source(*started);
+    throw;
   }
-  store_.commit();
 }
 
 Engine::~Engine() {
@@ -94,14 +105,16 @@ void Engine::settle() {
 
 void Engine::stop() {
   stopping_ = true;
-  for (Lane& lane : lanes_) {
-    guarded(lane, [&] {
-      lane.input().source->stop();
-      lane.sync();
-    });
-  }
+  for (Lane& lane : lanes_) stop_source(lane);
   for (const Reporter& reporter : topology_.roster().plugins) reporter.log_dropped();
   if (failure_) std::rethrow_exception(failure_);
+}
+
+void Engine::stop_source(Lane& lane) {
+  guarded(lane, [&] {
+    lane.input().source->stop();
+    lane.sync();
+  });
 }
 
 void Engine::run_lanes(Until until) {

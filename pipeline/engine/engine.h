@@ -33,6 +33,8 @@ class Engine {
  private:
   enum class Until { Stopped, InputsDrained };
 
+  void start_sources();
+  void stop_source(Lane& lane);
   void run_lanes(Until until);
   void catch_up(size_t first);
   void drain(Lane& lane);

@@ -19,11 +19,17 @@ void Router::add(TagPattern pattern, const Outlet& outlet) {
   rules_.push_back({std::move(pattern), &outlet, nullptr, &outlet.reporter()});
 }
 
+void Router::add_rules_of(const Router& other, size_t first) {
+  rules_.insert(rules_.end(), other.rules_.begin() + static_cast<ptrdiff_t>(first), other.rules_.end());
+}
+
 void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const {
   const std::shared_ptr<const Route> route = route_for(batch.tag);
   for (const Rule* rule : route->filters) {
     rule->reporter->count_in(batch.records.size());
     rule->filter->apply(batch, rejected, *rule->reporter);
+    rule->filter->observe(batch, transaction);
+    transaction.sign_effects(rule->reporter->id());
     rule->reporter->count_out(batch.records.size());
   }
 

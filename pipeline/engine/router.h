@@ -16,6 +16,9 @@ class Router final : public Routes {
  public:
   void add(TagPattern pattern, std::unique_ptr<Filter> filter, Reporter& reporter);
   void add(TagPattern pattern, const Outlet& outlet);
+  /// Adds the rules that `other` has now, from the `first` on. They stay the same plugins.
+  void add_rules_of(const Router& other, size_t first = 0);
+  [[nodiscard]] size_t size() const { return rules_.size(); }
   /// Where records that a plugin rejects go.
   void send_rejected_to(const Router& error_label) { error_label_ = &error_label; }
 
@@ -31,7 +34,7 @@ class Router final : public Routes {
   struct Rule {
     TagPattern pattern;
     const Outlet* outlet;  // null for a filter
-    std::unique_ptr<Filter> filter;
+    std::shared_ptr<const Filter> filter;
     Reporter* reporter;
   };
   struct Route {

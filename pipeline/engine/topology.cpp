@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "formats/text.h"
+#include "pipeline/buffer/figures.h"
+#include "pipeline/buffer/fluentd_chunks.h"
+#include "pipeline/engine/own_log.h"
 #include "pipeline/status/snapshot.h"
 
 namespace lagline {
@@ -10,16 +13,14 @@ namespace {
 
 constexpr std::string_view kTopLevel = "@ROOT";
 constexpr std::string_view kErrorLabel = "@ERROR";
+constexpr std::string_view kOwnLogLabel = "@FLUENT_LOG";
 constexpr std::string_view kDefaultStreamType = "embedded";
 
-[[noreturn]] void throw_all(std::vector<Error> errors) {
-  std::ranges::stable_sort(errors, {}, [](const Error& error) {
-    const Location at = error.where().value_or(Location{});
-    return std::pair(at.file, at.line);
-  });
-  std::string lines;
-  for (const Error& error : errors) lines.append(lines.empty() ? "" : "\n").append(error.what());
-  throw Error(lines);
+/// Whether a <match> asks for the daemon's own log by name, as <match **> does not.
+bool asks_for_own_log(const Section& rule) {
+  return rule.name == "match" && std::ranges::any_of(split(rule.argument, ' '), [](std::string_view pattern) {
+           return pattern.starts_with("fluent.");
+         });
 }
 
 }  // namespace
@@ -28,26 +29,94 @@ class Topology::Builder final : Wiring {
  public:
   explicit Builder(Topology& built) : built_(built), loading_{built.host_, built.metrics_, built.roster_, *this} {}
 
-  void build(const Section& config) {
-    check_contents(config, {"source", "filter", "match", "label", "stream", "system"});
-    read_system(config);
-    list_ = &built_.routers_[std::string(kTopLevel)];
-    for_each(config, {"stream"}, &Builder::add_stream);
-    for_each(config, {"label"}, &Builder::name_label);
-    for_each(config, {"filter", "match"}, &Builder::add_rule);
-    for_each(config, {"label"}, &Builder::fill_label);
-    for_each(config, {"source"}, &Builder::add_input);
+  void build(const Config& config) {
+    const Section& root = config.root;
+    check_contents(root, {"source", "filter", "match", "label", "stream", "system", "worker"});
+    read_system(root);
+    for_each(root, {"stream"}, &Builder::add_stream);
+    add_plugins(root);
     if (loading_.errors.empty()) {
-      for (const auto& check : loading_.last_checks) noting_errors(config.at, check);
+      for (const auto& check : loading_.last_checks) noting_errors(root.at, check);
     }
-    if (!loading_.errors.empty()) throw_all(std::move(loading_.errors));
+    throw_errors_beside(config.faults);
 
-    connect_error_label();
+    for (const Input& input : built_.inputs_) look_for_fluentd_chunks(input);
+    add_own_log(root);
+    connect_error_labels();
     for (const Input& input : built_.inputs_) connect_to_streams(input);
     order_inputs();
   }
 
  private:
+  /// What is wrong with a value that could not be evaluated would be no news.
+  void throw_errors_beside(const std::vector<Error>& faults) {
+    std::erase_if(loading_.errors, [&](const Error& error) {
+      return error.where() && std::ranges::any_of(faults, [&](const Error& fault) {
+               return fault.where()->line == error.where()->line && fault.where()->file == error.where()->file;
+             });
+    });
+    loading_.errors.insert(loading_.errors.end(), faults.begin(), faults.end());
+    if (!loading_.errors.empty()) throw_all(std::move(loading_.errors));
+  }
+
+  /// A <worker>'s sources see the top level's rules and then its own. The top level's see those of every worker, as in
+  /// fluentd they would run in each.
+  void add_plugins(const Section& root) {
+    Router& top_level = *(list_ = &list_named(kTopLevel));
+    for_each(root, {"label"}, &Builder::name_label);
+    for_each_worker(root, [&](const Section& worker) { for_each(worker, {"label"}, &Builder::name_label); });
+    add_rules(root);
+    Router shared;
+    shared.add_rules_of(top_level);
+    for_each_worker(root, [&](const Section& worker) {
+      check_contents(worker, {"source", "filter", "match", "label"});
+      noting_errors(worker.at, [&] { check_worker_numbers(worker.argument); });
+      if (list_->size() == 0) list_->add_rules_of(shared);
+      const size_t first_own = list_->size();
+      add_rules(worker);
+      top_level.add_rules_of(*list_, first_own);
+    });
+    if (built_.system_.without_source) return;
+    for_each(root, {"source"}, &Builder::add_input);
+    for_each_worker(root, [&](const Section& worker) { for_each(worker, {"source"}, &Builder::add_input); });
+  }
+
+  void for_each_worker(const Section& root, const std::function<void(const Section&)>& add) {
+    for (const Section& section : root.sections) {
+      if (section.name != "worker") continue;
+      worker_ = "<worker " + section.argument + ">";
+      Router* outer = std::exchange(list_, &list_named(kTopLevel));
+      add(section);
+      list_ = outer;
+      worker_.clear();
+    }
+  }
+
+  void check_worker_numbers(std::string_view range) const {
+    const std::vector<std::string_view> ends = split(range, '-');
+    const std::optional<int64_t> first = ends.empty() ? std::nullopt : parse_integer(trim(ends.front()));
+    const std::optional<int64_t> last = ends.empty() ? std::nullopt : parse_integer(trim(ends.back()));
+    if (ends.size() > 2 || !first || !last || *first > *last) fail("write <worker 0> or <worker 0-3>");
+    if (*last < built_.system_.workers) return;
+    fail("there is no worker {}, since they count from 0 and <system> has workers {}", *last, built_.system_.workers);
+  }
+
+  void add_rules(const Section& parent) {
+    for_each(parent, {"filter", "match"}, &Builder::add_rule);
+    for_each(parent, {"label"}, &Builder::fill_label);
+  }
+
+  Router& list_named(std::string_view label) { return built_.routers_[{worker_, std::string(label)}]; }
+
+  /// The worker's own, else the top level's, else any worker's; or null.
+  Router* find_list(const std::string& worker, std::string_view label) const {
+    Router* found = nullptr;
+    for (auto& [name, router] : built_.routers_) {
+      if (name.second == label && (found == nullptr || name.first == worker)) found = &router;
+    }
+    return found;
+  }
+
   /// Runs `action`, and notes its Error instead of passing it on.
   void noting_errors(const Location& at, const std::function<void()>& action) {
     try {
@@ -88,9 +157,6 @@ class Topology::Builder final : Wiring {
     }
     Reporter reporter("system", "system", "system", built_.host_.clock);
     configure(built_.system_, Setup(first != nullptr ? *first : absent, loading_, reporter));
-    if (first != nullptr && built_.system_.root_dir == "") {
-      loading_.errors.emplace_back(first->find("root_dir")->value_at, "root_dir: it cannot be empty");
-    }
   }
 
   void add_stream(const Section& section) {
@@ -103,13 +169,16 @@ class Topology::Builder final : Wiring {
 
   void name_label(const Section& section) {
     if (section.argument.empty()) fail("<label> needs a name, as in <label @ERROR>");
-    if (!built_.routers_.try_emplace(section.argument).second) fail("the label {} exists already", section.argument);
+    if (!built_.routers_.try_emplace({worker_, section.argument}).second)
+      fail("the label {} exists already", section.argument);
   }
 
   void fill_label(const Section& section) {
     check_contents(section, {"filter", "match"});
-    Router* outer = std::exchange(list_, &built_.routers_[section.argument]);
+    Router* outer = std::exchange(list_, &list_named(section.argument));
+    label_ = section.argument;
     for_each(section, {"filter", "match"}, &Builder::add_rule);
+    label_.clear();
     list_ = outer;
     if (section.find_section("match") == nullptr) fail("<label {}> needs a <match>", section.argument);
   }
@@ -142,6 +211,16 @@ class Topology::Builder final : Wiring {
     built_.inputs_.push_back({source, &setup.reporter(), &router, reads, &station});
   }
 
+  void add_own_log(const Section& root) {
+    const Router* router = find_list("", kOwnLogLabel);
+    if (router == nullptr && std::ranges::any_of(root.sections, asks_for_own_log)) router = list_;
+    if (router == nullptr) return;
+    Reporter& reporter =
+        built_.roster_.plugins.emplace_back(std::string(kOwnLogLabel), "input", "log", built_.host_.clock);
+    Source& source = *built_.sources_.emplace_back(std::make_unique<OwnLog>(*router, reporter, built_.host_.clock));
+    built_.inputs_.push_back({&source, &reporter, router, nullptr, &add_station(Role::Intake, source, reporter)});
+  }
+
   void add_sender(Source& sender, Reporter& reporter) override {
     built_.inputs_.push_back({&sender, &reporter, list_, nullptr, &add_station(Role::Sender, sender, reporter)});
   }
@@ -152,11 +231,13 @@ class Topology::Builder final : Wiring {
 
   const Router& routes(const Parameter* label) override {
     if (label == nullptr || label->kind != Parameter::Kind::Text) return *list_;
-    if (const auto found = built_.routers_.find(label->value); found != built_.routers_.end()) return found->second;
+    if (const Router* found = find_list(worker_, label->value)) return *found;
     std::vector<std::string_view> names;
-    for (const auto& each : built_.routers_) names.emplace_back(each.first);
+    for (const auto& each : built_.routers_) names.emplace_back(each.first.second);
     fail_at(label->value_at, "there is no <label {}>{}", label->value, suggestion(label->value, names));
   }
+
+  [[nodiscard]] std::string scope() const override { return worker_ + label_; }
 
   Setup setup_for(const Section& section, PluginKind kind, std::string_view default_type = {}) {
     const Parameter* written_type = find_system_parameter(section, "@type");
@@ -170,6 +251,7 @@ class Topology::Builder final : Wiring {
     for (int number = 2; written_id == nullptr && taken(); ++number) id = fmt::format("{}#{}", stem, number);
 
     Setup setup(section, loading_, reporters.emplace_back(id, std::string(name_of(kind)), type, built_.host_.clock));
+    built_.roster_.sections[&setup.reporter()] = section;
     if (written_id != nullptr) setup.claim("the @id " + id, "give each plugin its own");
     if (const Parameter* level = find_system_parameter(section, "@log_level")) {
       const auto* const known = std::ranges::find(kLogLevelNames, level->value);
@@ -181,11 +263,19 @@ class Topology::Builder final : Wiring {
     return setup;
   }
 
-  void connect_error_label() {
-    const auto error_label = built_.routers_.find(kErrorLabel);
-    if (error_label == built_.routers_.end()) return;
+  /// Where fluentd keeps a file buffer that has an @id and no path.
+  void look_for_fluentd_chunks(const Input& input) const {
+    if (!built_.system_.root_dir || dynamic_cast<const BufferGauge*>(input.source) == nullptr) return;
+    for (int64_t worker = 0; worker < built_.system_.workers; ++worker) {
+      report_fluentd_chunks(fmt::format("{}/worker{}/{}/buffer", built_.root_dir(), worker, input.reporter->id()),
+                            *input.reporter);
+    }
+  }
+
+  void connect_error_labels() {
     for (auto& [name, router] : built_.routers_) {
-      if (name != kErrorLabel) router.send_rejected_to(error_label->second);
+      const Router* error_label = name.second != kErrorLabel ? find_list(name.first, kErrorLabel) : nullptr;
+      if (error_label != nullptr) router.send_rejected_to(*error_label);
     }
   }
 
@@ -228,10 +318,13 @@ class Topology::Builder final : Wiring {
 
   Topology& built_;
   Loading loading_;
-  Router* list_ = nullptr;  // the one that is being filled
+  // The list that is being filled, and where it stands.
+  Router* list_ = nullptr;
+  std::string worker_;
+  std::string label_;
 };
 
-Topology::Topology(const Section& config, Host host) : host_(std::move(host)), config_path_(config.at.file) {
+Topology::Topology(const Config& config, Host host) : host_(std::move(host)), config_path_(config.root.at.file) {
   Builder(*this).build(config);
   metrics_.add([this](MetricWriter& out) {
     for (const Reporter& reporter : roster_.plugins) reporter.collect(out);

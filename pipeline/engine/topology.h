@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "pipeline/engine/config_file.h"
 #include "pipeline/engine/router.h"
 #include "pipeline/engine/system_options.h"
 #include "pipeline/plugin/roster.h"
@@ -26,7 +27,7 @@ class Topology {
   };
 
   /// Throws one Error that lists every problem, a line each.
-  Topology(const Section& config, Host host);
+  Topology(const Config& config, Host host);
   Topology(const Topology&) = delete;
 
   [[nodiscard]] const Host& host() const { return host_; }
@@ -48,7 +49,8 @@ class Topology {
   Metrics metrics_;
   Roster roster_;
   std::vector<std::unique_ptr<Stream>> streams_;
-  std::map<std::string, Router, std::less<>> routers_;
+  /// By the <worker> that they stand in, which is empty for none, and their label.
+  std::map<std::pair<std::string, std::string>, Router> routers_;
   std::deque<Outlet> outlets_;
   std::vector<std::unique_ptr<Source>> sources_;
   std::vector<Input> inputs_;

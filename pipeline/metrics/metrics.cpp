@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "formats/error.h"
 #include "formats/text.h"
+#include "pipeline/metrics/user_metric.h"
 
 namespace lagline {
 
@@ -35,7 +37,15 @@ MetricWriter::MetricWriter() : families_(std::make_unique<Families>()) {}
 MetricWriter::~MetricWriter() = default;
 
 void MetricWriter::counter(const Metric& metric, const Labels& labels, uint64_t value) {
-  families_->add(metric, prometheus::MetricType::Counter, labels).counter.value = static_cast<double>(value);
+  real_counter(metric, labels, static_cast<double>(value));
+}
+
+void MetricWriter::real_counter(const Metric& metric, const Labels& labels, double value) {
+  families_->add(metric, prometheus::MetricType::Counter, labels).counter.value = value;
+}
+
+void MetricWriter::summary(const Metric& metric, const Labels& labels, uint64_t count, double sum) {
+  families_->add(metric, prometheus::MetricType::Summary, labels).summary = {count, sum};
 }
 
 void MetricWriter::gauge(const Metric& metric, const Labels& labels, double value) {
@@ -54,6 +64,14 @@ void MetricWriter::histogram(const Metric& metric, const Labels& labels, std::sp
 }
 
 std::string MetricWriter::text() const { return prometheus::TextSerializer().Serialize(families_->all); }
+
+UserMetric& Metrics::share(const std::string& name, std::shared_ptr<UserMetric> metric) {
+  const auto [entry, is_new] = shared_.emplace(name, metric);
+  if (!entry->second->is_like(*metric))
+    fail("the metric {} is defined elsewhere with another type or other buckets", name);
+  if (is_new) add([metric = std::move(metric)](MetricWriter& out) { metric->collect(out); });
+  return *entry->second;
+}
 
 std::string Metrics::scrape() const {
   MetricWriter writer;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,6 +11,8 @@
 #include <vector>
 
 namespace lagline {
+
+class UserMetric;
 
 struct Metric {
   std::string_view name;
@@ -29,6 +32,8 @@ class MetricWriter {
   ~MetricWriter();
 
   void counter(const Metric& metric, const Labels& labels, uint64_t value);
+  void real_counter(const Metric& metric, const Labels& labels, double value);
+  void summary(const Metric& metric, const Labels& labels, uint64_t count, double sum);
   void gauge(const Metric& metric, const Labels& labels, double value);
   /// `counts` has one entry for each upper bound and one for all that is above; they are not cumulative.
   void histogram(const Metric& metric, const Labels& labels, std::span<const double> bounds,
@@ -49,10 +54,13 @@ class Metrics {
   using Collector = std::function<void(MetricWriter&)>;
 
   void add(Collector collector) { collectors_.push_back(std::move(collector)); }
+  /// The one metric of this name, which is `metric` unless a plugin has defined it before. Throws Error if they differ.
+  UserMetric& share(const std::string& name, std::shared_ptr<UserMetric> metric);
   [[nodiscard]] std::string scrape() const;
 
  private:
   std::vector<Collector> collectors_;
+  std::map<std::string, std::shared_ptr<UserMetric>> shared_;
 };
 
 }  // namespace lagline

@@ -7,6 +7,8 @@
 
 namespace lagline {
 
+class Transaction;
+
 /// What a filter decided about one record.
 struct Verdict {
   enum class Kind { Keep, Drop, Reject };
@@ -27,6 +29,8 @@ class Filter : public Plugin {
 
   /// Any thread may call it, and several at once.
   virtual void apply(Batch& batch, Batch& rejected, Reporter& reporter) const = 0;
+  /// Called with what apply() left, for a filter with an effect that must keep the records' order, such as printing.
+  virtual void observe(const Batch& /*batch*/, Transaction& /*transaction*/) const {}
 
  protected:
   static void set_aside(const Record& record, const Verdict& verdict, Batch& rejected, Reporter& reporter);

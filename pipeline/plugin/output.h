@@ -20,6 +20,12 @@ class Output : public Plugin {
   /// change the batch, which is freed when it returns.
   virtual void write(Batch& batch, Transaction& transaction) const = 0;
 
+  /// Like write(), but where that would make the source wait for room, it takes nothing and returns false.
+  virtual bool offer(Batch& batch, Transaction& transaction) const {
+    write(batch, transaction);
+    return true;
+  }
+
   /// True if a commit does not yet deliver its records, so that it calls Reporter::count_out() itself.
   [[nodiscard]] virtual bool counts_its_deliveries() const { return false; }
 };
@@ -34,8 +40,12 @@ class Outlet {
 
   /// As Output::write().
   void write(Batch& batch, Transaction& transaction) const;
+  /// As Output::offer(). What it does not take is counted as dropped.
+  bool offer(Batch& batch, Transaction& transaction) const;
 
  private:
+  void book(size_t count, Transaction& transaction) const;
+
   std::unique_ptr<Output> output_;  // null only while a config with errors loads
   Reporter& reporter_;
 };

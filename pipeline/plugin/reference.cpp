@@ -64,14 +64,36 @@ std::string escape_markdown(std::string_view text) {
   return out;
 }
 
-void append_markdown(std::string& out, std::string_view title, const Description& description) {
+/// The first plugin to show each run of a section's options, by their text.
+using Shown = std::map<std::string, std::string>;
+
+/// A section that several plugins share, such as <buffer>, is spelt out once.
+std::vector<Entry> without_repeats(const std::vector<Entry>& entries, std::string_view title, Shown& shown) {
+  std::vector<Entry> kept;
+  for (auto entry = entries.begin(); entry != entries.end();) {
+    const auto next = std::find_if(entry + 1, entries.end(), [](const Entry& each) { return each.depth == 0; });
+    std::string text = entry->name;
+    for (auto each = entry + 1; each != next; ++each)
+      text += each->name + each->default_text.value_or("") + each->meaning;
+    const auto [first, is_new] = shown.emplace(text, title);
+    const bool is_repeat = !is_new && next - entry > 2;
+    kept.insert(kept.end(), entry, is_repeat ? entry + 1 : next);
+    if (is_repeat) kept.back().meaning += fmt::format(" Its options are as under {}.", first->second);
+    entry = next;
+  }
+  return kept;
+}
+
+void append_markdown(std::string& out, std::string_view title, const Description& description, Shown& shown) {
   out += fmt::format("\n## {}\n\n{}\n", title, escape_markdown(description.summary));
-  const std::vector<Entry> entries = entries_of(description);
+  const std::vector<Entry> entries = without_repeats(entries_of(description), title, shown);
   if (!entries.empty()) out += "\n| Option | Type | Default | Meaning |\n|---|---|---|---|\n";
   for (const Entry& entry : entries) {
-    const std::string shown = entry.required ? "required" : entry.default_text ? "`" + *entry.default_text + "`" : "";
+    const std::string fallback = entry.required       ? "required"
+                                 : entry.default_text ? "`" + *entry.default_text + "`"
+                                                      : "";
     out += fmt::format("| {}`{}` | {} | {} | {} |\n", entry.depth > 0 ? "&emsp;" : "", entry.name, entry.type,
-                       escape_markdown(shown), escape_markdown(entry.meaning));
+                       escape_markdown(fallback), escape_markdown(entry.meaning));
   }
   for (const Description::Refusal& refusal : description.refusals) {
     out += fmt::format("\n`{}` is refused: {}.\n", refusal.name, escape_markdown(refusal.why));
@@ -109,9 +131,10 @@ std::string plugin_reference(const Description& system) {
       "`lagline --show-plugin-config all` prints this page from the plugins' own declarations, and\n"
       "`lagline --show-plugin-config input:tail` prints one plugin. [Configuration](configuration.md) has the syntax\n"
       "and the types.\n";
-  append_markdown(out, "system", system);
+  Shown shown;
+  append_markdown(out, "system", system, shown);
   for (const PluginType& type : plugin_types()) {
-    append_markdown(out, fmt::format("{}: {}", name_of(type.kind), type.name), type.describe());
+    append_markdown(out, fmt::format("{}: {}", name_of(type.kind), type.name), type.describe(), shown);
   }
   return out;
 }

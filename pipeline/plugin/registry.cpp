@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/text.h"
+#include "pipeline/plugin/flat_options.h"
 
 namespace lagline {
 namespace {
@@ -46,9 +47,10 @@ std::unique_ptr<Plugin> create_plugin(PluginKind kind, const Setup& setup, std::
   try {
     if (written == nullptr && default_type.empty()) fail("<{}> needs @type", section.name);
     const PluginType& type = find_plugin_type(kind, written != nullptr ? written->value : default_type);
-    return type.create(setup, system_keys(kind, section));
+    const Section nested = nest_flat_options(section, type.describe());
+    return type.create(setup.nested(nested), system_keys(kind, section));
   } catch (const Error& error) {
-    setup.add_error({written != nullptr ? written->value_at : section.at, error.cause()});
+    setup.add_error({error.where().value_or(written != nullptr ? written->value_at : section.at), error.cause()});
     return nullptr;
   }
 }

@@ -52,7 +52,7 @@ void Reporter::log_dropped() const {
 Labels Reporter::labels() const { return {{"plugin_id", id_}, {"category", category_}, {"type", type_}}; }
 
 Reporter::Counts Reporter::counts() const {
-  Counts counts{in_, out_};
+  Counts counts{in_, out_, batches_in_};
   const std::lock_guard lock(mutex_);
   for (const auto& [reason, tally] : dropped_) counts.dropped[reason] = tally.total;
   for (const auto& [event, tally] : events_) counts.events[event] = tally.total;

@@ -34,7 +34,10 @@ class Reporter {
     if (level >= level_.value_or(log_level())) write(level, fmt::format(format, std::forward<Args>(args)...));
   }
 
-  void count_in(uint64_t records) { in_.fetch_add(records, std::memory_order_relaxed); }
+  void count_in(uint64_t records) {
+    in_.fetch_add(records, std::memory_order_relaxed);
+    batches_in_.fetch_add(1, std::memory_order_relaxed);
+  }
   void count_out(uint64_t records) { out_.fetch_add(records, std::memory_order_relaxed); }
 
   /// Counts records that leave the normal path. With `explain` it also warns: ten times, then every ten seconds.
@@ -45,6 +48,7 @@ class Reporter {
   struct Counts {
     uint64_t in = 0;
     uint64_t out = 0;
+    uint64_t batches_in = 0;
     std::map<std::string, uint64_t> dropped;
     std::map<std::string, uint64_t> events;
   };
@@ -75,6 +79,7 @@ class Reporter {
   std::optional<LogLevel> level_;
   std::atomic<uint64_t> in_ = 0;
   std::atomic<uint64_t> out_ = 0;
+  std::atomic<uint64_t> batches_in_ = 0;
 
   mutable std::mutex mutex_;
   Tallies dropped_;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <vector>
 
+#include "formats/config/section.h"
 #include "pipeline/flow/disk_watch.h"
 #include "pipeline/flow/station.h"
 #include "pipeline/plugin/reporter.h"
@@ -17,7 +18,8 @@ class Monitor;
 class Roster {
  public:
   std::deque<Reporter> plugins;
-  std::deque<Station> stations;  // one for each source and sender
+  std::map<const Reporter*, Section> sections;  // as written
+  std::deque<Station> stations;                 // one for each source and sender
   std::vector<const Consumer*> consumers;
   std::vector<const Monitor*> monitors;
   Instant started;  // when the config began to run

@@ -79,6 +79,13 @@ class Schema {
     Group::describe(group);
   }
 
+  /// Takes in the options of a base class.
+  template <class Base>
+  void include_base() {
+    Schema<Base> base(description_, [locate = locate_](void* target) -> Base& { return locate(target); });
+    Base::describe(base);
+  }
+
   /// A subsection that may be left out, and then has its defaults.
   template <class Nested>
   SectionSpec& section(std::string_view name, Nested T::*member) {

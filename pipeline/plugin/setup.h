@@ -25,6 +25,7 @@ class Wiring {
   virtual const Outlet& add_output(const Section& section) = 0;
   virtual void add_sender(Source& sender, Reporter& reporter) = 0;
   virtual const Routes& routes(const Parameter* label) = 0;
+  [[nodiscard]] virtual std::string scope() const = 0;
 };
 
 /// What all the plugins of one config share while it loads.
@@ -74,6 +75,8 @@ class Setup {
   void add_sender(Source& sender) const { loading_.wiring.add_sender(sender, reporter_); }
   /// The list that `label` names; without one, the list that this plugin stands in. Throws Error.
   [[nodiscard]] const Routes& routes(const Parameter* label) const { return loading_.wiring.routes(label); }
+  /// The <worker> and the <label> that this plugin stands in; empty at the top level.
+  [[nodiscard]] std::string scope() const { return loading_.wiring.scope(); }
 
   /// Runs `check` when every plugin has been made, if nothing else is wrong. An Error that it throws is noted.
   void once_loaded(std::function<void()> check) const { loading_.last_checks.push_back(std::move(check)); }

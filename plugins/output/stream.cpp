@@ -31,6 +31,11 @@ struct StreamOutput final : OptionallyBufferedOutput {
     OptionallyBufferedOutput::write(batch, transaction);
   }
 
+  bool offer(Batch& batch, Transaction& transaction) const override {
+    transaction.note_stream(stream_name);
+    return OptionallyBufferedOutput::offer(batch, transaction);
+  }
+
   void deliver(Batch& batch, Transaction& transaction) const override {
     if (inject) inject->apply(batch);
     stream_->append(batch, partition_key ? &*partition_key : nullptr, transaction);

@@ -441,6 +441,7 @@ TEST_CASE_FIXTURE(BufferRig, "chunks that fluentd has left are reported while th
   }
   CHECK(errors_in(config("path $DIR/old")) == "no error");
   CHECK(logged("fluentd has left 2 unsent chunks (10 B) at $DIR/old,"));
+  CHECK(logged("fluentd has left 1 unsent chunk (5 B) at $DIR/state/worker0/out/buffer,"));
   CHECK(errors_in(config("path $DIR/x.*.buf")) == "no error");
   CHECK(logged("fluentd has left 1 unsent chunk (5 B) at $DIR/x.*.buf,"));
 }

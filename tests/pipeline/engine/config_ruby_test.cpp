@@ -11,8 +11,9 @@ namespace {
 Parameter parameter(const std::string& value) {
   setenv("LAGLINE_TEST_PORT", "8080", 1);
   setenv("LAGLINE_TEST_EMPTY", "", 1);
-  const Section config = load_config({"f.conf", "<source>\n  key " + value + "\n</source>\n"}, ManualClock());
-  return config.sections.at(0).parameters.at(0);
+  const Config config = load_config({"f.conf", "<source>\n  key " + value + "\n</source>\n"}, ManualClock());
+  if (!config.faults.empty()) throw_all(config.faults);
+  return config.root.sections.at(0).parameters.at(0);
 }
 
 std::string text_of(const std::string& value) { return parameter(value).value; }

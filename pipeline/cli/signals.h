@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <thread>
+
+#include "pipeline/os/waker.h"
+
+namespace lagline {
+
+/// What can be asked of a running daemon, by a signal or by fluentd's RPC paths.
+struct Controls {
+  std::function<void()> stop;
+  std::function<void()> flush;
+  /// False if the new config is refused.
+  std::function<bool()> reload;
+};
+
+/// Keeps the signals that the daemon answers for it to take. Call it before starting any thread.
+void hold_signals();
+
+/// Answers signals on a thread of its own, and stops the daemon when its time is up. A second TERM or INT ends the
+/// process at once, which is as safe as a crash.
+class SignalWatcher {
+ public:
+  SignalWatcher(const Controls& controls, std::optional<Duration> time_limit)
+      : thread_([this, &controls, time_limit] { watch(controls, time_limit); }) {}
+  ~SignalWatcher();
+
+ private:
+  void watch(const Controls& controls, std::optional<Duration> time_limit) const;
+
+  Waker waker_;
+  std::atomic<bool> closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace lagline

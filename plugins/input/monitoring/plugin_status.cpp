@@ -1,0 +1,98 @@
+#include "plugins/input/monitoring/plugin_status.h"
+
+#include "formats/text.h"
+#include "pipeline/buffer/figures.h"
+#include "plugins/input/tail/figures.h"
+
+namespace lagline {
+namespace {
+
+constexpr std::string_view kMask = "xxxxxx";
+
+Value number(uint64_t count) { return Value::integer(static_cast<int64_t>(count)); }
+
+/// It goes by the look of the name, since a secret in a misspelt or unsupported option is a secret all the same.
+std::string masked(const Parameter& parameter) {
+  static const Regex secret_name(
+      "pass|secret|token|credential|auth|header|(shared|sec|access|api|private|account)_?key(_id)?$|key_id|_options$",
+      {.ignore_case = true});
+  if (secret_name.matches(parameter.key)) return std::string(kMask);
+  std::string text = parameter.value;
+  const size_t scheme_end = text.find("://");
+  if (scheme_end == std::string::npos) return text;
+  const size_t start = scheme_end + 3;
+  if (const size_t at = text.rfind('@'); at != std::string::npos && at > start) text.replace(start, at - start, kMask);
+  if (const size_t query = text.find('?'); query != std::string::npos) text.replace(query + 1, text.size(), kMask);
+  return text;
+}
+
+Value config_of(const Section& section, Arena& arena) {
+  Record config(arena, {});
+  for (const Parameter& parameter : section.parameters) config.set_text(parameter.key, masked(parameter));
+  return config.object();
+}
+
+void write_buffer(const BufferFigures& buffer, Record& out) {
+  std::vector<Value> timekeys;
+  for (const int64_t timekey : buffer.timekeys) timekeys.push_back(Value::integer(timekey));
+  out.set("buffer_queue_length", number(buffer.queue_length));
+  out.set("buffer_timekeys", Value::array(out.arena().copy<Value>(timekeys)));
+  out.set("buffer_total_queued_size", number(buffer.stage_bytes + buffer.queue_bytes));
+  out.set("buffer_stage_length", number(buffer.stage_length));
+  out.set("buffer_stage_byte_size", number(buffer.stage_bytes));
+  out.set("buffer_queue_byte_size", number(buffer.queue_bytes));
+  out.set("buffer_available_buffer_space_ratios", Value::real(buffer.available_percent));
+  if (timekeys.empty()) return;
+  out.set("buffer_oldest_timekey", timekeys.front());
+  out.set("buffer_newest_timekey", timekeys.back());
+}
+
+void write_output(const Reporter& plugin, const BufferGauge* gauge, StatusDetail detail, Record& out) {
+  const Reporter::Counts counts = plugin.counts();
+  const BufferFigures figures = gauge != nullptr ? gauge->figures() : BufferFigures();
+  if (gauge != nullptr) write_buffer(figures, out);
+  out.set("retry_count", number(figures.retry_count));
+  out.set("emit_records", number(counts.in));
+  out.set("emit_size", number(figures.emit_size));
+  out.set("emit_count", number(counts.batches_in));
+  out.set("write_count", number(figures.write_count));
+  out.set("rollback_count", number(figures.rollback_count));
+  out.set("slow_flush_count", number(figures.slow_flush_count));
+  out.set("flush_time_count", Value::integer(figures.flush_time.count() / kNanosPerMilli));
+  if (!detail.retry) return;
+  Record retry(out.arena(), {});
+  if (figures.retry) {
+    const Strftime as_in_ruby("%F %T %z");
+    retry.set_text("start", as_in_ruby.format(Moment::of(figures.retry->start), TimeZone::local()));
+    retry.set("steps", Value::integer(figures.retry->steps));
+    retry.set_text("next_time", as_in_ruby.format(Moment::of(figures.retry->next_time), TimeZone::local()));
+  }
+  out.set("retry", retry.object());
+}
+
+}  // namespace
+
+void write_plugin_status(const Reporter& plugin, const Roster& roster, StatusDetail detail, Record& out) {
+  const auto written = roster.sections.find(&plugin);
+  const bool has_section = written != roster.sections.end();
+  const bool is_output = plugin.category() == "output" && written->second.find_section("store") == nullptr;
+  out.set_text("plugin_id", plugin.id());
+  out.set_text("plugin_category", plugin.category());
+  out.set_text("type", plugin.type());
+  if (detail.config) out.set("config", has_section ? config_of(written->second, out.arena()) : Value::object({}));
+  out.set("output_plugin", Value::boolean(is_output));
+  if (is_output) return write_output(plugin, gauge_of<BufferGauge>(plugin, roster), detail, out);
+
+  out.set("retry_count", {});
+  out.set("emit_records", number(plugin.counts().out));
+  out.set("emit_size", number(0));
+  if (const auto* tail = gauge_of<TailGauge>(plugin, roster)) {
+    const TailFigures figures = tail->figures();
+    out.set("opened_file_count", number(figures.opened));
+    out.set("closed_file_count", number(figures.closed));
+    out.set("rotated_file_count", number(figures.rotated));
+    out.set("throttled_log_count", number(figures.throttled));
+  }
+}
+
+}  // namespace lagline

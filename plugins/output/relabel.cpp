@@ -1,0 +1,32 @@
+#include "pipeline/plugin/output.h"
+
+namespace lagline {
+namespace {
+
+struct Relabel final : Output {
+  Parameter label;
+
+  static void describe(Schema<Relabel>& s) {
+    s.summary("Sends records on, unchanged, to a label.");
+    s.from_fluentd();
+    s.option("@label", &Relabel::label).required().help("The <label> that takes them, or @ROOT for the top level.");
+  }
+
+  void configure(const Setup& setup) {
+    routes_ = &setup.routes(&label);
+    reporter_ = &setup.reporter();
+  }
+
+  void write(Batch& batch, Transaction& transaction) const override {
+    routes_->reroute(batch, transaction, *reporter_);
+  }
+
+ private:
+  const Routes* routes_ = nullptr;
+  Reporter* reporter_ = nullptr;
+};
+
+const Register<Relabel> registered{"relabel"};
+
+}  // namespace
+}  // namespace lagline
