@@ -3,7 +3,6 @@
 #include <thread>
 
 #include "pipeline/os/waker.h"
-#include "pipeline/plugin/handover.h"
 #include "pipeline/plugin/roster.h"
 
 namespace lagline {
@@ -37,19 +36,6 @@ class Buffer::ExtraSender final : public Source {
 
  private:
   Buffer& buffer_;
-};
-
-/// A memory buffer's pieces during a reload.
-struct Buffer::CarriedOver {
-  std::string owner;
-  std::vector<Piece> pieces;
-
-  ~CarriedOver() {
-    uint64_t records = 0;
-    for (const Piece& piece : pieces) records += piece.records;
-    if (records == 0) return;
-    log(LogLevel::Error, "{} records in the memory buffer of {} are lost, since that output is gone", records, owner);
-  }
 };
 
 Buffer::Buffer(const Plan& plan, const Setup& setup)
@@ -93,15 +79,6 @@ void Buffer::open(Store& store) {
     if (!chunk.values) cut_otherwise.push_back(number);
   }
   for (const uint64_t number : cut_otherwise) cut_again(number);
-
-  if (const auto carried = host_.handover.take<CarriedOver>("buffer " + name_)) {
-    Transaction transaction;
-    for (const Piece& piece : std::exchange(carried->pieces, {})) {
-      reporter_.count_in(piece.records);
-      add_again(*piece.bytes, transaction);
-    }
-    store.submit(std::move(transaction));
-  }
 }
 
 /// Moves the records of a chunk from an earlier config into chunks of the present one, a part in each commit.
@@ -239,6 +216,7 @@ Duration Buffer::poll() {
 Duration Buffer::send_or_sleep() {
   if (send_next() != Try::NothingToSend) return kPollAgain;
   const std::lock_guard lock(mutex_);
+  if (retry_ || !index_.has_queued()) hurried_ = false;
   const Instant now = host_.clock.now();
   Instant next = index_.has_queued() ? now : index_.next_due();
   if (retry_) next = std::max(next, retry_->next);
@@ -381,6 +359,7 @@ void Buffer::remove_pieces(IndexedChunk& chunk, size_t first, size_t count, Tran
 
 void Buffer::hurry() {
   const std::lock_guard lock(mutex_);
+  hurried_ = true;
   index_.queue_all();
   if (retry_) retry_->next = Instant::min();
 }
@@ -424,7 +403,7 @@ void Buffer::drain() {
 void Buffer::stop() {
   running_ = false;
   try {
-    if (*options_.flush_at_shutdown && !failed_while_stopping_) send_all();
+    if ((*options_.flush_at_shutdown || hurried_) && !failed_while_stopping_) send_all();
     // What was sent last should not take up the disk until the next run.
     emitter_->sync();
     store_->expire();
@@ -435,12 +414,11 @@ void Buffer::stop() {
   keep_memory_chunks();
 }
 
-/// Hands what is in memory to the next config, or else writes it to disk for the next run.
+/// Writes what is in memory to disk, for the next run or the next config.
 void Buffer::keep_memory_chunks() {
   in_memory_ = false;
   running_ = false;
-  const auto kept = std::make_shared<CarriedOver>();
-  kept->owner = reporter_.id();
+  std::vector<Piece> kept;
   {
     const std::lock_guard lock(mutex_);
     index_.queue_all();
@@ -450,17 +428,16 @@ void Buffer::keep_memory_chunks() {
         on_disk.push_back(chunk);
         continue;
       }
-      kept->pieces.insert(kept->pieces.end(), chunk->pieces.begin(), chunk->pieces.end());
+      kept.insert(kept.end(), chunk->pieces.begin(), chunk->pieces.end());
       index_.remove(*chunk);
     }
     for (IndexedChunk* chunk : on_disk) index_.put_back(*chunk);
   }
-  if (kept->pieces.empty()) return;
-  if (host_.handover.is_under_way()) return host_.handover.leave("buffer " + name_, kept);
+  if (kept.empty()) return;
 
   Transaction transaction;
   uint64_t records = 0;
-  for (Piece& piece : std::exchange(kept->pieces, {})) {
+  for (Piece& piece : kept) {
     records += piece.records;
     add_again(*std::exchange(piece.bytes, nullptr), transaction);
   }

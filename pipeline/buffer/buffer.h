@@ -40,7 +40,6 @@ class Buffer final : public Source, public BufferGauge {
 
  private:
   class ExtraSender;
-  struct CarriedOver;
   enum class Try { NothingToSend, Progress, Failure };
 
   // Taking records in.
@@ -85,6 +84,7 @@ class Buffer final : public Source, public BufferGauge {
   std::vector<const Waker*> wakers_;
   std::atomic<bool> in_memory_;
   std::atomic<bool> running_ = false;
+  std::atomic<bool> hurried_ = false;  // a flush was asked for, which a stop should not cut short
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -65,6 +65,5 @@ void HttpServer::start() {
 }
 
 std::string HttpServer::endpoint() const { return state_->server.address().to_string(); }
-bool HttpServer::is_loopback() const { return state_->server.address().is_loopback(); }
 
 }  // namespace lagline

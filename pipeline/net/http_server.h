@@ -24,7 +24,6 @@ class HttpServer {
   void start();
   /// As in 127.0.0.1:24231, with the port that the system chose if 0 was asked for.
   [[nodiscard]] std::string endpoint() const;
-  [[nodiscard]] bool is_loopback() const;
 
  private:
   struct State;

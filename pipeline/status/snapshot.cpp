@@ -110,10 +110,14 @@ std::vector<std::string> health_problems(const Roster& roster, Instant now) {
 void collect_status(const Roster& roster, Instant now, MetricWriter& out) {
   out.gauge(kHealthProblems, {}, static_cast<double>(health_problems(roster, now).size()));
   const std::vector<Wait> waits = find_waits(roster, now);
-  for (const Station& station : roster.stations) {
-    const auto oldest = std::ranges::find(waits, &station, &Wait::station);
-    out.gauge(kOldestWaiting, station.reporter.labels(), oldest != waits.end() ? to_seconds(oldest->age(now)) : 0);
+  // An output may have several senders.
+  std::map<const Reporter*, Duration> oldest;
+  for (const Station& station : roster.stations) oldest[&station.reporter] = {};
+  for (const Wait& wait : waits) {
+    Duration& age = oldest[&wait.station->reporter];
+    age = std::max(age, wait.age(now));
   }
+  for (const auto& [plugin, age] : oldest) out.gauge(kOldestWaiting, plugin->labels(), to_seconds(age));
 }
 
 }  // namespace lagline

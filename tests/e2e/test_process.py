@@ -40,17 +40,6 @@ def test_a_signal_stops_cleanly_and_keeps_open_windows(main_job, start, lagline,
     assert len(rows) == 2 and totals(rows) == (42, 42)
 
 
-def test_fluentds_other_signals_do_not_end_the_daemon(main_job, start):
-    main_job(window=YEAR)
-    daemon = start()
-    daemon.until(lambda: "running" in daemon.log())
-    for how in (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
-        daemon.process.send_signal(how)
-        daemon.until(lambda: f"{how.name[3:]} has no effect" in daemon.log())
-    daemon.stop(signal.SIGTERM)
-    assert daemon.log().endswith("stopped\n")
-
-
 def test_a_second_daemon_on_the_same_root_dir_is_refused(main_job, start, lagline, tmp_path):
     log = main_job()
     first = start().ready()

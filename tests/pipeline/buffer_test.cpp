@@ -393,10 +393,11 @@ TEST_CASE_FIXTURE(BufferRig, "a memory buffer that cannot be sent outlives a rel
   reload(config("@type memory", "tag", "label ${tag}"));
   CHECK(waiting() == 2);
   CHECK(books_balance());
-  CHECK(files_in("state/buffers/out").empty());
   stop();
   CHECK(logged("2 unsent records of the memory buffer are kept on disk"));
   far.mood = Peer::Mood::Up;
+  start("");
+  CHECK(logged("holds 2 unsent records, and no output owns it"));
   start(config("@type memory"));
   flush();
   CHECK(sent() == Lines{"1 2"});
@@ -406,10 +407,6 @@ TEST_CASE_FIXTURE(BufferRig, "a memory buffer that is lost says so") {
   MemoryDisk memory;
   disk = &memory;
   far.mood = Peer::Mood::Down;
-  start(config("@type memory"));
-  feed_numbers(1, 2);
-  reload("");
-  CHECK(logged("2 records in the memory buffer of out are lost"));
   start(config("@type memory"));
   feed_numbers(1, 3);
   memory.changes_until_failure = 0;

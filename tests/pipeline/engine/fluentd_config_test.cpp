@@ -1,0 +1,197 @@
+// The parts of a fluentd config that the engine answers for: flat options, workers, the daemon's own log, and routing.
+
+#include "tests/support/rig.h"
+
+namespace lagline::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+const std::string kFeed = "<source>\n@type feed\n</source>\n";
+
+std::string section(std::string_view name, std::string_view argument, std::string_view body) {
+  return fmt::format("<{0} {1}>\n{2}\n</{0}>\n", name, argument, body);
+}
+
+std::string match(std::string_view pattern, std::string_view body = "@type capture") {
+  return section("match", pattern, body);
+}
+
+std::string marker(std::string_view key, std::string_view value = "1") {
+  return section("filter", "**", fmt::format("@type record_modifier\n<record>\n{} {}\n</record>", key, value));
+}
+
+std::string tail(std::string_view file, std::string_view options) {
+  return section("source", "", fmt::format("@type tail\npath $DIR/{}\nread_from_head true\ntag t\n{}", file, options));
+}
+
+/// "tag JSON" for each record.
+Lines tagged(Rig& rig) {
+  Lines lines = rig.take_events();
+  for (std::string& line : lines) line.erase(0, line.find(' ') + 1);
+  return lines;
+}
+
+TEST_CASE("flat options become a parser's") {
+  Rig rig;
+  rig.dir.write("a.log", "05/03/2024 7\n");
+  rig.start(
+      tail("a.log", "format /^(?<at>\\S+) (?<n>\\d+)$/\ntime_key at\ntime_format %d/%m/%Y\nutc\ntypes n:integer") +
+      match("**"));
+  CHECK(rig.take_events() == Lines{R"(2024-03-05T00:00:00.000Z t {"n":7})"});
+  CHECK(rig.take_log().find("[warn]") == std::string::npos);
+
+  CHECK(rig.errors_in(tail("a.log", "format jsn")) ==
+        "test.conf:6:8: there is no parser plugin jsn; did you mean json?");
+  CHECK(rig.errors_in(tail("a.log", "format none\n<parse>\n@type json\n</parse>")) == "no error");
+  CHECK(rig.take_log().find("tail has no option format, so it has no effect") != std::string::npos);
+}
+
+TEST_CASE("flat options become a buffer's, a format's and an inject's") {
+  Rig rig;
+  rig.start(kFeed +
+            match("**",
+                  "@type file\npath $DIR/out\nappend true\ntime_slice_format %Y%m%d%H\nutc\nflush_interval 5s\n"
+                  "buffer_type memory\nbuffer_queue_full_action exception\nretry_limit 3\nformat ltsv\n"
+                  "label_delimiter =\ninclude_time_key true\ntime_format %T\ninclude_tag_key true\ntag_key from"));
+  rig.feed("app", {R"({"n":1})"});
+  rig.pass(4s);
+  CHECK(!std::filesystem::exists(rig.dir / "out.2021010100.log"));
+  rig.pass(2s);
+  CHECK(rig.dir.read("out.2021010100.log") == "n=1\tfrom=app\ttime=00:00:00\n");
+  CHECK(rig.take_log().find("[warn]") == std::string::npos);
+}
+
+TEST_CASE("a worker's sources see the top level's rules, then their own, and their own labels") {
+  Rig rig;
+  for (const char* name : {"0.log", "1.log"}) rig.dir.write(name, "{}\n");
+  const auto worker = [](std::string_view number) {
+    return section(
+        "worker", number,
+        section("source", "", "@type tail\npath \"$DIR/#{worker_id}.log\"\nread_from_head\ntag t\nformat json") +
+            marker(fmt::format("in{}", number)) + match("**", "@type relabel\n@label @OUT") +
+            section("label", "@OUT", marker("out", number) + match("**")));
+  };
+  const std::string system = "<system>\nroot_dir $DIR/state\nworkers 2\n</system>\n";
+  rig.start(system + worker("0") + worker("1") + marker("top") + kFeed);
+  CHECK(rig.take_records() == Lines{R"({"top":"1","in0":"1","out":"0"})", R"({"top":"1","in1":"1","out":"1"})"});
+  rig.feed("t", {"{}"});
+  CHECK(rig.take_records() == Lines{R"({"top":"1","in0":"1","out":"0"})"});
+  CHECK(rig.errors_in(system + section("worker", "1-2", "")) ==
+        "test.conf:5:1: there is no worker 2, since they count from 0 and <system> has workers 2");
+}
+
+TEST_CASE("the daemon's own log goes to @FLUENT_LOG, or to a match that names it, and not to **") {
+  const std::string noisy = kFeed + match("kept");
+  const Lines logged{R"(fluent.warn {"message":"[feed] no <match> takes the tag lost"})"};
+  for (const std::string& more : {section("label", "@FLUENT_LOG", match("fluent.warn")), match("fluent.**")}) {
+    Rig rig;
+    rig.start(noisy + more);
+    rig.feed("lost", {"{}"});
+    CHECK(tagged(rig) == logged);
+  }
+  Rig rig;
+  rig.start(kFeed + marker("n", "${1 / 0}") + match("**"));
+  rig.feed("t", {"{}"});
+  CHECK(rig.take_records().empty());
+}
+
+TEST_CASE("one load reports unsupported plugins and expressions together, each once") {
+  Rig rig;
+  const Lines errors = split_lines(rig.errors_in(
+      section("source", "", "@type systemd") + section("source", "", "@type forward\nport \"#{Etc.getlogin}\"") +
+      section("filter", "**", "@type \"#{ENV.fetch('LAGLINE_UNSET')}\"") + marker("a", "${Base64.encode64(tag)}") +
+      match("**", "@type copy\n" + section("store", "", "@type elasticsearch") + section("store", "", "@type s3"))));
+  Lines lines;
+  for (const std::string& error : errors) lines.push_back(error.substr(10, error.find(':', 10) - 10));
+  CHECK_MESSAGE(lines == (Lines{"2", "6", "9", "14", "20", "23"}), errors);
+}
+
+TEST_CASE("no store of a copy sees another's changes") {
+  Rig rig;
+  const std::string printer = "@type stdout\ninclude_tag_key true\nformat json";
+  rig.start(kFeed +
+            match("**", "@type copy\n" + section("store", "", printer) + section("store", "", "@type capture")));
+  rig.feed("t", {R"({"n":1})"});
+  CHECK(rig.take_printed() == "{\"n\":1,\"tag\":\"t\"}\n");
+  CHECK(rig.take_records() == Lines{R"({"n":1})"});
+}
+
+TEST_CASE("a store that may fail gives way to the next once its buffer is full, and the loss is counted") {
+  Rig rig;
+  rig.dir.write("blocked", "a file where the folder should be");
+  const std::string failing = "@type file\n@id f\npath $DIR/blocked/out\n<buffer []>\ntotal_limit_size 20\n</buffer>";
+  rig.start(kFeed + match("**", "@type copy\n" + section("store", "ignore_error", failing) +
+                                    section("store", "ignore_if_prev_success", "@type capture")));
+  rig.feed("t", {R"({"n":"a record that fills the buffer"})"});
+  rig.feed("t", {R"({"n":2})"});
+  CHECK(rig.take_records() == Lines{R"({"n":2})"});
+  CHECK(rig.metric({"dropped_total", R"(plugin_id="f")", "overflow"}) == 1);
+}
+
+TEST_CASE("roundrobin shares batches by weight") {
+  Rig rig;
+  rig.start(kFeed + match("**", "@type roundrobin\n" + section("store", "", "@type capture\nweight 2") +
+                                    section("store", "", "@type null")));
+  for (int i = 0; i < 9; ++i) rig.feed("t", {"{}"});
+  CHECK(rig.take_records().size() == 6);
+  CHECK(rig.metric({"records_out_total", R"(type="null")"}) == 3);
+}
+
+TEST_CASE("two labels may each have a buffered output to one place") {
+  const std::string output = match("**", "@type null\n<buffer>\n</buffer>");
+  CHECK(Rig().errors_in(section("label", "@A", output) + section("label", "@B", output)) == "no error");
+}
+
+TEST_CASE("rewrite_tag_filter takes the first rule that fits, and counts what fits none") {
+  Rig rig;
+  rig.start(
+      kFeed +
+      match("in.**", "@type rewrite_tag_filter\nremove_tag_prefix in\ncapitalize_regex_backreference true\n" +
+                         section("rule", "", "key $.http.code\npattern /^(5)\\d+/\ntag out.$1xx.${tag_parts[1]}") +
+                         section("rule", "", "key level\npattern /(WARN|ERROR)/\ntag $1.__TAG__\nlabel @L") +
+                         section("rule", "", "key same\npattern /./\ntag in.${tag}") +
+                         section("rule", "", "key user\npattern /./\ninvert true\ntag out.anonymous")) +
+      match("out.**") + section("label", "@L", match("**")));
+  rig.feed("in.web.a", {R"({"http":{"code":503}})", R"({"level":"ERROR"})", R"({"user":""})", R"({"user":"x"})",
+                        R"({"http":{"code":500}})", R"({"same":1})"});
+  CHECK(tagged(rig) == Lines{R"(out.5xx.a {"http":{"code":503}})", R"(out.5xx.a {"http":{"code":500}})",
+                             R"(Error.web.a {"level":"ERROR"})", R"(out.anonymous {"user":""})"});
+  CHECK(rig.metric({"dropped_total", "filtered_out"}) == 1);
+  CHECK(rig.metric({"dropped_total", "routing_loop"}) == 1);
+  CHECK(rig.metric({"records_out_total", "rewrite_tag_filter"}) == 4);
+}
+
+TEST_CASE("records that go round in a circle are counted, and do not end the daemon") {
+  Rig rig;
+  rig.start(kFeed + match("**", "@type relabel\n@label @ROOT"));
+  rig.feed("t", {"{}"});
+  CHECK(rig.metric({"dropped_total", "routing_loop"}) == 1);
+}
+
+TEST_CASE("records feed metrics, which plugins may share") {
+  Rig rig;
+  const std::string count = section("metric", "", "name hits_total\ndesc d\ntype counter");
+  const std::string labels = section("labels", "", "tag ${tag_suffix[-1]}\nuser $.who.name");
+  rig.start(
+      kFeed +
+      section("filter", "**",
+              "@type prometheus\n" + labels + count +
+                  section("metric", "", "name took\ndesc d\ntype histogram\nkey ms\nbuckets 1,10")) +
+      match("**", "@type prometheus\n" + labels + count +
+                      section("metric", "", "name size\ndesc d\ntype summary\nkey ms\n<labels>\nuser all\n</labels>")));
+  rig.feed("a.b", {R"({"who":{"name":"x\"y"},"ms":10})", R"({"ms":"0.5"})", R"({"ms":"slow"})", "{}"});
+  CHECK(rig.metric({R"(hits_total{tag="b",user="x\"y"})"}) == 2);
+  CHECK(rig.metric({R"(hits_total{tag="b",user=""})"}) == 6);
+  CHECK(rig.metric({"took_bucket", R"(le="1")"}) == 1);
+  CHECK(rig.metric({"took_bucket", R"(le="10")"}) == 2);
+  CHECK(rig.metric({R"(size_sum{tag="b",user="all"})"}) == 10.5);
+  CHECK(rig.metric({"events_total", "bad_metric_value"}) == 2);
+  CHECK(rig.errors_in(
+               match("a", "@type prometheus\n" + count) +
+               match("b", "@type prometheus\n" + section("metric", "", "name hits_total\ndesc d\ntype gauge\nkey n")))
+            .ends_with("the metric hits_total is defined elsewhere with another type or other buckets"));
+}
+
+}  // namespace
+}  // namespace lagline::test
