@@ -18,7 +18,8 @@ bool CsvReader::next(std::vector<Value>& fields, Arena& arena) {
 }
 
 Value CsvReader::read_field(Arena& arena) {
-  std::string text;
+  thread_local std::string text;
+  text.clear();
   const bool quoted = rest_.starts_with('"') && read_quoted(text);
   for (; !rest_.empty() && !rest_.starts_with(column_delimiter_) && row_end_size() == 0; rest_.remove_prefix(1))
     text += rest_[0];

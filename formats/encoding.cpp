@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 #include <map>
 
 #include "formats/error.h"
@@ -106,6 +107,26 @@ size_t Encoding::to_utf8(std::string& out, std::string_view text) const {
 
 size_t Encoding::from_utf8(std::string& out, std::string_view text) const {
   return converter_for(*this, Direction::FromUtf8).append(out, text);
+}
+
+bool is_valid_utf8(std::string_view text) {
+  constexpr uint64_t kHighBits = 0x8080808080808080;
+  for (std::array<uint64_t, 4> words{}; !text.empty();) {
+    const std::string_view run = text.substr(0, sizeof words);
+    if (run.size() == sizeof words) {
+      std::memcpy(words.data(), run.data(), sizeof words);
+      if (((words[0] | words[1] | words[2] | words[3]) & kHighBits) == 0) {
+        text.remove_prefix(sizeof words);
+        continue;
+      }
+    }
+    for (const size_t after_run = text.size() - run.size(); text.size() > after_run;) {
+      const size_t length = utf8_sequence_length(text);
+      if (length == 0) return false;
+      text.remove_prefix(length);
+    }
+  }
+  return true;
 }
 
 Value Transcoder::convert(const Value& value, Arena& arena, size_t* replaced) const {

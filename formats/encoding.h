@@ -29,6 +29,9 @@ class Encoding {
   std::string name_;
 };
 
+/// Quick where most of the text is ASCII.
+bool is_valid_utf8(std::string_view text);
+
 /// Converts every string in a value. It goes by way of UTF-8, where it can tell how long a bad character is.
 class Transcoder {
  public:

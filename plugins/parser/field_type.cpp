@@ -70,7 +70,11 @@ Value leading_real(std::string_view text) {
 Value to_integer(const Value& value, Arena& arena) {
   if (value.is_integer()) return value;
   if (value.is_real() && std::abs(value.as_real()) < 9e18) return Value::integer(static_cast<int64_t>(value.as_real()));
-  return value.is_real() ? value : leading_integer(text_of(value, arena));
+  if (value.is_real()) return value;
+  const std::string_view text = text_of(value, arena);
+  // fluentd would read 1.2e3 as 1.
+  const auto real = text.find_first_of("eE") != std::string_view::npos ? parse_real(trim(text)) : std::nullopt;
+  return real && std::isfinite(*real) ? to_integer(Value::real(*real), arena) : leading_integer(text);
 }
 
 bool is_true(std::string_view text) {

@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "formats/text.h"
-#include "pipeline/plugin/parser.h"
 #include "plugins/parser/parse_options.h"
 
 namespace lagline {
 namespace {
 
-struct JsonParser final : Parser {
+struct JsonParser {
   ParseOptions common;
 
   static void describe(Schema<JsonParser>& s) {
@@ -23,31 +22,25 @@ struct JsonParser final : Parser {
 
   void configure(const Setup& setup) { common.configure(setup); }
 
-  void parse(std::span<const std::string_view> lines, Batch& batch, const OnBadLine& on_bad_line) const override {
+  void read(const Line& line) const {
     thread_local JsonReader reader;
-    const Instant now = common.now();
-    std::string cause;
-    for (size_t index = 0; index < lines.size(); ++index) {
-      const Result<Value> value = reader.read(lines[index], batch.arena());
-      if (!value) {
-        if (!trim(lines[index]).empty()) on_bad_line({index, kUnmatchedLine, value.reason()});
-        continue;
-      }
-      const std::span<const Value> objects = value->is_array() ? value->items() : std::span(&*value, 1);
-      if (!std::ranges::all_of(objects, &Value::is_object)) {
-        on_bad_line({index, kUnmatchedLine, "the JSON is neither an object nor an array of objects"});
-        continue;
-      }
-      for (const Value& object : objects) {
-        if (common.finish(batch.add(now, object), cause)) continue;
-        batch.records.pop_back();
-        on_bad_line({index, kBadTime, cause});
-      }
+    const Result<Value> value = reader.read(line.text, line.batch.arena());
+    if (!value) {
+      if (!trim(line.text).empty()) line.reject(kUnmatchedLine, value.reason());
+      return;
+    }
+    const std::span<const Value> objects = value->is_array() ? value->items() : std::span(&*value, 1);
+    if (!std::ranges::all_of(objects, &Value::is_object)) {
+      return line.reject(kUnmatchedLine, "the JSON is neither an object nor an array of objects");
+    }
+    for (const Value& object : objects) {
+      line.batch.add(line.time, object);
+      common.finish(line);
     }
   }
 };
 
-const Register<JsonParser> registered{"json"};
+const RegisterParser<JsonParser> registered{"json"};
 
 }  // namespace
 }  // namespace lagline

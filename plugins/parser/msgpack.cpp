@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "pipeline/plugin/parser.h"
 #include "plugins/parser/parse_options.h"
 
 namespace lagline {
 namespace {
 
-struct MsgpackParser final : Parser {
+struct MsgpackParser {
   ParseOptions common;
 
   static void describe(Schema<MsgpackParser>& s) {
@@ -19,16 +18,14 @@ struct MsgpackParser final : Parser {
 
   void configure(const Setup& setup) { common.configure(setup); }
 
-  void parse(std::span<const std::string_view> lines, Batch& batch, const OnBadLine& on_bad_line) const override {
-    const Instant now = common.now();
+  void read(const Line& line) const {
+    std::vector<Record>& records = line.batch.records;
+    const auto first = std::ssize(records);
     std::string cause;
-    for (size_t index = 0; index < lines.size(); ++index) {
-      const size_t first = batch.records.size();
-      const std::string_view reason = add_records(lines[index], batch, now, cause);
-      if (reason.empty()) continue;
-      batch.records.erase(batch.records.begin() + static_cast<ptrdiff_t>(first), batch.records.end());
-      on_bad_line({index, reason, cause});
-    }
+    const std::string_view reason = add_records(line.text, line.batch, line.time, cause);
+    if (reason.empty()) return;
+    records.erase(records.begin() + first, records.end());
+    line.reject(reason, cause);
   }
 
  private:
@@ -49,7 +46,7 @@ struct MsgpackParser final : Parser {
   }
 };
 
-const Register<MsgpackParser> registered{"msgpack"};
+const RegisterParser<MsgpackParser> registered{"msgpack"};
 
 }  // namespace
 }  // namespace lagline

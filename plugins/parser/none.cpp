@@ -1,12 +1,11 @@
-#include "pipeline/plugin/parser.h"
+#include "plugins/parser/line_parser.h"
 
 namespace lagline {
 namespace {
 
 // fluentd's none applies no time, null or type option, so this declares none of them and they draw a warning.
-struct NoneParser final : Parser {
+struct NoneParser {
   std::string message_key;
-  const Clock* clock = nullptr;
 
   static void describe(Schema<NoneParser>& s) {
     s.summary("Puts each line, even an empty one, into one field as it is.");
@@ -15,18 +14,13 @@ struct NoneParser final : Parser {
     s.example({.config = "message_key log", .in = "disk is full", .out = R"({"log":"disk is full"})"});
   }
 
-  void configure(const Setup& setup) { clock = &setup.clock(); }
-
-  void parse(std::span<const std::string_view> lines, Batch& batch, const OnBadLine& /*on_bad_line*/) const override {
-    const Instant now = clock->now();
-    for (const std::string_view line : lines) {
-      const Field field{message_key, Value::text(line)};
-      batch.add(now, Value::object({&field, 1}));
-    }
+  void read(const Line& line) const {
+    const Field field{message_key, Value::text(line.text)};
+    line.batch.add(line.time, Value::object({&field, 1}));
   }
 };
 
-const Register<NoneParser> registered{"none"};
+const RegisterParser<NoneParser> registered{"none"};
 
 }  // namespace
 }  // namespace lagline

@@ -7,7 +7,8 @@ namespace lagline {
 
 void ParseOptions::describe(Schema<ParseOptions>& s) {
   using Self = ParseOptions;
-  s.option("time_key", &Self::time_key_).defaults_to("time").help("Field that holds the record's time.");
+  s.option("time_key", &Self::time_key_)
+      .help("Field that holds the record's time. It is `time` unless set, except in csv and tsv. nil means none.");
   s.option("time_type", &Self::time_type_)
       .one_of({"string", "unixtime", "float", "mixed"})
       .defaults_to("string")
@@ -29,15 +30,22 @@ void ParseOptions::describe(Schema<ParseOptions>& s) {
   s.option("null_value_pattern", &Self::null_value_pattern_).help("Turn text that matches this into null.");
 }
 
-void ParseOptions::configure(const Setup& setup) {
+void ParseOptions::configure(const Setup& setup, const TimeDefaults& defaults) {
   clock_ = &setup.clock();
-  configure_time(setup);
+  configure_time(setup, defaults);
   located_at(setup.where("types"), [&] {
     for (const auto& [key, name] : type_names_) types_.emplace_back(key, FieldType(name, zone_.zone()));
   });
 }
 
-void ParseOptions::configure_time(const Setup& setup) {
+void ParseOptions::configure_time(const Setup& setup, const TimeDefaults& defaults) {
+  const Parameter* written_key = setup.section().find("time_key");
+  if (!time_key_ && (written_key == nullptr || written_key->kind != Parameter::Kind::Nil)) time_key_ = defaults.key;
+  if (!time_key_ && !estimate_current_event_) {
+    fail_at(setup.where("estimate_current_event"), "estimate_current_event false needs a time_key");
+  }
+  if (!time_key_ && time_format_) setup.warn(setup.where("time_format"), "time_format needs a time_key to have effect");
+
   time_reader_ = TimeReader(zone_.zone());
   if (time_type_ == TimeType::Unixtime || time_type_ == TimeType::Float) {
     if (time_format_)
@@ -47,6 +55,9 @@ void ParseOptions::configure_time(const Setup& setup) {
     time_reader_.add_any_spelling();
   } else if (time_format_) {
     located_at(setup.where("time_format"), [&] { time_reader_.add(*time_format_); });
+  } else if (time_type_ == TimeType::String && !defaults.formats.empty()) {
+    for (const std::string_view format : defaults.formats) time_reader_.add(format);
+    time_reader_.add_any_spelling();
   }
 
   const Location& fallbacks_at = setup.where("time_format_fallbacks");
@@ -61,8 +72,19 @@ void ParseOptions::configure_time(const Setup& setup) {
 }
 
 bool ParseOptions::finish(Record& record, std::string& cause) const {
+  return finish(record, !estimate_current_event_, cause);
+}
+
+void ParseOptions::finish(const Line& line) const {
+  std::string cause;
+  if (finish(line.batch.records.back(), !estimate_current_event_ && !line.has_time, cause)) return;
+  line.batch.records.pop_back();
+  line.reject(kBadTime, cause);
+}
+
+bool ParseOptions::finish(Record& record, bool needs_time, std::string& cause) const {
   const Instant now = record.time;
-  if (!take_time(record, cause)) return false;
+  if (!take_time(record, needs_time, cause)) return false;
   if (null_empty_string_ || null_value_pattern_) {
     for (Field& field : record.fields()) {
       if (stands_for_null(field.value)) field.value = {};
@@ -74,20 +96,21 @@ bool ParseOptions::finish(Record& record, std::string& cause) const {
   return true;
 }
 
-bool ParseOptions::take_time(Record& record, std::string& cause) const {
-  const Value* value = record.find(time_key_);
+bool ParseOptions::take_time(Record& record, bool needs_time, std::string& cause) const {
+  if (!time_key_) return true;
+  const Value* value = record.find(*time_key_);
   if (value == nullptr) {
-    if (!estimate_current_event_) cause = fmt::format("there is no field {}", time_key_);
-    return estimate_current_event_;
+    if (needs_time) cause = fmt::format("there is no field {}", *time_key_);
+    return !needs_time;
   }
   const Result<Instant> time = time_reader_.read(*value, record.time);
   if (!time) {
-    cause = fmt::format("the field {} holds {}, which is not a time: {}", time_key_, printable(to_json(*value), 80),
+    cause = fmt::format("the field {} holds {}, which is not a time: {}", *time_key_, printable(to_json(*value), 80),
                         time.reason());
     return false;
   }
   record.time = *time;
-  if (!keep_time_key_) record.remove(time_key_);
+  if (!keep_time_key_) record.remove(*time_key_);
   return true;
 }
 

@@ -5,35 +5,41 @@
 #include <vector>
 
 #include "plugins/parser/field_type.h"
+#include "plugins/parser/line_parser.h"
 #include "plugins/parser/time_reader.h"
 #include "plugins/shared/zone_options.h"
 
 namespace lagline {
 
-// What a parser's bad lines are counted under.
-constexpr std::string_view kUnmatchedLine = "unmatched_line";
-constexpr std::string_view kBadTime = "bad_time";
+/// Where a format keeps its time and how it writes it, unless the options say otherwise.
+struct TimeDefaults {
+  std::optional<std::string_view> key = "time";
+  std::vector<std::string_view> formats;
+};
 
 /// What every parser that yields fields does with them: it takes out the time, then sets nulls, then types.
 class ParseOptions {
  public:
   static void describe(Schema<ParseOptions>& s);
-  void configure(const Setup& setup);
+  void configure(const Setup& setup, const TimeDefaults& defaults = {});
 
   /// The time for the records of one batch that have none of their own.
   [[nodiscard]] Instant now() const { return clock_->now(); }
 
   /// Finishes a record whose time is now(). If its own time is bad, this says why in `cause` and returns false.
   [[nodiscard]] bool finish(Record& record, std::string& cause) const;
+  /// Finishes the record that was last added for `line`, or takes it back and rejects the line.
+  void finish(const Line& line) const;
 
  private:
   enum class TimeType { String, Unixtime, Float, Mixed };
 
-  void configure_time(const Setup& setup);
-  bool take_time(Record& record, std::string& cause) const;
+  void configure_time(const Setup& setup, const TimeDefaults& defaults);
+  bool finish(Record& record, bool needs_time, std::string& cause) const;
+  bool take_time(Record& record, bool needs_time, std::string& cause) const;
   [[nodiscard]] bool stands_for_null(const Value& value) const;
 
-  std::string time_key_;
+  std::optional<std::string> time_key_;
   TimeType time_type_ = TimeType::String;
   std::optional<std::string> time_format_;
   std::vector<std::string> time_format_fallbacks_;

@@ -14,7 +14,7 @@ class Collector {
   enum class Outcome {
     MayHaveMore,
     CaughtUp,
-    Lingering,   // caught up, but the passing of time alone will give it something to do
+    Lingering,   // caught up or throttled, but the passing of time alone will give it something to do
     Retired,     // closed, being rotated and finished
     Replaced,    // closed, because it has other content now
     Unreadable,  // closed
@@ -33,6 +33,8 @@ class Collector {
   Outcome take_turn(FollowedFile& file, Instant now);
 
  private:
+  bool is_throttled(FollowedFile& file, uint64_t end, Instant now);
+  [[nodiscard]] std::optional<Duration> patience_for_record(const FollowedFile& file) const;
   Outcome read_and_emit(FollowedFile& file, Instant now);
   Outcome emit(FollowedFile& file, const Reading& reading, Batch batch);
   void retire(FollowedFile& file);

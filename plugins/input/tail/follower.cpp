@@ -44,7 +44,8 @@ void Follower::start() {
   restore();
   run_survey();
   turns_left_in_round_ = std::ssize(queue_);
-  for (const std::string& glob : find_files(options_.patterns, {}).unmatched_globs) {
+  for (const std::string& glob :
+       find_files(options_.paths.between(clock_reading_, clock_reading_), {}).unmatched_globs) {
     reporter_.log(LogLevel::Warn, "no file matches {} yet", printable(glob));
   }
 }
@@ -58,9 +59,11 @@ void Follower::restore() {
     history = {};
     ledger_.put(changes, history);
   }
+  dates_seen_until_ = forget ? clock_reading_ : ledger_.dates_seen_until().value_or(clock_reading_);
+  const PathPatterns of_any_date = options_.paths.at_any_time();
   for (auto& [serial, bookmark] : ledger_.bookmarks()) {
     memory_.last_serial = serial;
-    if (forget || !options_.patterns.covers(bookmark.path)) {
+    if (forget || !of_any_date.covers(bookmark.path)) {
       ledger_.erase(changes, serial);
     } else {
       files_[serial] = {serial, std::move(bookmark)};
@@ -77,7 +80,7 @@ void Follower::restore() {
 /// Records that the files found so far are the ones that were there first, and takes over the pos_file.
 void Follower::complete_start(Transaction changes) {
   memory_.first_start.reset();
-  ledger_.put(changes, History{options_.patterns, pos_file_ && wrote_pos_file_});
+  ledger_.put(changes, History{options_.paths.at_any_time(), pos_file_ && wrote_pos_file_});
   emitter_.save(std::move(changes));
   if (!pos_file_) return;
   // In this order, a crash at any point neither loses what fluentd wrote nor looks like a deleted pos_file.
@@ -85,7 +88,7 @@ void Follower::complete_start(Transaction changes) {
   pos_file_->create();
   pos_file_due_ = now_ + kPosFileInterval;
   Transaction written;
-  ledger_.put(written, History{options_.patterns, true});
+  ledger_.put(written, History{options_.paths.at_any_time(), true});
   emitter_.save(std::move(written));
 }
 
@@ -93,6 +96,7 @@ Duration Follower::poll() {
   advance_clock();
   if (watcher_) heard_since_sleep_ |= watcher_->take_changes([this](const auto& change) { hear(change); });
   if (now_ >= sweep_due_) sweep();
+  if (now_ >= dates_due_) check_dates();
   if (now_ >= survey_due_) run_survey();
   if (now_ >= lingering_due_) requeue_lingering_files();
   if (pos_file_ && pos_file_->is_behind() && now_ >= pos_file_due_) {
@@ -105,7 +109,7 @@ Duration Follower::poll() {
   }
 
   resting_ = std::exchange(heard_since_sleep_, false);
-  const Instant due = std::min({survey_due_, sweep_due_, lingering_.empty() ? kNever : lingering_due_,
+  const Instant due = std::min({survey_due_, sweep_due_, dates_due_, lingering_.empty() ? kNever : lingering_due_,
                                 pos_file_ && pos_file_->is_behind() ? pos_file_due_ : kNever});
   return std::clamp(due - now_, Source::kPollAgain, resting_ ? kRest : Source::kSleepUntilWoken);
 }
@@ -134,6 +138,15 @@ void Follower::advance_clock() {
   now_ += std::max(reading - std::exchange(clock_reading_, reading), Duration::zero());
 }
 
+/// A date in a path can change only as a second starts.
+void Follower::check_dates() {
+  dates_due_ = options_.paths.has_dates() ? now_ + 1s - clock_reading_.time_since_epoch() % 1s : kNever;
+  if (options_.paths.between(earliest_date(), clock_reading_) != patterns_) request_survey();
+}
+
+/// A date is looked for until rotate_wait after its end, since a writer may be a little behind.
+Instant Follower::earliest_date() const { return clock_reading_ - options_.rotate_wait; }
+
 void Follower::hear(const Watcher::Change& change) {
   using Kind = Watcher::Change::Kind;
   if (change.kind != Kind::Content) {
@@ -149,7 +162,7 @@ void Follower::hear(const Watcher::Change& change) {
 
 bool Follower::is_of_interest(const std::string& real_path, bool is_folder) const {
   const auto matters = [&](const std::string& path) {
-    return known_paths_.contains(path) || options_.patterns.may_involve(name_of(path), is_folder);
+    return known_paths_.contains(path) || patterns_.may_involve(name_of(path), is_folder);
   };
   const auto rotated = parse_rotated_name(real_path);
   return matters(real_path) || (rotated && matters(rotated->origin));
@@ -164,10 +177,15 @@ void Follower::run_survey() {
       options_.limit_recently_modified ? clock_reading_ - *options_.limit_recently_modified : Instant::min();
   Transaction changes;
   Findings findings;
+  patterns_ = options_.paths.between(std::min(dates_seen_until_, earliest_date()), clock_reading_);
   bool settled = false;
   for (int attempt = 0; attempt < kMostAttempts && !settled; ++attempt) {
     findings = find_files_at_rest();
-    settled = survey(findings, {files_, memory_, ledger_, changes, reporter_, now_, stale_before, draining_});
+    settled = survey(findings, {options_, files_, memory_, ledger_, changes, reporter_, now_, stale_before, draining_});
+  }
+  if (settled && options_.paths.has_dates()) {
+    dates_seen_until_ = earliest_date();
+    ledger_.put_dates_seen_until(changes, dates_seen_until_);
   }
   if (settled && memory_.first_start) {
     complete_start(std::move(changes));
@@ -197,7 +215,7 @@ Findings Follower::find_files_at_rest() {
       leads.links.emplace(bookmark.real_path, bookmark.path);
   }
   for (int attempt = 1;; ++attempt) {
-    Findings findings = find_files(options_.patterns, leads);
+    Findings findings = find_files(patterns_, leads);
     const bool newly_watched = watch_folders(findings);
     const uint64_t digest = digest_of_names(findings);
     if ((std::exchange(names_digest_, digest) == digest && !newly_watched) || attempt == kMostAttempts) return findings;
@@ -229,7 +247,8 @@ void Follower::index_files(const Findings& findings) {
     gauge_.set(serial, file.bookmark, file.reader->file());
     const auto seen = findings.files.find(file.bookmark.id);
     if (draining_ && !file.drain_end) file.drain_end = file.unlinked ? UINT64_MAX : file.backlog_end;
-    if (draining_ || file.bookmark.rotated || seen == findings.files.end() || file.status != seen->second.status) {
+    const bool ends_soon = file.bookmark.rotated || (file.left_behind && file.reader->holds_record_back());
+    if (draining_ || ends_soon || seen == findings.files.end() || file.status != seen->second.status) {
       queue_.add(file);
     }
   }

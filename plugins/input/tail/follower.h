@@ -32,6 +32,8 @@ class Follower {
   void restore();
   void complete_start(Transaction changes);
   void advance_clock();
+  void check_dates();
+  [[nodiscard]] Instant earliest_date() const;
 
   void hear(const Watcher::Change& change);
   [[nodiscard]] bool is_of_interest(const std::string& real_path, bool is_folder) const;
@@ -57,6 +59,8 @@ class Follower {
   std::optional<Watcher> watcher_;
   FolderPoller folder_poller_;
 
+  PathPatterns patterns_;     // as of the last survey
+  Instant dates_seen_until_;  // by the clock: files whose dates lie before this have been looked for
   FollowedFiles files_;
   TurnQueue queue_{files_};
   SurveyMemory memory_;
@@ -79,6 +83,7 @@ class Follower {
   Instant survey_due_;
   Instant survey_allowed_;
   Instant sweep_due_;
+  Instant dates_due_;
   Instant lingering_due_;
   Instant pos_file_due_;
 };

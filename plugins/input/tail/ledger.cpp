@@ -48,7 +48,10 @@ Bookmark decode_bookmark(std::string_view bytes) {
 }  // namespace
 
 Ledger::Ledger(const Store& store, std::string_view state_name)
-    : store_(store), history_key_(fmt::format("tail/{}", state_name)), bookmark_prefix_(history_key_ + "#file/") {}
+    : store_(store),
+      history_key_(fmt::format("tail/{}", state_name)),
+      bookmark_prefix_(history_key_ + "#file/"),
+      dates_key_(history_key_ + "#dates") {}
 
 std::map<Serial, Bookmark> Ledger::bookmarks() const {
   std::map<Serial, Bookmark> bookmarks;
@@ -69,6 +72,11 @@ History Ledger::history() const {
   return history;
 }
 
+std::optional<Instant> Ledger::dates_seen_until() const {
+  const std::optional<std::string> stored = store_.get(dates_key_);
+  return stored ? std::optional(instant_from_nanos(ByteReader(*stored).fixed<int64_t>())) : std::nullopt;
+}
+
 void Ledger::put(Transaction& transaction, Serial serial, const Bookmark& bookmark) {
   transaction.put(bookmark_prefix_ + std::to_string(serial), encode(bookmark));
   count_change(transaction);
@@ -85,6 +93,12 @@ void Ledger::put(Transaction& transaction, const History& history) const {
   encode(out, history.patterns.excluded);
   out.varint(history.wrote_pos_file ? 1 : 0);
   transaction.put(history_key_, out.str());
+}
+
+void Ledger::put_dates_seen_until(Transaction& transaction, Instant time) const {
+  ByteWriter out;
+  out.fixed(epoch_nanos(time));
+  transaction.put(dates_key_, out.str());
 }
 
 void Ledger::count_change(Transaction& transaction) {

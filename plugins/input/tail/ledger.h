@@ -45,10 +45,13 @@ class Ledger {
   // What is committed.
   [[nodiscard]] std::map<Serial, Bookmark> bookmarks() const;
   [[nodiscard]] History history() const;
+  /// Files whose dates lie before this have been looked for.
+  [[nodiscard]] std::optional<Instant> dates_seen_until() const;
 
   void put(Transaction& transaction, Serial serial, const Bookmark& bookmark);
   void erase(Transaction& transaction, Serial serial);
   void put(Transaction& transaction, const History& history) const;
+  void put_dates_seen_until(Transaction& transaction, Instant time) const;
 
   /// How many changes to bookmarks have been made, and how many of them are committed.
   [[nodiscard]] uint64_t changes_made() const { return changes_made_; }
@@ -60,6 +63,7 @@ class Ledger {
   const Store& store_;
   const std::string history_key_;
   const std::string bookmark_prefix_;
+  const std::string dates_key_;
   uint64_t changes_made_ = 0;
   std::atomic<uint64_t> changes_committed_ = 0;
 };

@@ -3,42 +3,102 @@
 #include <vector>
 
 #include "formats/text.h"
+#include "plugins/parser/line_parser.h"
 
 namespace lagline::tail {
 namespace {
 
-void split_lines(std::string_view text, std::vector<std::string_view>& lines) {
-  lines.clear();
-  while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    lines.push_back(line);
+constexpr std::string_view kStray = "it follows no line that matches format_firstline";
+
+/// An excerpt's records or lines, as the parser takes them.
+class Pieces {
+ public:
+  void cut(const Excerpt& excerpt, Arena& arena) {
+    texts_.clear();
+    starts_.clear();
+    replaced_ = 0;
+    const Charset& charset = *excerpt.charset;
+    const std::span<const size_t> ends = excerpt.layout.record_ends;
+    if (ends.empty() && !charset.encoding()) return cut_plain_lines(excerpt.text);
+    for (size_t start = 0, end = 0; start < excerpt.text.size(); start = end) {
+      end =
+          ends.empty() ? std::min(charset.end_of_line(excerpt.text, start), excerpt.text.size()) : ends[texts_.size()];
+      if (replaced_ == 0) first_replaced_ = start;
+      const std::string_view text = charset.text_of(excerpt.text.substr(start, end - start), buffer_, replaced_);
+      texts_.push_back(text.data() == buffer_.data() ? arena.copy(text) : text);
+      starts_.push_back(start);
+    }
+  }
+
+  [[nodiscard]] std::span<const std::string_view> texts() const { return texts_; }
+  /// In the excerpt's text.
+  [[nodiscard]] size_t start_of(size_t index) const {
+    return starts_.empty() ? texts_[index].data() - texts_[0].data() : starts_[index];
+  }
+  [[nodiscard]] size_t replaced() const { return replaced_; }
+  [[nodiscard]] size_t first_replaced() const { return first_replaced_; }
+
+ private:
+  void cut_plain_lines(std::string_view text) {
+    while (!text.empty()) {
+      std::string_view line = text.substr(0, text.find('\n'));
+      text.remove_prefix(std::min(line.size() + 1, text.size()));
+      if (line.ends_with('\r')) line.remove_suffix(1);
+      texts_.push_back(line);
+    }
+  }
+
+  std::vector<std::string_view> texts_;
+  std::vector<size_t> starts_;  // empty if the texts view the excerpt
+  std::string buffer_;
+  size_t replaced_ = 0;
+  size_t first_replaced_ = 0;
+};
+
+void count_bad_bytes(const Excerpt& excerpt, const Pieces& pieces, Reporter& reporter) {
+  const std::optional<Encoding>& encoding = excerpt.charset->encoding();
+  if (encoding && pieces.replaced() > 0) {
+    reporter.count_event("bytes_replaced", pieces.replaced(), [&] {
+      return fmt::format("{}: bytes that are not {} were replaced", excerpt.place(pieces.first_replaced()),
+                         encoding->name());
+    });
+  }
+  if (encoding || is_valid_utf8(excerpt.text)) return;
+  for (size_t index = 0; index < pieces.texts().size(); ++index) {
+    if (is_valid_utf8(pieces.texts()[index])) continue;
+    reporter.count_event("not_utf8", 1, [&] {
+      return fmt::format("{}: the line is not UTF-8, so JSON will have U+FFFD in it; set from_encoding to convert it",
+                         excerpt.place(pieces.start_of(index)));
+    });
   }
 }
 
 void add_path(Batch& batch, std::string_view key, std::string_view path) {
   for (Record& record : batch.records) {
-    if (record.find(key) == nullptr) record.append(key, Value::text(path));
+    const Value* own = record.find(key);
+    if (own == nullptr || own->is_null()) record.set(key, Value::text(path));
   }
 }
 
 }  // namespace
 
-std::string Excerpt::place(size_t index, size_t bytes) const {
-  return lines_before ? fmt::format("{}:{}", printable(file_name), *lines_before + index + 1)
-                      : fmt::format("{} at byte {}", printable(file_name), offset + bytes);
+std::string Excerpt::place(size_t bytes) const {
+  if (!lines_before) return fmt::format("{} at byte {}", printable(file_name), offset + bytes);
+  uint64_t line = *lines_before + 1;
+  for (std::string_view before = text.substr(0, bytes); !before.empty(); ++line) charset->take_line(before);
+  return fmt::format("{}:{}", printable(file_name), line);
 }
 
 void LineDecoder::decode(const Excerpt& excerpt, Batch& batch, Batch& rejected) const {
-  thread_local std::vector<std::string_view> lines;
-  split_lines(excerpt.text, lines);
-  batch.records.reserve(lines.size());
-  parser.parse(lines, batch, [&](const Parser::BadLine& bad) {
-    const std::string_view line = lines[bad.index];
+  thread_local Pieces pieces;
+  pieces.cut(excerpt, batch.arena());
+  count_bad_bytes(excerpt, pieces, reporter);
+  const std::span<const std::string_view> texts = pieces.texts();
+  const auto set_aside = [&](const Parser::BadLine& bad) {
+    const std::string_view line = bad.part.empty() ? texts[bad.index] : bad.part;
     const auto explain = [&] {
-      return fmt::format("{}: {}; the line is: {}", excerpt.place(bad.index, line.data() - excerpt.text.data()),
-                         bad.cause, printable(line));
+      return fmt::format("{}: {}; the line is: {}", excerpt.place(pieces.start_of(bad.index)), bad.cause,
+                         printable(line));
     };
     if (emit_unmatched_lines) {
       reporter.count_event(bad.reason, 1, explain);
@@ -47,20 +107,31 @@ void LineDecoder::decode(const Excerpt& excerpt, Batch& batch, Batch& rejected) 
       reporter.count_dropped(bad.reason, 1, explain);
       rejected.add(clock.now()).set_text("unmatched_line", line);
     }
-  });
+  };
+  batch.records.reserve(texts.size());
+  if (excerpt.layout.is_stray) {
+    for (size_t index = 0; index < texts.size(); ++index) {
+      if (!trim(texts[index]).empty()) set_aside({index, kUnmatchedLine, kStray});
+    }
+  } else {
+    parser.parse(texts, batch, set_aside);
+  }
   if (path_key) {
     add_path(batch, *path_key, excerpt.path);
     add_path(rejected, *path_key, excerpt.path);
   }
 }
 
-std::optional<std::string> LineDecoder::fault_in(std::string_view line) const {
-  std::vector<std::string_view> lines;
-  split_lines(line, lines);
-  if (lines.front().find('\r') != std::string_view::npos) return "it holds a CR, but only LF or CRLF ends a line";
+std::optional<std::string> LineDecoder::fault_in(const Excerpt& excerpt) const {
+  if (excerpt.layout.is_stray) return std::string(kStray);
   Batch trial("");
+  Pieces pieces;
+  pieces.cut(excerpt, trial.arena());
+  const std::string_view text = pieces.texts().back();
+  if (text.find('\r', text.rfind('\n') + 1) != std::string_view::npos)
+    return "it holds a CR, but only LF or CRLF ends a line";
   std::optional<std::string> fault;
-  parser.parse(lines, trial, [&](const Parser::BadLine& bad) { fault = bad.cause; });
+  parser.parse(pieces.texts(), trial, [&](const Parser::BadLine& bad) { fault = bad.cause; });
   return fault;
 }
 

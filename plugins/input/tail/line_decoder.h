@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "pipeline/plugin/parser.h"
+#include "plugins/input/tail/line_reader.h"
 
 namespace lagline::tail {
 
@@ -15,9 +16,11 @@ struct Excerpt {
   std::string_view file_name;  // the name to look for it under now
   uint64_t offset = 0;
   std::optional<uint64_t> lines_before;
+  const Charset* charset = nullptr;
+  Layout layout;
 
-  /// Where its line `index`, which starts `bytes` into the text, is: "app.log:12" or "app.log at byte 3400".
-  [[nodiscard]] std::string place(size_t index = 0, size_t bytes = 0) const;
+  /// Where the line that starts `bytes` into the text is: "app.log:12" or "app.log at byte 3400".
+  [[nodiscard]] std::string place(size_t bytes = 0) const;
 };
 
 /// Turns excerpts into records. Any thread may use it, and several at once.
@@ -29,8 +32,8 @@ struct LineDecoder {
   bool emit_unmatched_lines = false;
 
   void decode(const Excerpt& excerpt, Batch& batch, Batch& rejected) const;
-  /// Why `line`, which is not empty and has no newline, cannot pass for a whole line; nothing if it can.
-  [[nodiscard]] std::optional<std::string> fault_in(std::string_view line) const;
+  /// Why an excerpt of one record, whose last line has no newline, cannot pass for a whole one; nothing if it can.
+  [[nodiscard]] std::optional<std::string> fault_in(const Excerpt& excerpt) const;
 };
 
 }  // namespace lagline::tail

@@ -2,8 +2,6 @@
 
 #include <vector>
 
-#include "formats/text.h"
-
 namespace lagline::tail {
 namespace {
 
@@ -13,30 +11,18 @@ constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kSmallestChunk = 8 * 1024;
 constexpr size_t kMostSearchedPerTurn = 32 * LineReader::kChunk;
 
-/// What a file that starts so is, if its lines cannot be read.
-std::string_view foreign_format(std::string_view start) {
-  const auto zeros_at = [&](size_t zero, size_t other) {
-    return start.size() >= 4 && start[zero] == 0 && start[zero + 2] == 0 && start[other] != 0 && start[other + 2] != 0;
-  };
-  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") || zeros_at(0, 1) || zeros_at(1, 0)) {
-    return "it is in UTF-16; have it written in UTF-8";
-  }
-  if (start.starts_with("\x1F\x8B") || start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("\xFD\x37zXZ")) {
-    return "it is compressed; leave it out with exclude_path";
-  }
-  return {};
-}
-
 /// How many bytes at the start of `fresh` belong to no line. `before` is what precedes it.
-size_t filler_size(std::string_view before, std::string_view fresh) {
+size_t filler_size(std::string_view before, std::string_view fresh, const Charset& charset) {
   // A writer that keeps its offset through a truncation leaves a hole, which reads as zeros.
-  if ((before.empty() || before.ends_with('\0')) && fresh.starts_with('\0')) {
-    return std::min(fresh.find_first_not_of('\0'), fresh.size());
+  const std::string_view zero("\0\0\0\0", charset.unit_size());
+  if ((before.empty() || before.ends_with(zero)) && fresh.starts_with(zero)) {
+    return charset.in_whole_units(std::min(fresh.find_first_not_of('\0'), fresh.size()));
   }
-  if (before.empty()) return fresh.size() - without_bom(fresh).size();
-  if (before.ends_with('\n')) return 0;
+  if (before.empty()) return charset.bom_size(fresh);
+  if (before.ends_with(charset.newline())) return 0;
   // The line before was taken without its newline, which may have come since.
-  return fresh.starts_with('\n') ? 1 : fresh.starts_with("\r\n") ? 2 : 0;
+  const size_t end = charset.end_of_line(fresh.substr(0, 2 * charset.unit_size()));
+  return end != kNone && charset.without_line_end(fresh.substr(0, end)).empty() ? end : 0;
 }
 
 struct WholeLines {
@@ -44,12 +30,12 @@ struct WholeLines {
   uint64_t count = 0;
 };
 
-WholeLines whole_lines(std::string_view text, LineLimits limits) {
+WholeLines whole_lines(std::string_view text, LineLimits limits, const Charset& charset) {
   WholeLines lines;
   while (lines.count < limits.lines_per_turn) {
-    const size_t newline = text.find('\n', lines.bytes);
-    if (newline == kNone || newline - lines.bytes >= limits.bytes_per_line) break;
-    lines = {newline + 1, lines.count + 1};
+    const size_t end = charset.end_of_line(text, lines.bytes);
+    if (end == kNone || end - lines.bytes > limits.bytes_per_line) break;
+    lines = {end, lines.count + 1};
   }
   return lines;
 }
@@ -57,22 +43,38 @@ WholeLines whole_lines(std::string_view text, LineLimits limits) {
 }  // namespace
 
 Reading LineReader::read(const Request& request, Arena& arena) {
+  charset_ = &charsets_->of(*file_);
+  Request aligned = request;
+  aligned.end = charset_->in_whole_units(request.end);
+  Reading reading = read_lines(aligned, arena);
+  reading.charset = charset_;
+  return reading;
+}
+
+Reading LineReader::read_again(const Position& from, uint64_t size, uint64_t lines, Arena& arena) const {
+  const auto window = read_window(from, size, arena);
+  if (!window || window->size() < from.overlap() + size) return {Kind::Replaced};
+  return {Kind::Lines, window->substr(from.overlap()), from.after(*window, lines), charset_};
+}
+
+Reading LineReader::read_lines(const Request& request, Arena& arena) {
   const Position& from = request.from;
   const uint64_t unread = request.end - std::min(request.end, from.offset());
+  chunk_ = charset_->in_whole_units(std::min<uint64_t>(chunk_, request.limits.bytes_per_turn));
   const auto window = read_window(from, std::min<uint64_t>(unread, chunk_), arena);
   if (!window) return {Kind::Replaced};
   const std::string_view fresh = window->substr(from.overlap());
   if (fresh.empty()) return {Kind::CaughtUp};
-  if (const auto format = from.offset() == 0 ? foreign_format(fresh) : ""; !format.empty()) {
-    return {Kind::NotText, format};
+  if (const auto fault = from.offset() == 0 ? charsets_->fault_in_start(fresh) : ""; !fault.empty()) {
+    return {Kind::NotText, fault};
   }
 
-  const size_t filler = filler_size(window->substr(0, from.overlap()), fresh);
-  const WholeLines lines = whole_lines(fresh.substr(filler), request.limits);
+  const size_t filler = filler_size(window->substr(0, from.overlap()), fresh, *charset_);
+  const WholeLines lines = whole_lines(fresh.substr(filler), request.limits, *charset_);
   if (filler + lines.bytes == 0) return read_one_line(request, fresh, arena);
 
   // Where the limits keep cutting turns short, whole chunks would be read only to be read again.
-  const bool cut_short = fresh.find('\n', filler + lines.bytes) != kNone;
+  const bool cut_short = charset_->end_of_line(fresh, filler + lines.bytes) != kNone;
   chunk_ = cut_short ? std::clamp(2 * lines.bytes, kSmallestChunk, kChunk) : kChunk;
   searched_to_ = 0;
   return {Kind::Lines, fresh.substr(filler, lines.bytes),
@@ -92,8 +94,8 @@ Reading LineReader::read_one_line(const Request& request, std::string_view start
   const Position& from = request.from;
   if (searched_to_ > request.end || start.size() < chunk_) searched_to_ = 0;
   searched_to_ = std::max(searched_to_, from.offset() + start.size());
-  const size_t newline = start.find('\n');
-  const auto line_end = newline != kNone ? from.offset() + newline + 1 : find_line_end(request.end);
+  const size_t end = charset_->end_of_line(start);
+  const auto line_end = end != kNone ? from.offset() + end : find_line_end(request.end);
   if (!line_end && searched_to_ < request.end) return {Kind::Lines, {}, from};
   if (!line_end && !request.take_last_line) return {Kind::CaughtUp};
 
@@ -104,9 +106,9 @@ Reading LineReader::read_one_line(const Request& request, std::string_view start
     const Position next = Position::at(*file_, from.offset() + size, lines);
     return from.fits(*file_) ? Reading{Kind::Overlong, start.substr(0, size), next} : Reading{Kind::Replaced};
   }
-  const auto window = read_window(from, size, arena);
-  if (!window || window->size() < from.overlap() + size) return {Kind::Replaced};
-  return {line_end ? Kind::Lines : Kind::LastLine, window->substr(from.overlap()), from.after(*window, 1)};
+  Reading line = read_again(from, size, 1, arena);
+  if (line.kind == Kind::Lines && !line_end) line.kind = Kind::LastLine;
+  return line;
 }
 
 std::optional<uint64_t> LineReader::find_line_end(uint64_t end) {
@@ -114,19 +116,20 @@ std::optional<uint64_t> LineReader::find_line_end(uint64_t end) {
   std::vector<char> scratch(kChunk);
   for (const uint64_t stop = std::min(end, searched_to_ + kMostSearchedPerTurn); searched_to_ < stop;) {
     const size_t size = std::min<uint64_t>(kChunk, stop - searched_to_);
-    const size_t newline = file_->read(searched_to_, {scratch.data(), size}).find('\n');
-    if (newline != kNone) return searched_to_ + newline + 1;
+    const size_t found = charset_->end_of_line(file_->read(searched_to_, {scratch.data(), size}));
+    if (found != kNone) return searched_to_ + found;
     searched_to_ += size;
   }
   return std::nullopt;
 }
 
-uint64_t start_of_unfinished_line(const OpenFile& file, uint64_t size) {
+uint64_t start_of_unfinished_line(const OpenFile& file, uint64_t size, const Charsets& charsets) {
+  const Charset& charset = charsets.of(file);
   std::vector<char> scratch(kSmallestChunk);
-  for (uint64_t end = size; end > 0;) {
+  for (uint64_t end = charset.in_whole_units(size); end > 0;) {
     const uint64_t start = end - std::min<uint64_t>(end, scratch.size());
-    const size_t newline = file.read(start, {scratch.data(), end - start}).rfind('\n');
-    if (newline != kNone) return start + newline + 1;
+    const size_t bytes = whole_lines(file.read(start, {scratch.data(), end - start}), {}, charset).bytes;
+    if (bytes > 0) return start + bytes;
     end = start;
   }
   return 0;

@@ -3,26 +3,29 @@
 #include <filesystem>
 
 #include "formats/text.h"
-#include "pipeline/os/glob.h"
 
 namespace lagline::tail {
 namespace {
 
-void add_globs(std::string_view entry, GlobPolicy policy, std::vector<std::string>& globs) {
-  if (trim(entry).empty()) return;
-  for (std::string& glob : globs_for(trim(entry), policy)) globs.push_back(std::move(glob));
+constexpr uint64_t kFewestBytesPerSecond = 8192;
+
+bool means_raw_bytes(std::string_view encoding) {
+  return equal_ignoring_case(encoding, "ascii-8bit") || equal_ignoring_case(encoding, "binary");
 }
 
 }  // namespace
 
 void Options::describe(Schema<Options>& s) {
-  s.option("path", &Options::path).required().help("Files to follow. A path may hold `*`, and `**/` for any folders.");
+  s.option("path", &Options::path)
+      .required()
+      .help("Files to follow. A path may hold `*`, `**/` for any folders, and a date such as `%Y%m%d`.");
   s.option("path_delimiter", &Options::path_delimiter).defaults_to(",").help("What separates several paths.");
   s.option("glob_policy", &Options::glob_policy)
       .one_of({"backward_compatible", "extended", "always"})
       .defaults_to("backward_compatible")
       .help("What makes a path a pattern: `*`; also `?` and `[set]`; or also `{a,b}`.");
   s.option("exclude_path", &Options::exclude_path).help("Paths or patterns to leave out.");
+  s.option("path_timezone", &Options::path_timezone).help("The zone of the dates in paths, if not the local one.");
   s.option("limit_recently_modified", &Options::limit_recently_modified)
       .help("Leave a file closed, until it changes, if it has not changed for this long.");
   s.option("tag", &Options::tag).required().help("The records' tag. A `*` becomes the path, with dots for slashes.");
@@ -42,12 +45,19 @@ void Options::describe(Schema<Options>& s) {
       .defaults_to("16m")
       .at_least("1")
       .at_most("1g")
-      .help("A line that is longer, with its newline, is dropped and counted.");
+      .help("A line that is longer, with its newline, is dropped and counted. A multiline record is cut here.");
   s.option("read_lines_limit", &Options::read_lines_limit)
       .at_least("1")
       .help("Most lines in one file's turn, which otherwise lasts about 256 KiB.");
   s.option("partial_line_flush_interval", &Options::partial_line_flush_interval)
       .help("Take a last line without its newline once the file has not grown for this long.");
+  s.option("multiline_flush_interval", &Options::multiline_flush_interval)
+      .help("Take the last multiline record once the file has not grown for this long.");
+  s.option("read_bytes_limit_per_second", &Options::read_bytes_limit_per_second)
+      .help("The most to read from each file in a second, as a size of 8k or more. -1 means no limit.");
+  s.option("from_encoding", &Options::from_encoding)
+      .help("What the files are written in, such as UTF-16, ISO-8859-1 or Shift_JIS. They are converted to UTF-8.");
+  s.option("encoding", &Options::encoding).help("The same as from_encoding, if that is not set.");
   s.option("rotate_wait", &Options::rotate_wait)
       .defaults_to("5s")
       .help("How long a rotated or deleted file stays open after it last grew.");
@@ -62,37 +72,67 @@ void Options::describe(Schema<Options>& s) {
       .defaults_to("true")
       .help("Also check up to 1,000 files a second for changes that inotify does not report.");
   s.section("parse", &Options::parser).required().help("How a line becomes a record.");
-  s.refuse("from_encoding", "lines are not converted, so have the file written in UTF-8");
 }
 
 void Options::configure(const Setup& setup) {
-  if (path_delimiter.empty()) fail_at(setup.where("path_delimiter"), "path_delimiter cannot be empty");
-  if (glob_policy == GlobPolicy::Always && path_delimiter == ",") {
-    fail_at(setup.where("glob_policy"), "glob_policy always needs a path_delimiter other than the comma");
-  }
   if (!enable_stat_watcher && !enable_watch_timer) {
     fail_at(setup.where("enable_watch_timer"), "enable_watch_timer and enable_stat_watcher cannot both be false");
   }
-  located_at(setup.where("path"), [&] {
-    for (size_t start = 0, end = 0; end != std::string::npos; start = end + path_delimiter.size()) {
-      end = path.find(path_delimiter, start);
-      add_globs(std::string_view(path).substr(start, end - start), glob_policy, patterns.included);
-    }
-    if (patterns.included.empty()) fail("path names no file");
-  });
-  located_at(setup.where("exclude_path"), [&] {
-    for (const std::string& entry : exclude_path) add_globs(entry, glob_policy, patterns.excluded);
-  });
-  limits = {max_line_size.bytes, read_lines_limit ? static_cast<uint64_t>(*read_lines_limit) : UINT64_MAX};
+  if (multiline_flush_interval && parser->grouping() == nullptr) {
+    setup.warn(setup.where("multiline_flush_interval"),
+               "multiline_flush_interval needs the multiline parser to have effect");
+  }
+  configure_paths(setup);
+  configure_limits(setup);
+  configure_charsets(setup);
 
   if (pos_file) {
     if (pos_file->empty()) fail_at(setup.where("pos_file"), "pos_file cannot be empty");
     setup.claim("pos_file " + std::filesystem::absolute(*pos_file).lexically_normal().string(),
                 "give each tail its own");
-    patterns.excluded.push_back(escape_glob(*pos_file));
+    paths.exclude_file(*pos_file);
   }
   // In fluentd, positions go with the pos_file, and outlive any edit of the path or the tag.
   state_name = setup.state_name(pos_file ? *pos_file : fmt::format("{}:{}", tag, path));
+}
+
+void Options::configure_paths(const Setup& setup) {
+  if (path_delimiter.empty()) fail_at(setup.where("path_delimiter"), "path_delimiter cannot be empty");
+  if (glob_policy == GlobPolicy::Always && path_delimiter == ",") {
+    fail_at(setup.where("glob_policy"), "glob_policy always needs a path_delimiter other than the comma");
+  }
+  paths = DatedPaths(glob_policy, path_timezone.value_or(TimeZone::local()));
+  for (size_t start = 0, end = 0; end != std::string::npos; start = end + path_delimiter.size()) {
+    end = path.find(path_delimiter, start);
+    paths.include(std::string_view(path).substr(start, end - start));
+  }
+  if (paths.at_any_time().included.empty()) fail_at(setup.where("path"), "path names no file");
+  for (const std::string& entry : exclude_path) paths.exclude(entry);
+}
+
+void Options::configure_limits(const Setup& setup) {
+  limits.bytes_per_line = max_line_size.bytes;
+  if (read_lines_limit) limits.lines_per_turn = *read_lines_limit;
+  if (read_bytes_limit_per_second.value_or("-1") == "-1") return;
+  located_at(setup.where("read_bytes_limit_per_second"), [&] {
+    bytes_per_second = std::max(parse_size(*read_bytes_limit_per_second).bytes, kFewestBytesPerSecond);
+    limits.bytes_per_turn = *bytes_per_second;
+  });
+}
+
+void Options::configure_charsets(const Setup& setup) {
+  if (encoding && !means_raw_bytes(*encoding)) {
+    located_at(setup.where("encoding"), [&] {
+      if (!from_encoding) {
+        charsets = Charsets(Encoding(*encoding));
+      } else if (!Encoding(*encoding).is_utf8()) {
+        setup.warn(setup.where("encoding"), "encoding has no effect here, since text is always converted to UTF-8");
+      }
+    });
+  }
+  if (!from_encoding) return;
+  located_at(setup.where("from_encoding"),
+             [&] { charsets = Charsets(Encoding(means_raw_bytes(*from_encoding) ? "UTF-8" : *from_encoding)); });
 }
 
 std::string Options::tag_for(std::string_view file_path) const {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "pipeline/plugin/parser.h"
+#include "plugins/input/tail/dated_paths.h"
 #include "plugins/input/tail/line_reader.h"
-#include "plugins/input/tail/path_patterns.h"
 
 namespace lagline::tail {
 
@@ -16,6 +16,7 @@ struct Options {
   std::string path_delimiter;
   GlobPolicy glob_policy = GlobPolicy::BackwardCompatible;
   std::vector<std::string> exclude_path;
+  std::optional<TimeZone> path_timezone;
   std::optional<Duration> limit_recently_modified;
   std::string tag;
   bool read_from_head = false;
@@ -26,6 +27,10 @@ struct Options {
   ByteSize max_line_size;
   std::optional<int64_t> read_lines_limit;
   std::optional<Duration> partial_line_flush_interval;
+  std::optional<Duration> multiline_flush_interval;
+  std::optional<std::string> read_bytes_limit_per_second;
+  std::optional<std::string> encoding;
+  std::optional<std::string> from_encoding;
   Duration rotate_wait{};
   Duration refresh_interval{};
   bool enable_stat_watcher = true;
@@ -33,7 +38,9 @@ struct Options {
   std::unique_ptr<Parser> parser;
 
   // Worked out by configure().
-  PathPatterns patterns;
+  DatedPaths paths;
+  Charsets charsets;
+  std::optional<uint64_t> bytes_per_second;
   LineLimits limits;
   std::string state_name;
 
@@ -41,6 +48,11 @@ struct Options {
   void configure(const Setup& setup);
 
   [[nodiscard]] std::string tag_for(std::string_view file_path) const;
+
+ private:
+  void configure_paths(const Setup& setup);
+  void configure_limits(const Setup& setup);
+  void configure_charsets(const Setup& setup);
 };
 
 }  // namespace lagline::tail

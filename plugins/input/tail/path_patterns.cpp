@@ -29,9 +29,6 @@ bool any_matches(const std::vector<std::string>& globs, const std::string& path)
 }  // namespace
 
 std::vector<std::string> globs_for(std::string_view entry, GlobPolicy policy) {
-  if (std::ranges::adjacent_find(entry, [](char a, char b) { return a == '%' && is_letter(b); }) != entry.end()) {
-    fail("dates in paths are not supported; write * in place of the date in {}", printable(entry));
-  }
   std::string path(entry);
   path.erase(std::unique(path.begin(), path.end(), [](char a, char b) { return a == '/' && b == '/'; }), path.end());
   if (policy != GlobPolicy::Always && path.find_first_of(policy == GlobPolicy::Extended ? "*?[" : "*") == kNone) {

@@ -9,7 +9,7 @@ namespace lagline::tail {
 /// Which characters make a path a pattern: `*`; also `?` and `[`; or also `{`.
 enum class GlobPolicy { BackwardCompatible, Extended, Always };
 
-/// The globs, free of braces, that one entry of `path` or `exclude_path` stands for. Throws Error.
+/// The globs, free of braces, that one entry of `path` or `exclude_path` stands for.
 std::vector<std::string> globs_for(std::string_view entry, GlobPolicy policy);
 
 /// The paths that a source is to follow. It looks at names only, so it also answers for files that are gone.

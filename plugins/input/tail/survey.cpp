@@ -67,7 +67,7 @@ class Survey : SurveyContext {
     if (untouched && (file.reader || file.bookmark.retired)) return bind(file, candidate, nullptr);
     guarded(candidate, [&] {
       const auto opened = file.reader ? file.reader->file() : open(seen);
-      file.bookmark.position.fits(*opened) ? bind(file, candidate, opened) : displace(file);
+      file.fingerprint().fits(*opened) ? bind(file, candidate, opened) : displace(file);
     });
   }
 
@@ -86,7 +86,7 @@ class Survey : SurveyContext {
       const auto original_file = open(original.sighting);
       guarded(candidate, [&] { candidate.is_copy = Position::at(*open(seen), seen.status.size).fits(*original_file); });
       // In this order: if a truncation made the copy look unrelated just now, this sees the truncation too.
-      if (original.owner == nullptr || original.owner->bookmark.position.fits(*original_file)) return;
+      if (original.owner == nullptr || original.owner->fingerprint().fits(*original_file)) return;
       displace(*std::exchange(original.owner, nullptr));
     });
   }
@@ -129,7 +129,7 @@ class Survey : SurveyContext {
       }
       return false;
     };
-    return move_to_first([&](const OpenFile& other) { return bookmark.position.fits(other); }) ||
+    return move_to_first([&](const OpenFile& other) { return file.fingerprint().fits(other); }) ||
            (was_truncated && move_to_first([&](const OpenFile& other) { return rewind_to_end_of(other, bookmark); }));
   }
 
@@ -147,7 +147,7 @@ class Survey : SurveyContext {
   /// Oldest first.
   std::vector<Candidate*> places_to_look_for(const FollowedFile& file) {
     const Bookmark& bookmark = file.bookmark;
-    const bool may_be_copied = file.offset() > 0 && !(bookmark.rotated && bookmark.retired);
+    const bool may_be_copied = file.fingerprint().offset() > 0 && !(bookmark.rotated && bookmark.retired);
     std::vector<Candidate*> places;
     const auto consider = [&](Candidate* candidate, bool is_rotation) {
       const FileId id = candidate->sighting.status.id;
@@ -184,7 +184,7 @@ class Survey : SurveyContext {
     } else if (!seen.is_covered) {
       if (was_there_first || candidate.is_copy || is_old_rotation(seen)) offset = seen.status.size;
     } else if (was_there_first && !first_start->read_from_head && !first_start->pos_file.contains(seen.path)) {
-      offset = start_of_unfinished_line(*opened, seen.status.size);
+      offset = start_of_unfinished_line(*opened, seen.status.size, options.charsets);
     }
     const Bookmark bookmark{.path = seen.path,
                             .position = Position::at(*opened, offset),
@@ -258,6 +258,8 @@ class Survey : SurveyContext {
     }
     bookmark.id = seen.status.id;
     bookmark.real_path = seen.real_path;
+    const bool left_behind = is_stale(seen) || (seen.rotated && by_real_path_.contains(seen.rotated->origin));
+    if (!std::exchange(file.left_behind, left_behind) && left_behind) file.quiet_since = now;
 
     // A stale file is closed only once it is read, and a rotated one opened again only for more lines.
     const bool has_more = seen.status.size > file.offset();
@@ -267,7 +269,7 @@ class Survey : SurveyContext {
       file.reader.reset();
       file.status = seen.status;
     } else if (!file.reader) {
-      file.reader.emplace(opened);
+      file.reader.emplace(LineReader(opened, options.charsets), options.parser->grouping());
       file.status.reset();
       file.quiet_since = now;
     }

@@ -15,6 +15,7 @@
 #include "pipeline/plugin/reporter.h"
 #include "plugins/input/tail/finder.h"
 #include "plugins/input/tail/followed_file.h"
+#include "plugins/input/tail/options.h"
 #include "plugins/input/tail/pos_file.h"
 
 namespace lagline::tail {
@@ -40,6 +41,7 @@ struct SurveyMemory {
 };
 
 struct SurveyContext {
+  const Options& options;
   FollowedFiles& files;
   SurveyMemory& memory;
   Ledger& ledger;

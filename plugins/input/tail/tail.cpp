@@ -4,7 +4,7 @@
 namespace lagline::tail {
 namespace {
 
-class Tail final : public Source {
+class Tail final : public Source, public TailGauge {
  public:
   static void describe(Schema<Tail>& s) {
     s.summary("Follows files through rotations and restarts, and parses each line once. See tail.md.");
@@ -25,6 +25,13 @@ class Tail final : public Source {
   void drain() override { follower_->drain(); }
   void stop() override { follower_->stop(); }
   [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override { return gauge_.backlog(now); }
+
+  [[nodiscard]] TailFigures figures() const override {
+    TailFigures figures = gauge_.figures();
+    Reporter::Counts counts = reporter_->counts();
+    figures.rotated = counts.events["rotation"] + counts.events["truncation"];
+    return figures;
+  }
 
   [[nodiscard]] std::vector<std::string> tags() const override {
     if (options_.tag.find('*') != std::string::npos) return {};

@@ -24,10 +24,13 @@ uint64_t bytes_after(uint64_t offset, uint64_t size) { return size >= offset ? s
 void UnreadGauge::set(Serial serial, const Bookmark& bookmark, const std::shared_ptr<const OpenFile>& file) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[serial];
+  if (entry.file.lock() != file) ++times_opened_;
   const uint64_t offset = bookmark.position.offset();
   if (offset != entry.offset) entry = {.offset = offset, .examined = offset};
   entry.path = bookmark.path;
   entry.file = file;
+  entry.inode = bookmark.id.inode;
+  entry.rotated = bookmark.rotated;
   if (entries_.size() > 2 * size_after_forgetting_) forget_closed_files();
 }
 
@@ -42,6 +45,12 @@ void UnreadGauge::note_caught_up(Serial serial, uint64_t size) {
   entry.examined = size;
   entry.obstacle.clear();
   entry.waiting_since.reset();
+}
+
+void UnreadGauge::note_throttled(Serial serial) {
+  const std::lock_guard lock(mutex_);
+  entries_[serial].throttled = true;
+  ++times_throttled_;
 }
 
 void UnreadGauge::note_not_text(Serial serial, uint64_t size, std::string_view why) {
@@ -78,6 +87,17 @@ void UnreadGauge::collect(const std::string& plugin_id, MetricWriter& out) const
   }
 }
 
+TailFigures UnreadGauge::figures() const {
+  const std::lock_guard lock(mutex_);
+  TailFigures figures{.opened = times_opened_, .closed = times_opened_, .throttled = times_throttled_};
+  for (const auto& [serial, entry] : entries_) {
+    if (entry.file.expired()) continue;
+    --figures.closed;
+    if (!entry.rotated) figures.files.push_back({entry.path, entry.offset, entry.inode});
+  }
+  return figures;
+}
+
 std::optional<Backlog> UnreadGauge::backlog(Instant now) const {
   std::optional<Backlog> oldest;
   const auto consider = [&](const Entry& entry, const std::optional<FileStatus>& status) {
@@ -98,12 +118,13 @@ std::optional<Backlog> UnreadGauge::backlog_of(const Entry& entry, const FileSta
   const bool is_plausible = last_look_ && status.modified >= *last_look_ && status.modified <= now;
   if (!entry.waiting_since) entry.waiting_since = is_plausible ? status.modified : now;
   const bool is_blocked = !entry.obstacle.empty();
+  const char* slowed = entry.throttled ? "read_bytes_limit_per_second holds it back" : "";
   return Backlog{.place = "file " + printable(entry.path),
                  .bytes = bytes_after(entry.offset, status.size),
                  .since = *entry.waiting_since,
                  // Files take turns, so one that can be read is moving as long as any is.
                  .last_left = is_blocked ? Instant() : last_progress_,
-                 .why = is_blocked ? fmt::format("it cannot be read ({})", entry.obstacle) : "",
+                 .why = is_blocked ? fmt::format("it cannot be read ({})", entry.obstacle) : slowed,
                  .failing = is_blocked};
 }
 

@@ -5,6 +5,7 @@
 
 #include "pipeline/flow/backlog.h"
 #include "pipeline/metrics/metrics.h"
+#include "plugins/input/tail/figures.h"
 #include "plugins/input/tail/ledger.h"
 
 namespace lagline::tail {
@@ -16,14 +17,18 @@ class UnreadGauge {
   void set(Serial serial, const Bookmark& bookmark, const std::shared_ptr<const OpenFile>& file);
   /// Lines have been read from some file.
   void note_progress(Instant now);
-  /// The file's first `size` bytes hold no further line: what is left of them is a line that is still being written.
+  /// The file's first `size` bytes hold nothing to take: what is left of them is a line or a record that may go on.
   void note_caught_up(Serial serial, uint64_t size);
+  /// The rate limit has begun to hold this file back.
+  void note_throttled(Serial serial);
   /// Lines in this file cannot be read. It counts as waiting only once it grows, for an old archive is no stall.
   void note_not_text(Serial serial, uint64_t size, std::string_view why);
   /// Likewise: all the paths that cannot be opened, each with the cause.
   void set_unreadable(const std::map<std::string, std::string>& causes);
 
   void collect(const std::string& plugin_id, MetricWriter& out) const;
+  /// All but the rotations, which the reporter counts.
+  [[nodiscard]] TailFigures figures() const;
   /// As Source::backlog(). A line's age is taken from its file's modification time when it is first seen to wait.
   [[nodiscard]] std::optional<Backlog> backlog(Instant now) const;
 
@@ -32,6 +37,9 @@ class UnreadGauge {
     std::string path;
     uint64_t offset = 0;
     std::weak_ptr<const OpenFile> file;
+    uint64_t inode = 0;
+    bool rotated = false;
+    bool throttled = false;
     uint64_t examined = 0;
     std::string obstacle;
     mutable std::optional<Instant> waiting_since;
@@ -44,6 +52,8 @@ class UnreadGauge {
   std::map<Serial, Entry> entries_;
   std::map<std::string, Entry> unreadable_;
   size_t size_after_forgetting_ = 0;
+  uint64_t times_opened_ = 0;
+  uint64_t times_throttled_ = 0;
   Instant last_progress_;
   mutable std::optional<Instant> last_look_;
 };

@@ -1,3 +1,5 @@
+#include "formats/encoding.h"
+#include "plugins/input/tail/unread_gauge.h"
 #include "tests/plugins/input/tail_rig.h"
 
 namespace lagline::test {
@@ -85,8 +87,8 @@ TEST_CASE_FIXTURE(TailRig, "a file in UTF-16 or gzip is left unread, with one me
   follow("path $DIR/logs/*\nread_from_head true");
   append("bom.log", "b\0\n\0"s);
   CHECK(lines().empty());
-  CHECK(logged("bom.log: it is in UTF-16") == 1);
-  CHECK(logged("bare.log: it is in UTF-16") == 1);
+  CHECK(logged("bom.log: it is in UTF-16; set from_encoding UTF-16") == 1);
+  CHECK(logged("bare.log: it is in UTF-16; set from_encoding UTF-16BE") == 1);
   CHECK(logged("old.gz: it is compressed") == 1);
 }
 
@@ -153,6 +155,216 @@ TEST_CASE_FIXTURE(TailRig, "unread bytes are measured at the scrape") {
   CHECK(metric(gauge) == 8);
   settle();
   CHECK(metric(gauge) == 0);
+}
+
+std::string encoded(std::string_view text, std::string_view encoding) {
+  std::string bytes;
+  Encoding(encoding).from_utf8(bytes, text);
+  return bytes;
+}
+
+TEST_CASE_FIXTURE(TailRig, "UTF-16 and UTF-32 are read a byte at a time, over crashes") {
+  // In UTF-16, the bytes of a newline stand across the first three characters, and the last starts with a zero.
+  const std::string text = "\u0A41\u4E00\u0A41\r\n\n\u4E00\U0001F600\n";
+  for (const std::string name : {"UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"}) {
+    for (const bool marked : {false, true}) {
+      INFO(name, marked);
+      std::filesystem::remove_all(dir / "state");
+      write("app.log", "");
+      follow("from_encoding " + (marked ? name.substr(0, 6) : name));
+      int count = 0;
+      for (const char byte : encoded((marked ? "\uFEFF" : "") + text, name)) {
+        append("app.log", {&byte, 1});
+        settle();
+        if (++count % 7 != 0) continue;
+        crash();
+        resume();
+      }
+      CHECK(lines() == Lines{"\u0A41\u4E00\u0A41", "", "\u4E00\U0001F600"});
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(TailRig, "in UTF-16, a first start skips whole lines, and long lines are read or dropped whole") {
+  const std::string long_line(200'000, 'x');
+  write("app.log", encoded("\uFEFFold\nhalf", "UTF-16LE"));
+  follow("encoding utf-8\nfrom_encoding utf-16\nmax_line_size 500k");
+  append("app.log", encoded(fmt::format("way\n{0}\n{0}{0}\nend\n", long_line), "UTF-16LE"));
+  const bool right = lines() == Lines{"halfway", long_line, "end"};
+  CHECK(right);
+  CHECK(logged("is over max_line_size; it starts: xxx") == 1);
+}
+
+TEST_CASE_FIXTURE(TailRig, "a file that cannot be in from_encoding is left unread") {
+  write("narrow.log", "ab\ncd\n");
+  write("other.log", encoded("\uFEFFa\n", "UTF-16BE"));
+  follow("path $DIR/logs/*\nread_from_head true\nfrom_encoding UTF-16LE");
+  CHECK(lines().empty());
+  CHECK(logged("narrow.log: its newlines are single bytes") == 1);
+  CHECK(logged("other.log: its byte order is not") == 1);
+}
+
+TEST_CASE_FIXTURE(TailRig, "text is converted before it is parsed, and what is replaced is counted") {
+  const auto read = [&](const std::string& options, std::string_view bytes, std::string_view parser = "@type none") {
+    std::filesystem::remove_all(dir / "state");
+    write("app.log", bytes);
+    follow("read_from_head true\n" + options, parser);
+    return lines();
+  };
+  CHECK(read("encoding utf-8\nfrom_encoding iso-8859-1", "caf\xE9\n") == Lines{"café"});
+  CHECK(read("encoding windows-1252", "\x80\n") == Lines{"€"});
+  // The second byte of this character is a backslash.
+  CHECK(read("from_encoding Shift_JIS", "{\"a\":\"\x95\x5C\"}\n", "@type json") == Lines{"表"});
+  CHECK(events("bytes_replaced") == 0);
+  CHECK(read("from_encoding Shift_JIS", "a\n\x95\nb\n") == Lines{"a", "\uFFFD", "b"});
+  CHECK(logged("app.log:2: bytes that are not CP932 were replaced") == 1);
+  CHECK(read("from_encoding UTF-16LE", "\x00\xD8z\0\n\0"s) == Lines{"\uFFFDz"});
+  CHECK(read("encoding utf-8\nfrom_encoding ascii-8bit", "é\xFF\xFF\n") == Lines{"é\uFFFD\uFFFD"});
+  CHECK(events("bytes_replaced") == 2);
+  const std::string plain(70, 'a');
+  CHECK(read("", plain + "é\n" + plain + "\xFF\nc\n") == Lines{plain + "é", plain + "\uFFFD", "c"});
+  CHECK(events("not_utf8") == 1);
+  CHECK(logged("app.log:2: the line is not UTF-8") == 1);
+}
+
+TEST_CASE_FIXTURE(TailRig, "read_bytes_limit_per_second slows each file by itself") {
+  std::string text;
+  for (int line = 0; line < 1000; ++line) text += std::string(99, 'x') + "\n";
+  write("busy.log", text);
+  write("quiet.log", "");
+  follow("path $DIR/logs/*\nread_from_head true\nread_bytes_limit_per_second 10000");
+  CHECK(lines().size() == 100);
+  append("quiet.log", "a\n");
+  CHECK(lines() == Lines{"a"});
+  for (int step = 0; step < 20; ++step) pass(250ms);
+  CHECK(lines().size() == 500);
+  for (int step = 0; step < 20; ++step) pass(250ms);
+  CHECK(lines().size() == 400);
+}
+
+TEST_CASE_FIXTURE(TailRig, "the figures list the open files, and count those that were closed") {
+  write("app.log", "ab\n");
+  const tail::FileId id = tail::status_of(log("app.log"))->id;
+  tail::UnreadGauge gauge;
+  auto file = tail::OpenFile::open(log("app.log"), id);
+  gauge.set(1, {id, "app.log"}, file);
+  gauge.set(1, {id, "app.log", "", tail::Position::at(*file, 3)}, file);
+  gauge.note_throttled(1);
+  TailFigures figures = gauge.figures();
+  REQUIRE(figures.files.size() == 1);
+  CHECK(figures.files[0].position == 3);
+  CHECK(figures.files[0].inode == id.inode);
+  CHECK(figures.closed == 0);
+  file.reset();
+  figures = gauge.figures();
+  CHECK(figures.files.empty());
+  CHECK(fmt::format("{} {} {}", figures.opened, figures.closed, figures.throttled) == "1 1 1");
+}
+
+struct Multiline : TailRig {
+  static constexpr std::string_view kParser = "@type multiline\nformat_firstline /^#/\nformat1 /^#(?<text>.*)/";
+  void follow_records(const std::string& options = "") { follow("read_from_head true\n" + options, kParser); }
+};
+
+TEST_CASE_FIXTURE(Multiline, "the last record waits in the file for the next first line, and is no stall") {
+  write("app.log", "\xEF\xBB\xBF#a\r\n 1\r\n#b\n 1\n");
+  follow_records("pos_file $DIR/app.pos");
+  CHECK(lines() == Lines{"a\n 1"});
+  for (int step = 0; step < 3; ++step) {
+    pass(1min);
+    CHECK(metric({"oldest_waiting_age"}) == 0);
+  }
+  stop();
+  CHECK(dir.read("app.pos").find("\t000000000000000b\t") != std::string::npos);
+  append("app.log", " 2\n#");
+  resume();
+  CHECK(lines().empty());
+  append("app.log", "c\n");
+  CHECK(lines() == Lines{"b\n 1\n 2"});
+}
+
+TEST_CASE_FIXTURE(Multiline, "multiline_flush_interval takes a quiet record, and lines without a first are counted") {
+  write("app.log", "stray\n\n#a\n");
+  follow_records("multiline_flush_interval 2s\nemit_unmatched_lines true");
+  pass(1s);
+  append("app.log", " 1\n");
+  settle();
+  pass(1500ms);
+  CHECK(lines() == Lines{"stray"});
+  pass(1s);
+  CHECK(lines() == Lines{"a\n 1"});
+  append("app.log", " 2\n#b\n#c\n");
+  CHECK(lines() == Lines{" 2", "b"});
+  CHECK(events("unmatched_line") == 2);
+  CHECK(logged("app.log:5: it follows no line that matches format_firstline; the line is:  2") == 1);
+}
+
+TEST_CASE_FIXTURE(Multiline, "rotation and deletion end the last record") {
+  write("app.log", "#a\n#b\n 1\n");
+  follow_records();
+  SUBCASE("rename") { rename("app.log", "app.log.1"); }
+  SUBCASE("rename to a followed name") {
+    follow_records("path $DIR/logs/app.log*");
+    rename("app.log", "app.log.1");
+  }
+  SUBCASE("copytruncate") { copy("app.log", "app.log.1"); }
+  SUBCASE("deletion") { remove("app.log"); }
+  write("app.log", "#c\n");
+  settle();
+  pass(1s);
+  pass(6s);
+  CHECK(lines() == Lines{"a", "b\n 1"});
+  CHECK(events("gap") == 0);
+}
+
+TEST_CASE_FIXTURE(Multiline, "a truncation that leaves no copy of a waiting record is reported") {
+  SUBCASE("the only record") { write("app.log", "#b\n"); }
+  SUBCASE("a later record") { write("app.log", "#a\n#b\n"); }
+  follow_records();
+  write("app.log", "");
+  settle();
+  pass(1s);
+  CHECK(events("gap") == 1);
+}
+
+TEST_CASE_FIXTURE(Multiline, "--once takes the last record, with a last line that has no newline") {
+  for (const std::string_view text : {"#a\n#b\n 1\n", "#a\n#b\n 1"}) {
+    std::filesystem::remove_all(dir / "state");
+    write("app.log", text);
+    run_once(config("read_from_head true", kParser));
+    run_once(config("read_from_head true", kParser));
+    CHECK(take_records() == Lines{R"({"text":"a"})", R"({"text":"b\n 1"})"});
+  }
+  append("app.log", "\n#c\n#d");
+  run_once(config("read_from_head true", kParser));
+  CHECK(take_records() == Lines{R"({"text":"c"})", R"({"text":"d"})"});
+}
+
+TEST_CASE_FIXTURE(Multiline, "a record may span many turns, and is cut at max_line_size") {
+  std::string trace;
+  for (int line = 0; line < 6000; ++line) trace += "\n" + std::string(99, 'x');
+  write("app.log", fmt::format("#a{0}\n#b{0}{0}\n#c\n{1}\n#d\n#e\n", trace, std::string(1'100'000, 'y')));
+  follow_records("max_line_size 1000003");
+  const bool right = lines() == Lines{"a" + trace, "b" + (trace + trace).substr(0, 1'000'000), "c", "d"};
+  CHECK(right);
+  CHECK(dropped("unmatched_line") == 2000);
+  CHECK(dropped("line_too_long") == 1);
+  CHECK(logged("app.log:16003: the record before this line is cut, as it would be over max_line_size") == 1);
+}
+
+TEST_CASE_FIXTURE(Multiline, "without format_firstline, a record ends as soon as it matches") {
+  write("app.log", encoded("begin 1\nend\nnoise\nbegin 2\n", "UTF-16BE"));
+  follow("read_from_head true\nfrom_encoding UTF-16BE",
+         "@type multiline\nformat1 /^begin (?<n>\\d)\\n/\nformat2 /end/");
+  CHECK(lines() == Lines{"1"});
+  append("app.log", encoded("end\n", "UTF-16BE"));
+  CHECK(lines() == Lines{"2"});
+  CHECK(logged("app.log:3: the formats match only what follows it; the line is: noise") == 1);
+  std::string noise;
+  for (int line = 0; line < 600; ++line) noise += "noise\n";
+  append("app.log", encoded(noise + "begin 3\nend\n", "UTF-16BE"));
+  CHECK(lines() == Lines{"3"});
+  CHECK(events("record_cut") == 1);
 }
 
 TEST_SUITE_END();

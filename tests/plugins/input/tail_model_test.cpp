@@ -1,8 +1,10 @@
 // Random writes, rotations, crashes and restarts. The model is the list of lines written: each must arrive once.
+// With multiline, it is the list of records, and each must arrive once and whole.
 
 #include <algorithm>
 #include <random>
 
+#include "formats/encoding.h"
 #include "tests/plugins/input/tail_rig.h"
 
 namespace lagline::test {
@@ -12,11 +14,13 @@ using namespace std::chrono_literals;
 
 class Scenario : TailRig {
  public:
-  explicit Scenario(uint32_t seed) : random_(seed) {
+  Scenario(uint32_t seed, bool multiline) : random_(seed), multiline_(multiline) {
+    if (multiline && one_in(3)) encoding_.emplace("UTF-16LE");
     write("app.log", "");
-    follow(fmt::format("path $DIR/logs/app.log{}\n{}\n{}\n{}", one_in(2) ? "*" : "",
+    follow(fmt::format("path $DIR/logs/app.log{}\n{}\n{}\n{}\n{}", one_in(2) ? "*" : "",
                        one_in(2) ? "pos_file $DIR/app.pos" : "", one_in(3) ? "enable_stat_watcher false" : "",
-                       one_in(3) ? "read_lines_limit 2" : ""));
+                       one_in(3) ? "read_lines_limit 2" : "", encoding_ ? "from_encoding UTF-16LE" : ""),
+           multiline ? "@type multiline\nformat_firstline /^\\d/\nformat1 /(?<text>.*)/" : "@type none");
   }
 
   void step() {
@@ -34,6 +38,7 @@ class Scenario : TailRig {
 
   void check() {
     finish_line();
+    if (multiline_) append("app.log", encoded("0, which ends the record before it\n"));
     if (!running_) stop_or_start();
     pass(1s);
     pass(1min);
@@ -55,9 +60,16 @@ class Scenario : TailRig {
 
   bool one_in(uint32_t n) { return random_() % n == 0; }
 
+  [[nodiscard]] std::string encoded(const std::string& text) const {
+    std::string bytes;
+    if (encoding_) encoding_->from_utf8(bytes, text);
+    return encoding_ ? bytes : text;
+  }
+
   std::string next_line() {
-    return written_.emplace_back(fmt::format("{:05}{}", written_.size(), std::string(one_in(8) ? 1500 : 0, '.'))) +
-           "\n";
+    std::string text = fmt::format("{:05}{}", written_.size(), std::string(one_in(8) ? 1500 : 0, '.'));
+    while (multiline_ && !one_in(3)) text += fmt::format("\n at {}", random_());
+    return encoded(written_.emplace_back(text) + "\n");
   }
 
   void finish_line() { append("app.log", std::exchange(rest_of_line_, {})); }
@@ -125,6 +137,8 @@ class Scenario : TailRig {
   }
 
   std::mt19937 random_;
+  bool multiline_;
+  std::optional<Encoding> encoding_;
   Lines written_;
   std::string rest_of_line_;
   int rotations_ = 0;
@@ -133,9 +147,9 @@ class Scenario : TailRig {
 
 TEST_CASE("every line arrives once, whatever the order of writes, rotations and crashes" *
           doctest::test_suite("tail")) {
-  for (uint32_t seed = 0; seed < 40; ++seed) {
+  for (uint32_t seed = 0; seed < 80; ++seed) {
     CAPTURE(seed);
-    Scenario scenario(seed);
+    Scenario scenario(seed, seed >= 40);
     for (int step = 0; step < 60; ++step) scenario.step();
     scenario.check();
   }

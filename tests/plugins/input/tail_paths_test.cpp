@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/time/ruby_format.h"
 #include "plugins/input/tail/rotated_name.h"
 #include "tests/plugins/input/tail_rig.h"
 
@@ -127,12 +128,84 @@ TEST_CASE_FIXTURE(TailRig, "options that cannot be honoured are errors") {
   const auto refused = [&](std::string_view options, std::string_view why) {
     return errors_in(config(options)).find(why) != std::string::npos;
   };
-  CHECK(refused("path /var/log/%Y/a.log", "dates in paths are not supported"));
-  CHECK(refused("from_encoding UTF-16LE", "does not support the option from_encoding"));
+  CHECK(refused("from_encoding klingon", "unknown encoding \"KLINGON\""));
+  CHECK(refused("read_bytes_limit_per_second fast", "fast"));
   CHECK(refused("glob_policy always", "needs a path_delimiter other than the comma"));
   CHECK(refused("enable_stat_watcher false\nenable_watch_timer false", "cannot both be false"));
   CHECK(errors_in(config("pos_file /a.pos") + config("@id other\npos_file /./a.pos"))
             .find("pos_file /a.pos is already taken") != std::string::npos);
+}
+
+struct Dated : TailRig {
+  Dated() { clock.set(at("2021-01-01T23:59:00Z")); }
+  void follow_dates(const std::string& options) { follow("path_timezone +00:00\n" + options); }
+  void pass_seconds(int count) {
+    for (; count > 0; --count) pass(std::chrono::seconds(1));
+  }
+};
+
+TEST_CASE_FIXTURE(Dated, "at midnight, yesterday's file is finished and today's is read from its start") {
+  write("2020/app-1231.log", "before the first start\n");
+  write("2021/app-0101.log", "old\n");
+  write("2021/app-0102.log", "early\n");
+  follow_dates("path $DIR/logs/%Y/app-%m%d.log\nrefresh_interval 1h");
+  append("2021/app-0101.log", "a\n");
+  pass_seconds(59);
+  CHECK(lines() == Lines{"a"});
+  pass_seconds(1);
+  CHECK(lines() == Lines{"early"});
+  append("2021/app-0101.log", "late\nlast");
+  CHECK(lines() == Lines{"late"});
+  pass_seconds(15);
+  CHECK(lines() == Lines{"last"});
+  CHECK(metrics().find("app-0101.log") == std::string::npos);
+  crash();
+  resume();
+  CHECK(lines().empty());
+  CHECK(events("gap") == 0);
+}
+
+TEST_CASE_FIXTURE(Dated, "a restart days later reads the rest, the days in between and today, once") {
+  for (const std::string name : {"app.log.%Y%m%d", "app-%F.log", "%Y/%j/app.log", "%d*/app.log"}) {
+    CAPTURE(name);
+    std::filesystem::remove_all(dir / "state");
+    std::filesystem::remove_all(dir / "logs");
+    const auto today = [&] { return Strftime(name).format(Moment::of(clock.now()), TimeZone::utc()); };
+    write(today(), "old\n");
+    follow_dates("pos_file $DIR/state/app.pos\npath $DIR/logs/" + name);
+    crash();
+    const Lines written{"0", "1", "2", "3"};
+    for (const std::string& line : written) {
+      if (line != "0") clock.advance(std::chrono::hours(24));
+      append(today(), line + "\n");
+    }
+    resume();
+    Lines read = lines();
+    std::ranges::sort(read);
+    CHECK(read == written);
+    pass_seconds(10);
+    crash();
+    resume();
+    CHECK(lines().empty());
+  }
+}
+
+TEST_CASE_FIXTURE(Dated, "path_timezone says what day it is, and a date in exclude_path lapses") {
+  write("0101.log", "first\n");
+  write("0102.log", "second\n");
+  write("100%.log", "percent\n");
+  SUBCASE("path") {
+    follow("path $DIR/logs/%m%d.log,$DIR/logs/100%%.log\npath_timezone Asia/Tokyo\nread_from_head true");
+    Lines read = lines();
+    std::ranges::sort(read);
+    CHECK(read == Lines{"percent", "second"});
+  }
+  SUBCASE("exclude_path") {
+    follow_dates("path $DIR/logs/0*.log\nexclude_path $DIR/logs/%m%d.log\nread_from_head true");
+    CHECK(lines() == Lines{"second"});
+    pass_seconds(60);
+    CHECK(lines() == Lines{"first"});
+  }
 }
 
 TEST_CASE("the names that rotation makes are told from others") {

@@ -1,0 +1,112 @@
+#include "plugins/input/tail/charset.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/text.h"
+
+namespace lagline::tail {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+std::string encoded(std::string_view text, const Encoding& encoding) {
+  std::string bytes;
+  encoding.from_utf8(bytes, text);
+  return bytes;
+}
+
+bool has_utf16_bom(std::string_view start) { return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"); }
+
+/// Whether two ASCII characters of UTF-16 start it, with their zeros at `zero` and two bytes on.
+bool has_utf16_zeros(std::string_view start, size_t zero) {
+  return start.size() >= 4 && start[zero] == 0 && start[zero + 2] == 0 && start[1 - zero] != 0 && start[3 - zero] != 0;
+}
+
+}  // namespace
+
+Charset::Charset(const Encoding& encoding)
+    : encoding_(encoding), newline_(encoded("\n", encoding)), carriage_return_(encoded("\r", encoding)) {
+  if (newline_.size() != encoding.unit_size()) fail("lines in {} cannot be told apart", encoding.name());
+  if (unit_size() > 1) bom_ = encoded(bom_, encoding);
+}
+
+size_t Charset::end_of_wide_line(std::string_view text, size_t from) const {
+  // The bytes of a newline also occur across two other characters.
+  size_t found = text.find(newline_, from);
+  while (found != kNone && found % unit_size() != 0) found = text.find(newline_, found + 1);
+  return found == kNone ? kNone : found + unit_size();
+}
+
+std::string_view Charset::without_line_end(std::string_view line) const {
+  if (line.ends_with(newline_)) line.remove_suffix(unit_size());
+  if (line.ends_with(carriage_return_)) line.remove_suffix(unit_size());
+  return line;
+}
+
+std::string_view Charset::text_of(std::string_view lines, std::string& buffer, size_t& replaced) const {
+  const std::string_view whole = without_line_end(lines);
+  const bool is_ready = !encoding_ || (encoding_->is_utf8() && is_valid_utf8(whole));
+  if (is_ready && whole.find("\r\n") == kNone) return whole;
+  buffer.clear();
+  while (!lines.empty()) {
+    const std::string_view line = without_line_end(take_line(lines));
+    if (encoding_) {
+      replaced += encoding_->to_utf8(buffer, line);
+    } else {
+      buffer += line;
+    }
+    if (!lines.empty()) buffer += '\n';
+  }
+  return buffer;
+}
+
+std::string Charset::readable_start(std::string_view line) const {
+  constexpr size_t kEnough = 1024;
+  std::string buffer;
+  size_t replaced = 0;
+  return std::string(text_of(line.substr(0, kEnough), buffer, replaced));
+}
+
+Charsets::Charsets(const Encoding& encoding) {
+  const std::string& name = encoding.name();
+  if (name == "UTF-16" || name == "UTF-32") {
+    choices_ = {Charset(Encoding(name + "LE")), Charset(Encoding(name + "BE"))};
+  } else {
+    choices_ = {Charset(encoding)};
+  }
+}
+
+const Charset* Charsets::marked_by(std::string_view start) const {
+  const auto found = std::ranges::find_if(choices_, [&](const Charset& each) { return each.bom_size(start) > 0; });
+  return found == choices_.end() ? nullptr : &*found;
+}
+
+const Charset& Charsets::of(const OpenFile& file) const {
+  std::array<char, 4> start;
+  const Charset* marked = choices_.size() > 1 ? marked_by(file.read(0, start)) : nullptr;
+  return marked != nullptr ? *marked : choices_.front();
+}
+
+std::string_view Charsets::fault_in_start(std::string_view start) const {
+  if (start.starts_with("\x1F\x8B") || start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("\xFD\x37zXZ")) {
+    return "it is compressed; leave it out with exclude_path";
+  }
+  const Charset& charset = choices_.front();
+  if (charset.unit_size() == 1) {
+    if (has_utf16_bom(start)) return "it is in UTF-16; set from_encoding UTF-16";
+    if (has_utf16_zeros(start, 0)) return "it is in UTF-16; set from_encoding UTF-16BE";
+    return has_utf16_zeros(start, 1) ? "it is in UTF-16; set from_encoding UTF-16LE" : "";
+  }
+  if (marked_by(start) != nullptr) return {};
+  if (start.find('\n') != kNone && start.find('\0') == kNone) {
+    return "its newlines are single bytes, so it is not in the encoding that from_encoding names";
+  }
+  if (choices_.size() > 1) return "it has no byte order mark; add LE or BE to from_encoding";
+  if (has_utf16_bom(start) || has_utf16_zeros(start, charset.newline()[0] == 0 ? 1 : 0)) {
+    return "its byte order is not the one that from_encoding names";
+  }
+  return {};
+}
+
+}  // namespace lagline::tail
