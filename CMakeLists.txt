@@ -68,7 +68,7 @@ add_library(formats STATIC ${formats_sources})
 target_compile_definitions(formats PUBLIC LAGLINE_VERSION="${PROJECT_VERSION}")
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::PCRE2 PkgConfig::RAPIDJSON
-  PkgConfig::MPACK simdjson::simdjson ZLIB::ZLIB)
+  PkgConfig::MPACK simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB)
 precompile_standard_headers(formats)
 
 find_sources(pipeline_sources pipeline)

@@ -18,17 +18,23 @@ size_t end_of_leading_placeholder(const std::vector<Token>& tokens) {
   return index;
 }
 
-std::vector<Token> template_tokens(std::string_view text, const Location& at) {
-  if (text.find("${") == std::string_view::npos) {
+std::vector<Token> template_tokens(std::string_view text, const Location& at, Template::Reading reading) {
+  if (reading == Template::Reading::TypedOrRaw && text.find("${") == std::string_view::npos) {
     return {{Kind::StringOpen}, {Kind::Text, std::string(text)}, {Kind::StringClose}, {Kind::End}};
   }
   std::vector<Token> tokens = lex_template(text, at);
   const size_t close = end_of_leading_placeholder(tokens);
-  if (close == 0 || tokens[close + 1].kind != Kind::StringClose) return tokens;
+  if (reading == Template::Reading::Text || close == 0 || tokens[close + 1].kind != Kind::StringClose) return tokens;
   tokens[close].kind = Kind::End;
   tokens.resize(close + 1);
   tokens.erase(tokens.begin(), tokens.begin() + 2);
   return tokens;
+}
+
+std::span<Object> new_locals(size_t count, Arena& arena) {
+  const std::span<Object> locals(arena.allocate<Object>(count), count);
+  std::uninitialized_value_construct(locals.begin(), locals.end());
+  return locals;
 }
 
 }  // namespace
@@ -38,19 +44,43 @@ Expression::Expression(std::string_view code, const Location& at, const Scope& s
 
 Expression::Expression(std::vector<Token> tokens, const Location& at, const Scope& scope)
     : world_(scope.world), at_(at) {
-  Program program = parse(std::move(tokens), scope.variables);
+  Program program = parse(std::move(tokens), scope, Purpose::Evaluate);
   if (!program.root->type().overlaps(kStorable)) fail_at(at, "this code yields nothing that can be stored or printed");
   root_ = std::move(program.root);
   local_count_ = program.local_count;
+  reads_last_match_ = program.reads_last_match;
 }
 
-Value Expression::evaluate(Record& record, std::string_view tag) const {
-  const std::span<Object> locals(record.arena().allocate<Object>(local_count_), local_count_);
-  std::uninitialized_value_construct(locals.begin(), locals.end());
-  return located_at(at_, [&] { return root_->evaluate({record, tag, world_, locals}).stored(record.arena()); });
+Value Expression::evaluate(Record& record, std::string_view tag, Record* shallow_copy) const {
+  return located_at(at_, [&] { return run(record, tag, shallow_copy).stored(record.arena()); });
 }
 
-Template::Template(std::string_view text, const Location& at, const Scope& scope)
-    : Expression(template_tokens(text, at), at, scope) {}
+Object Expression::run(Record& record, std::string_view tag, Record* shallow_copy) const {
+  Object last_match;
+  const Context context{
+      record,      tag, world_, new_locals(local_count_, record.arena()), reads_last_match_ ? &last_match : nullptr,
+      shallow_copy};
+  return located_at(at_, [&] { return root_->evaluate(context); });
+}
+
+Template::Template(std::string_view text, const Location& at, const Scope& scope, Reading reading)
+    : Expression(template_tokens(text, at, reading), at, scope) {}
+
+InstanceVariables prepare(std::string_view code, const Location& at, const World& world) {
+  struct Viewed {
+    Program program;
+    Arena arena;
+  };
+  const auto viewed = std::make_shared<Viewed>();
+  viewed->program = parse(lex_code(code, at), {.world = world}, Purpose::Prepare);
+  Record no_record(viewed->arena, {});
+  Object last_match;
+  const std::span<Object> locals = new_locals(viewed->program.local_count, viewed->arena);
+  located_at(at, [&] { viewed->program.root->evaluate({no_record, "", world, locals, &last_match, nullptr}); });
+
+  InstanceVariables variables;
+  for (const auto& [name, slot] : viewed->program.instance_slots) variables[name] = node::literal(locals[slot], viewed);
+  return variables;
+}
 
 }  // namespace lagline::ruby

@@ -7,7 +7,6 @@
 
 namespace lagline::ruby {
 
-class Node;
 struct Token;
 
 /// Code in the subset of Ruby that docs/ruby.md describes, compiled. Any thread may evaluate it.
@@ -19,7 +18,12 @@ class Expression {
   /// Throws Error where Ruby would raise, and may have changed `record` by then.
   ///
   /// The result, and whatever the code put in the record, may view the record's arena, the host and this expression.
-  Value evaluate(Record& record, std::string_view tag) const;
+  ///
+  /// In Ruby a shallow copy shares the record's values. So `shallow_copy`, which must have the record's arena, gets the
+  /// changes that are made within a field's value, and not those that set or delete a top-level field.
+  Value evaluate(Record& record, std::string_view tag, Record* shallow_copy = nullptr) const;
+  /// The same, before a Time or the like has turned into text.
+  Object run(Record& record, std::string_view tag, Record* shallow_copy) const;
 
  private:
   friend class Template;
@@ -27,15 +31,24 @@ class Expression {
 
   std::shared_ptr<const Node> root_;
   size_t local_count_ = 0;
+  bool reads_last_match_ = false;
   World world_;
   Location at_;
 };
 
-/// A config value that may hold ${...}. Without one it is plain text, and one that is the whole value keeps its type.
-/// Anything else reads as a double-quoted string of Ruby.
+/// A config value that may hold ${...}.
 class Template : public Expression {
  public:
-  Template(std::string_view text, const Location& at, const Scope& scope);
+  enum class Reading {
+    Text,        // a double-quoted string of Ruby
+    Typed,       // the same, but a ${...} that is the whole value keeps its type
+    TypedOrRaw,  // as Typed, but without any ${ it is plain text
+  };
+
+  Template(std::string_view text, const Location& at, const Scope& scope, Reading reading = Reading::TypedOrRaw);
 };
+
+/// Runs `code`, which has no record, and returns the @variables that it set. Throws Error.
+InstanceVariables prepare(std::string_view code, const Location& at, const World& world);
 
 }  // namespace lagline::ruby

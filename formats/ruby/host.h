@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/time/clock.h"
 #include "formats/time/zone.h"
@@ -17,6 +18,10 @@ class Host {
   /// The views that these two return stay valid for as long as the host does.
   [[nodiscard]] virtual std::optional<std::string_view> environment_variable(std::string_view name) const = 0;
   [[nodiscard]] virtual std::string_view name() const = 0;
+
+  [[nodiscard]] virtual int64_t process_id() const = 0;
+  /// The addresses of its network interfaces, as text. Throws Error.
+  [[nodiscard]] virtual std::vector<std::string> addresses() const = 0;
 
   [[nodiscard]] virtual bool file_exists(std::string_view path) const = 0;
   /// Throws Error.

@@ -18,8 +18,8 @@ constexpr auto kKeywords = std::to_array<std::string_view>(
 
 // Longer ones come first. Some have no meaning here, but are better refused whole than read in halves.
 constexpr auto kOperators = std::to_array<std::string_view>(
-    {"<=>", "===", "...", "||=", "&&=", "**", "==", "!=", "=~", "!~", "<=", ">=", "&&",
-     "||",  "&.",  "..",  "=>",  "+=",  "-=", "*=", "/=", "%=", "<<", ">>", "::", "->"});
+    {"<=>", "===", "...", "||=", "&&=", "**", "==", "!=", "=~", "!~", "<=", ">=", "&&", "||",
+     "&.",  "..",  "=>",  "+=",  "-=",  "*=", "/=", "%=", "<<", ">>", "::", "->", "&:"});
 
 constexpr bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
@@ -74,7 +74,7 @@ class Lexer {
   [[nodiscard]] bool follows_dot(size_t back = 1) const {
     if (tokens_.size() < back) return false;
     const Token& token = tokens_[tokens_.size() - back];
-    return token.kind == Kind::Symbol && (token.text == "." || token.text == "&.");
+    return token.kind == Kind::Symbol && (token.text == "." || token.text == "&." || token.text == "&:");
   }
 
   [[nodiscard]] bool follows_value() const {
@@ -113,11 +113,7 @@ class Lexer {
     if (c == '\'') return read_single_quoted();
     if (c == '/' && expects_operand()) return read_regexp();
     if (c == '%' && expects_operand()) return read_percent_literal();
-    if (c == '@' || c == '$') {
-      in_.take(1);
-      fail_at(start_, "{} variables such as {}{} are not supported", c == '@' ? "instance" : "global", c,
-              in_.take_while(is_word_char));
-    }
+    if (c == '@' || c == '$') return read_marked_variable();
     const auto* known = std::ranges::find_if(kOperators, [&](auto text) { return in_.rest().starts_with(text); });
     const size_t size =
         known != kOperators.end() ? known->size() : std::max<size_t>(1, utf8_sequence_length(in_.rest()));
@@ -139,11 +135,21 @@ class Lexer {
     add(Kind::Number, text);
   }
 
+  void read_marked_variable() {
+    std::string name(in_.take(1));
+    name += in_.peek() == '~' ? in_.take(1) : in_.take_while(is_word_char);
+    add(Kind::Name, name);
+  }
+
   void read_word() {
     std::string word(in_.take_while(is_word_char));
     if (follows_dot()) {
       if (is_one_of(in_.peek(), "?!") && in_.peek(1) != '=') word += in_.take(1);
       return add(Kind::Name, word);
+    }
+    while (in_.rest().starts_with("::") && is_letter(in_.peek(2))) {
+      word += in_.take(2);
+      word += in_.take_while(is_word_char);
     }
     add(std::ranges::count(kKeywords, word) != 0 ? Kind::Symbol : Kind::Name, word);
   }

@@ -13,7 +13,7 @@ constexpr int kMaxDepth = 100;
 
 struct Token {
   enum class Kind : uint8_t {
-    Name,    // a variable, a constant or, after a dot, a method
+    Name,    // a variable, with any @ or $; a constant, with any ::; or, after a dot or &:, a method
     Symbol,  // an operator, a bracket or a keyword; a line break is ";"
     Number,
     Regexp,  // as /pattern/flags, whatever its delimiters were

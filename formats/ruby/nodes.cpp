@@ -26,19 +26,7 @@ NodePtr literal_of(Compiled compiled) {
   return std::make_shared<Literal>(Object(owned.get()), owned);
 }
 
-/// A node that runs `evaluate`, whose captures are its children.
-template <class Evaluate>
-NodePtr make_node(TypeSet type, Evaluate evaluate) {
-  class Closure final : public Node {
-   public:
-    Closure(TypeSet result, Evaluate body) : Node(result), body_(std::move(body)) {}
-    Object evaluate(const Context& context) const override { return body_(context); }
-
-   private:
-    Evaluate body_;
-  };
-  return std::make_shared<Closure>(type, std::move(evaluate));
-}
+}  // namespace
 
 std::span<const Value> evaluate_each(const Nodes& nodes, const Context& context) {
   Value* values = context.arena().allocate<Value>(nodes.size());
@@ -48,62 +36,37 @@ std::span<const Value> evaluate_each(const Nodes& nodes, const Context& context)
   return {values, nodes.size()};
 }
 
-Value child_of(const Value& container, const Value& key) {
-  if (container.is_object()) return field_of(container, key);
-  if (container.is_array()) return item_of(container.items(), Object(key).to_int());
-  fail_undefined("[]", Object(container).type());
+Object Block::operator()(const Object& argument) const {
+  if (code_.parameter_count < 2 || !argument.is(Type::Array)) return run({&argument, 1});
+  start_round();
+  for (size_t i = 0; i < code_.parameter_count; ++i) locals()[i] = item_of(argument.to_ary(), static_cast<int64_t>(i));
+  return code_.body->evaluate(context_);
 }
 
-/// A copy of `container` in which `path` leads to `value`. Other records may share the original.
-Value with_value(const Value& container, std::span<const Value> path, const Value& value, Arena& arena) {
-  if (path.empty()) return value;
-  if (!container.is_object() && !container.is_array()) {
-    fail_undefined(path.size() == 1 ? "[]=" : "[]", Object(container).type());
+Object Block::operator()(const Object& first, const Object& second) const { return run(std::array{first, second}); }
+
+Object Block::after_changes(const Object& last_argument) const {
+  return code_.changes_last_parameter ? locals()[code_.parameter_count - 1] : last_argument;
+}
+
+Object Block::run(std::span<const Object> arguments) const {
+  start_round();
+  std::ranges::copy(arguments.first(std::min(arguments.size(), code_.parameter_count)), locals().begin());
+  return code_.body->evaluate(context_);
+}
+
+void Block::start_round() const {
+  if (context_.arena().bytes_held() > bytes_before_ + kMostBytes) {
+    fail("the block uses more than {} MiB", kMostBytes >> 20);
   }
-  const Value child = with_value(child_of(container, path[0]), path.subspan(1), value, arena);
-  if (container.is_object()) {
-    Record copy(arena, {}, container);
-    copy.set(Object(path[0]).to_str(), child);
-    return copy.object();
-  }
-  const std::span<Value> copy = arena.copy(container.items());
-  const int64_t index = Object(path[0]).to_int();
-  if (index < -std::ssize(copy) || index >= std::ssize(copy)) fail("index {} is outside the array", index);
-  copy[floor_mod(index, std::ssize(copy))] = child;
-  return Value::array(copy);
+  std::ranges::fill(locals(), Object());
 }
-
-void set_in(Record& record, std::span<const Value> path, const Value& value) {
-  const std::string_view key = Object(path[0]).to_str();
-  record.set(key, with_value(field_of(record.object(), path[0]), path.subspan(1), value, record.arena()));
-}
-
-Value delete_in(Record& record, std::span<const Value> path) {
-  const Value& key = path.back();
-  path = path.first(path.size() - 1);
-  Value container = record.object();
-  for (const Value& step : path) container = child_of(container, step);
-  // Strings have a delete too, which takes out characters and changes nothing.
-  if (container.is_text()) return without_characters(container.as_text(), Object(key).to_str(), record.arena());
-  if (!container.is_object()) fail_undefined("delete", Object(container).type());
-
-  if (!key.is_text()) return {};
-  const Value deleted = field_of(container, key);
-  if (path.empty()) {
-    record.remove(key.as_text());
-  } else {
-    Record copy(record.arena(), {}, container);
-    copy.remove(key.as_text());
-    set_in(record, path, copy.object());
-  }
-  return deleted;
-}
-
-}  // namespace
 
 namespace node {
 
-NodePtr literal(const Object& object) { return std::make_shared<Literal>(object, nullptr); }
+NodePtr literal(const Object& object, std::shared_ptr<const void> viewed) {
+  return std::make_shared<Literal>(object, std::move(viewed));
+}
 
 NodePtr string(std::string text) {
   auto owned = std::make_shared<const std::string>(std::move(text));
@@ -163,6 +126,19 @@ NodePtr set_local(size_t slot, NodePtr value) {
   });
 }
 
+NodePtr last_match() {
+  return make_node(Type::MatchData | Type::Nil, [](const Context& context) { return *context.last_match; });
+}
+
+NodePtr unpacked(NodePtr packed, size_t index) {
+  const TypeSet type = packed->type() | kData;
+  return make_node(type, [packed = std::move(packed), index](const Context& context) -> Object {
+    const Object whole = packed->evaluate(context);
+    if (whole.is(Type::Array)) return item_of(whole.to_ary(), static_cast<int64_t>(index));
+    return index == 0 ? whole : Object();
+  });
+}
+
 NodePtr sequence(Nodes statements) {
   if (statements.size() <= 1) return statements.empty() ? literal({}) : statements[0];
   const TypeSet type = statements.back()->type();
@@ -197,29 +173,33 @@ NodePtr both(NodePtr left, NodePtr right) {
   });
 }
 
-NodePtr rescue(NodePtr body, NodePtr fallback) {
+NodePtr rescue(NodePtr body, NodePtr fallback, std::optional<size_t> error_slot) {
   const TypeSet type = body->type() | fallback->type();
-  return make_node(type, [body = std::move(body), fallback = std::move(fallback)](const Context& context) {
+  return make_node(type, [body = std::move(body), fallback = std::move(fallback), error_slot](const Context& context) {
     try {
       return body->evaluate(context);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      if (error_slot) context.locals[*error_slot] = {Type::Exception, Value::text(context.arena().copy(error.cause()))};
       return fallback->evaluate(context);
     }
   });
 }
 
-NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments) {
+NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments, const BlockCode& block) {
   const TypeSet skipped = site.skips_nil ? Type::Nil : TypeSet();
   Dispatch dispatch;
   located_at(site.at, [&] {
-    dispatch = bind_method(receiver->type().without(skipped), site.name, arguments.size());
+    dispatch = bind_method(receiver->type().without(skipped), site.name, arguments.size(),
+                           block.body ? Form::WithBlock : Form::Plain);
     if (!dispatch.compile_last || arguments.empty()) return;
     const Object* last = arguments.back()->literal();
     if (last != nullptr && last->is(Type::String)) arguments.back() = dispatch.compile_last(last->to_str());
   });
   return make_node(dispatch.result | skipped, [receiver = std::move(receiver), site, arguments = std::move(arguments),
-                                               methods = dispatch.by_receiver](const Context& context) {
-    const Object self = receiver->evaluate(context);
+                                               block, methods = dispatch.by_receiver](const Context& context) {
+    Object self = receiver->evaluate(context);
+    // It may be a view of the record, which the block may change.
+    if (block.body && self.is(Type::Hash)) self = Value::object(context.arena().copy(self.to_hash()));
     if (site.skips_nil && self.is(Type::Nil)) return self;
     std::array<Object, 2> few;
     Object* values = arguments.size() <= few.size() ? few.data() : context.arena().allocate<Object>(arguments.size());
@@ -228,28 +208,13 @@ NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments) {
       const Method* method = methods[static_cast<size_t>(self.type())];
       if (method == nullptr) fail_undefined(site.name, self.type());
       method->arity.check(site.name, arguments.size());
-      return method->invoke({self, {values, arguments.size()}, context.arena(), context.world});
+      return method->invoke({self,
+                             {values, arguments.size()},
+                             context.arena(),
+                             context.world,
+                             Block(block, context),
+                             context.last_match});
     });
-  });
-}
-
-NodePtr record_view() {
-  return make_node(Type::Hash, [](const Context& context) { return context.record.object(); });
-}
-
-NodePtr set_field(Nodes path, NodePtr value, const Location& at) {
-  const TypeSet type = value->type();
-  return make_node(type, [path = std::move(path), value = std::move(value), at](const Context& context) {
-    const std::span<const Value> keys = evaluate_each(path, context);
-    const Object assigned = value->evaluate(context);
-    located_at(at, [&] { set_in(context.record, keys, assigned.stored(context.arena())); });
-    return assigned;
-  });
-}
-
-NodePtr delete_field(Nodes path, const Location& at) {
-  return make_node(kData, [path = std::move(path), at](const Context& context) {
-    return located_at(at, [&] { return delete_in(context.record, evaluate_each(path, context)); });
   });
 }
 

@@ -28,6 +28,53 @@ class Node {
 using NodePtr = std::shared_ptr<const Node>;
 using Nodes = std::vector<NodePtr>;
 
+/// A node that runs `evaluate`, whose captures are its children.
+template <class Evaluate>
+NodePtr make_node(TypeSet type, Evaluate evaluate) {
+  class Closure final : public Node {
+   public:
+    Closure(TypeSet result, Evaluate body) : Node(result), body_(std::move(body)) {}
+    Object evaluate(const Context& context) const override { return body_(context); }
+
+   private:
+    Evaluate body_;
+  };
+  return std::make_shared<Closure>(type, std::move(evaluate));
+}
+
+std::span<const Value> evaluate_each(const Nodes& nodes, const Context& context);
+
+/// A block as the code has it. Its parameters, and then its other locals, lie in consecutive slots.
+struct BlockCode {
+  NodePtr body;  // null for a call with no block
+  size_t first_slot = 0;
+  size_t slot_count = 0;
+  size_t parameter_count = 0;
+  bool changes_last_parameter = false;
+};
+
+/// A block as a method is given it. Calling it throws Error where Ruby would raise.
+class Block {
+ public:
+  Block(const BlockCode& code, const Context& context)
+      : code_(code), context_(context), bytes_before_(context.arena().bytes_held()) {}
+
+  /// An Array is spread over the parameters if there are several.
+  Object operator()(const Object& argument) const;
+  Object operator()(const Object& first, const Object& second) const;
+  /// What the latest round made of its last argument.
+  [[nodiscard]] Object after_changes(const Object& last_argument) const;
+
+ private:
+  [[nodiscard]] std::span<Object> locals() const { return context_.locals.subspan(code_.first_slot, code_.slot_count); }
+  Object run(std::span<const Object> arguments) const;
+  void start_round() const;
+
+  const BlockCode& code_;
+  const Context& context_;
+  size_t bytes_before_;
+};
+
 /// A method's name, and where the code has it.
 struct CallSite {
   std::string name;
@@ -38,8 +85,8 @@ struct CallSite {
 /// One function for each kind of node. They throw Error for a misuse that is plain at load.
 namespace node {
 
-/// `object` must view nothing.
-NodePtr literal(const Object& object);
+/// `object` must view nothing that does not last as long as `viewed`.
+NodePtr literal(const Object& object, std::shared_ptr<const void> viewed = nullptr);
 NodePtr string(std::string text);
 NodePtr regexp(Regex regex);
 NodePtr strftime_format(std::string_view format);
@@ -53,21 +100,17 @@ NodePtr range(NodePtr first, NodePtr last, bool excludes_last);
 NodePtr variable(const Variable& variable);
 NodePtr local(size_t slot, TypeSet type);
 NodePtr set_local(size_t slot, NodePtr value);
+NodePtr last_match();
+/// What the variable at `index` gets in `a, b = packed`.
+NodePtr unpacked(NodePtr packed, size_t index);
 
 NodePtr sequence(Nodes statements);
 NodePtr conditional(NodePtr condition, NodePtr then, NodePtr otherwise);
 NodePtr either(NodePtr left, NodePtr right);
 NodePtr both(NodePtr left, NodePtr right);
-NodePtr rescue(NodePtr body, NodePtr fallback);
+NodePtr rescue(NodePtr body, NodePtr fallback, std::optional<size_t> error_slot = std::nullopt);
 
-NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments);
-
-/// The record itself rather than a copy, which is safe only as the receiver of a call.
-NodePtr record_view();
-/// record[path[0]][path[1]]... = value
-NodePtr set_field(Nodes path, NodePtr value, const Location& at);
-/// record[path[0]]....delete(path.back())
-NodePtr delete_field(Nodes path, const Location& at);
+NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments, const BlockCode& block = {});
 
 }  // namespace node
 }  // namespace lagline::ruby

@@ -1,9 +1,12 @@
 #include "formats/ruby/object.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <array>
 #include <compare>
 #include <tuple>
+#include <utility>
 
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
@@ -11,8 +14,7 @@
 namespace lagline::ruby {
 namespace {
 
-constexpr size_t kLongestString = 64 << 20;
-constexpr TypeSet kCountable = kNumeric | Type::EventTime;
+constexpr TypeSet kCountable = kNumeric | Type::EventTime | Type::Rational;
 
 void append_time(std::string& out, Type type, const ZonedTime& time) {
   static const Strftime date("%F");
@@ -22,13 +24,31 @@ void append_time(std::string& out, Type type, const ZonedTime& time) {
   (type == Type::Date ? date : time.zone.is_utc() ? in_utc : with_offset).append(out, time.moment, time.zone);
 }
 
+void append_address(std::string& out, const IpAddress& address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  out += inet_ntop(address.is_v4 ? AF_INET : AF_INET6, address.bytes.data(), text.data(), text.size());
+}
+
+std::partial_ordering order(const Object& a, const Object& b);
+
+std::partial_ordering order_arrays(std::span<const Value> a, std::span<const Value> b) {
+  const auto [x, y] = std::ranges::mismatch(a, b, equal);
+  return x == a.end() || y == b.end() ? a.size() <=> b.size() : order(*x, *y);
+}
+
 std::partial_ordering order(const Object& a, const Object& b) {
   if (a.is(kCountable) && b.is(kCountable)) {
     if (a.is(Type::Float) || b.is(Type::Float)) return a.to_float() <=> b.to_float();
-    return a.to_int() <=> b.to_int();
+    const Rational x = a.to_rational();
+    const Rational y = b.to_rational();
+    return Wide{x.numerator} * y.denominator <=> Wide{y.numerator} * x.denominator;
   }
   if (a.type() != b.type()) return std::partial_ordering::unordered;
   if (a.is(Type::String)) return a.to_str() <=> b.to_str();
+  if (a.is(Type::IpAddr) && a.as<IpAddress>().is_v4 == b.as<IpAddress>().is_v4) {
+    return a.as<IpAddress>().bytes <=> b.as<IpAddress>().bytes;
+  }
+  if (a.is(Type::Array)) return order_arrays(a.to_ary(), b.to_ary());
   if (!a.is(kCalendarTypes)) return std::partial_ordering::unordered;
   const Moment x = a.as<ZonedTime>().moment;
   const Moment y = b.as<ZonedTime>().moment;
@@ -45,10 +65,43 @@ bool equal_hashes(const Value& a, const Value& b) {
 }  // namespace
 
 std::string_view name_of(Type type) {
-  constexpr std::array<std::string_view, kTypeCount> kNames{
-      "nil",        "true or false", "Integer",        "Float",     "String", "Array", "Hash",   "EventTime",
-      "Time",       "Date",          "DateTime",       "MatchData", "Regexp", "Range", "String", "Class",
-      "class Time", "class Date",    "class DateTime", "ENV",       "File",   "JSON",  "Socket", "main"};
+  constexpr std::array<std::string_view, kTypeCount> kNames{"nil",
+                                                            "true or false",
+                                                            "Integer",
+                                                            "Float",
+                                                            "String",
+                                                            "Array",
+                                                            "Hash",
+                                                            "EventTime",
+                                                            "Time",
+                                                            "Date",
+                                                            "DateTime",
+                                                            "MatchData",
+                                                            "Rational",
+                                                            "IPAddr",
+                                                            "Exception",
+                                                            "Class",
+                                                            "Regexp",
+                                                            "Range",
+                                                            "String",
+                                                            "Symbol",
+                                                            "Addrinfo",
+                                                            "a list of Addrinfo",
+                                                            "class Time",
+                                                            "class Date",
+                                                            "class DateTime",
+                                                            "ENV",
+                                                            "File",
+                                                            "JSON",
+                                                            "Socket",
+                                                            "class IPAddr",
+                                                            "SecureRandom",
+                                                            "Process",
+                                                            "Digest",
+                                                            "Base64",
+                                                            "CGI",
+                                                            "URI",
+                                                            "main"};
   return kNames[static_cast<size_t>(type)];
 }
 
@@ -64,18 +117,24 @@ std::string_view Object::to_str() const {
 int64_t Object::to_int() const {
   if (is(Type::Integer)) return value().as_integer();
   if (is(Type::EventTime)) return Moment::of(value().as_time()).seconds;
+  if (is(Type::Rational)) return as<Rational>().numerator / as<Rational>().denominator;
   if (!is(Type::Float)) fail_to_convert("Integer");
   return truncate_to_integer(to_float());
 }
 
 double Object::to_float() const {
   if (is(Type::Integer | Type::EventTime)) return static_cast<double>(to_int());
+  if (is(Type::Rational)) {
+    return static_cast<double>(as<Rational>().numerator) / static_cast<double>(as<Rational>().denominator);
+  }
   if (!is(Type::Float)) fail_to_convert("Float");
   if (value().is_real()) return value().as_real();
   const std::optional<double> number = parse_real(value().as_text());
   if (!number) fail("{} is out of range for a Float", printable(value().as_text()));
   return *number;
 }
+
+Rational Object::to_rational() const { return is(Type::Rational) ? as<Rational>() : Rational{to_int(), 1}; }
 
 std::span<const Value> Object::to_ary() const {
   if (!is(Type::Array)) fail_to_convert("Array");
@@ -92,10 +151,15 @@ Value Object::stored(Arena& arena) const {
 }
 
 void Object::append_to_s(std::string& out) const {
-  if (is(kData)) return append_text(out, value());
+  if (is(kData | Type::Exception)) return append_text(out, value());
   if (is(kCalendarTypes)) return append_time(out, type_, as<ZonedTime>());
-  if (!is(Type::MatchData)) fail_to_convert("String");
-  out += as<MatchData>().groups[0].as_text();
+  switch (type_) {
+    case Type::MatchData: out += as<MatchData>().groups[0].as_text(); break;
+    case Type::Rational: out += fmt::format("{}/{}", as<Rational>().numerator, as<Rational>().denominator); break;
+    case Type::IpAddr: append_address(out, as<IpAddress>()); break;
+    case Type::Class: out += as<Constant>().name; break;
+    default: fail_to_convert("String");
+  }
 }
 
 bool equal(const Object& a, const Object& b) {
@@ -115,13 +179,26 @@ std::optional<int> compare(const Object& a, const Object& b) {
   return std::is_lt(result) ? -1 : std::is_gt(result) ? 1 : 0;
 }
 
+int64_t narrow(Wide number) {
+  if (number < INT64_MIN || number > INT64_MAX) fail("the result does not fit a 64-bit Integer");
+  return static_cast<int64_t>(number);
+}
+
+Rational Rational::of(Wide numerator, Wide denominator) {
+  if (denominator == 0) fail("divided by 0");
+  Wide divisor = numerator;
+  for (Wide rest = denominator; rest != 0;) divisor = std::exchange(rest, divisor % rest);
+  if ((divisor < 0) != (denominator < 0)) divisor = -divisor;
+  return {narrow(numerator / divisor), narrow(denominator / divisor)};
+}
+
 int64_t truncate_to_integer(double number) {
   if (number >= -0x1p63 && number < 0x1p63) return static_cast<int64_t>(number);
   fail("{} does not fit a 64-bit Integer", to_text(Value::real(number)));
 }
 
 void check_string_size(size_t bytes) {
-  if (bytes > kLongestString) fail("the string would be longer than {} MiB", kLongestString >> 20);
+  if (bytes > kMostBytes) fail("the string would be longer than {} MiB", kMostBytes >> 20);
 }
 
 std::string& thread_scratch() {

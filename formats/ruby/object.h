@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -27,11 +28,17 @@ enum class Type : uint8_t {
   Date,
   DateTime,
   MatchData,
+  Rational,
+  IpAddr,
+  Exception,
+  Class,  // a constant that is good for little but is_a? and `when`
   // What exists only within an expression.
   Regexp,
   Range,
   TimeFormat,  // a literal format, compiled at load
-  Class,       // a constant that is good only for is_a? and `when`
+  TimeUnit,    // a symbol such as :millisecond, held as its nanoseconds
+  Addrinfo,
+  AddressList,  // an Array of Addrinfo, held as their texts
   TimeClass,
   DateClass,
   DateTimeClass,
@@ -39,6 +46,13 @@ enum class Type : uint8_t {
   File,
   Json,
   Socket,
+  IpAddrClass,
+  SecureRandom,
+  Process,
+  Digest,
+  Base64,
+  Cgi,
+  Uri,
   Kernel,  // the receiver of a call that names none
 };
 constexpr size_t kTypeCount = static_cast<size_t>(Type::Kernel) + 1;
@@ -47,7 +61,7 @@ constexpr size_t kTypeCount = static_cast<size_t>(Type::Kernel) + 1;
 class TypeSet {
  public:
   constexpr TypeSet() = default;
-  constexpr TypeSet(Type type) : bits_(1U << static_cast<int>(type)) {}
+  constexpr TypeSet(Type type) : bits_(uint64_t{1} << static_cast<int>(type)) {}
 
   [[nodiscard]] constexpr bool contains(Type type) const { return overlaps(type); }
   [[nodiscard]] constexpr bool overlaps(TypeSet other) const { return (bits_ & other.bits_) != 0; }
@@ -63,13 +77,13 @@ class TypeSet {
   }
 
  private:
-  static constexpr TypeSet of_bits(uint32_t bits) {
+  static constexpr TypeSet of_bits(uint64_t bits) {
     TypeSet set;
     set.bits_ = bits;
     return set;
   }
 
-  uint32_t bits_ = 0;
+  uint64_t bits_ = 0;
 };
 
 constexpr TypeSet operator|(Type a, Type b) { return TypeSet(a) | TypeSet(b); }
@@ -78,7 +92,8 @@ constexpr TypeSet kNumeric = Type::Integer | Type::Float;
 constexpr TypeSet kData =
     Type::Nil | Type::Boolean | kNumeric | Type::String | Type::Array | Type::Hash | Type::EventTime;
 constexpr TypeSet kCalendarTypes = Type::Time | Type::Date | Type::DateTime;
-constexpr TypeSet kStorable = kData | kCalendarTypes | Type::MatchData;
+constexpr TypeSet kStorable =
+    kData | kCalendarTypes | Type::MatchData | Type::Rational | Type::IpAddr | Type::Exception | Type::Class;
 
 /// As messages spell it: "nil", "String", "ENV".
 std::string_view name_of(Type type);
@@ -100,6 +115,33 @@ struct MatchData {
   std::span<const Value> groups;  // text or null, with the whole match first
 };
 
+/// Holds the exact result of any operation on two 64-bit integers.
+__extension__ using Wide = __int128;
+/// Throws Error if `number` does not fit.
+int64_t narrow(Wide number);
+
+/// In lowest terms, with a positive denominator.
+struct Rational {
+  /// Throws Error.
+  static Rational of(Wide numerator, Wide denominator);
+
+  int64_t numerator;
+  int64_t denominator;
+};
+
+/// An address, or the network of all that share its first `prefix` bits.
+struct IpAddress {
+  std::array<uint8_t, 16> bytes;  // IPv4 has the first four
+  bool is_v4;
+  uint8_t prefix;
+};
+
+/// A class or a module, such as Time or ENV.
+struct Constant {
+  std::string_view name;
+  TypeSet instances;  // what is_a? accepts for it
+};
+
 /// A Ruby value. Like a Value it owns nothing and never changes.
 class Object {
  public:
@@ -111,8 +153,11 @@ class Object {
   explicit Object(const Regex* regex) : type_(Type::Regexp), payload_(regex) {}
   explicit Object(const Strftime* format) : type_(Type::TimeFormat), payload_(format) {}
   explicit Object(const Strptime* format) : type_(Type::TimeFormat), payload_(format) {}
-  /// A constant such as Time or ENV, and the types that is_a? accepts for it.
-  Object(Type type, TypeSet instances) : type_(type), payload_(instances) {}
+  Object(const Rational& number) : type_(Type::Rational), payload_(number) {}
+  Object(const IpAddress& address) : type_(Type::IpAddr), payload_(address) {}
+  Object(Type type, const Constant& constant) : type_(type), payload_(constant) {}
+  /// For a type that a Value can stand for, as its message does for an Exception.
+  Object(Type type, const Value& value) : type_(type), payload_(value) {}
 
   [[nodiscard]] Type type() const { return type_; }
   [[nodiscard]] bool is(TypeSet types) const { return types.contains(type_); }
@@ -129,6 +174,7 @@ class Object {
   [[nodiscard]] std::string_view to_str() const;
   [[nodiscard]] int64_t to_int() const;
   [[nodiscard]] double to_float() const;
+  [[nodiscard]] Rational to_rational() const;
   [[nodiscard]] std::span<const Value> to_ary() const;
   [[nodiscard]] std::span<const Field> to_hash() const;
 
@@ -141,7 +187,9 @@ class Object {
   [[noreturn]] void fail_to_convert(std::string_view target) const;
 
   Type type_ = Type::Nil;
-  std::variant<Value, ZonedTime, Range, MatchData, const Regex*, const Strftime*, const Strptime*, TypeSet> payload_;
+  std::variant<Value, ZonedTime, Range, MatchData, const Regex*, const Strftime*, const Strptime*, Rational, IpAddress,
+               Constant>
+      payload_;
 };
 
 inline Type Object::type_of(const Value& value) {
@@ -165,6 +213,9 @@ bool equal(const Object& a, const Object& b);
 std::optional<int> compare(const Object& a, const Object& b);
 /// Drops the fraction. Throws Error if the rest does not fit.
 int64_t truncate_to_integer(double number);
+
+/// The most bytes in one string, and that the rounds of one block may use up.
+constexpr size_t kMostBytes = 64 << 20;
 
 /// Keeps a length that came from a record from exhausting memory. Throws Error.
 void check_string_size(size_t bytes);

@@ -3,13 +3,16 @@
 #include <array>
 #include <charconv>
 
-#include "formats/ruby/names.h"
+#include "formats/ruby/methods/methods.h"
+#include "formats/ruby/place.h"
 #include "formats/ruby/token_stream.h"
 
 namespace lagline::ruby {
 namespace {
 
 using Kind = Token::Kind;
+using Role = Names::Role;
+using Roles = std::vector<Role>;
 
 /// How tightly a binary operator holds its operands, or 0 if the token is none.
 int precedence_of(const Token& token) {
@@ -47,7 +50,19 @@ NodePtr words_literal(const Token& token) {
   return node::array(std::move(words));
 }
 
+/// The only symbols are the units that Time.at takes.
+NodePtr symbol_literal(std::string_view name, const Location& at) {
+  constexpr auto kUnits = std::to_array<std::pair<std::string_view, int64_t>>(
+      {{"millisecond", 1'000'000}, {"usec", 1000}, {"microsecond", 1000}, {"nsec", 1}, {"nanosecond", 1}});
+  for (const auto& [unit, nanos] : kUnits) {
+    if (unit == name) return node::literal({Type::TimeUnit, Value::integer(nanos)});
+  }
+  fail_at(at, "symbols are not supported; the keys of a record are strings");
+}
+
 NodePtr nil() { return node::literal({}); }
+
+bool is_exception_class(std::string_view name) { return name.ends_with("Error") || name == "Exception"; }
 
 NodePtr negation(NodePtr operand) {
   return node::conditional(std::move(operand), node::literal(Value::boolean(false)),
@@ -65,12 +80,13 @@ NodePtr operation(NodePtr left, std::string_view name, const Location& at, NodeP
 /// Recursive descent, with one function for each level of Ruby's precedence, from the loosest to the tightest.
 class Parser {
  public:
-  Parser(std::vector<Token> tokens, std::span<const Variable> variables) : in_(std::move(tokens)), names_(variables) {}
+  Parser(std::vector<Token> tokens, const Scope& scope, Purpose purpose)
+      : in_(std::move(tokens)), names_(scope, purpose) {}
 
   Program program() {
     NodePtr root = statements();
     if (!in_.at(Kind::End)) in_.fail_expecting("an operator or the end of the code");
-    return {std::move(root), names_.local_count()};
+    return {std::move(root), names_.local_count(), names_.reads_last_match(), names_.instance_slots()};
   }
 
  private:
@@ -95,7 +111,7 @@ class Parser {
   }
 
   [[nodiscard]] bool at_end_of_body() const {
-    return in_.at(Kind::End) || in_.at(Kind::CodeClose) || in_.at({")", "end", "else", "elsif", "when", "rescue"});
+    return in_.at(Kind::End) || in_.at(Kind::CodeClose) || in_.at({")", "}", "end", "else", "elsif", "when", "rescue"});
   }
 
   NodePtr statements() {
@@ -108,7 +124,7 @@ class Parser {
   }
 
   NodePtr statement() {
-    NodePtr body = condition();
+    NodePtr body = at_unpacking() ? unpacking() : condition();
     for (Nesting nesting(*this); in_.at({"if", "unless", "rescue"}); nesting.deepen()) {
       const std::string_view modifier = in_.take().text;
       const NodePtr operand = condition();
@@ -116,6 +132,26 @@ class Parser {
                                   : node::conditional(modifier == "if" ? operand : negation(operand), body, nil());
     }
     return body;
+  }
+
+  [[nodiscard]] bool at_unpacking() const {
+    size_t ahead = 0;
+    while (in_.at(Kind::Name, ahead) && in_.at({","}, ahead + 1)) ahead += 2;
+    return ahead > 0 && in_.at(Kind::Name, ahead) && in_.at({"="}, ahead + 1);
+  }
+
+  /// a, b = value
+  NodePtr unpacking() {
+    std::vector<Token> targets{in_.take()};
+    while (in_.skip(",")) targets.push_back(in_.take());
+    for (const Token& target : targets) names_.declare(target);
+    in_.expect("=");
+    const Nodes values = list();
+    Nodes steps;
+    const NodePtr packed = names_.remember(values.size() == 1 ? values[0] : node::array(values), steps);
+    for (size_t i = 0; i < targets.size(); ++i) steps.push_back(names_.assign(targets[i], node::unpacked(packed, i)));
+    steps.push_back(packed);
+    return node::sequence(std::move(steps));
   }
 
   NodePtr condition() {
@@ -170,10 +206,37 @@ class Parser {
       const Token& minus = in_.take();
       return node::call(nested(&Parser::unary), {"-@", minus.at}, {});
     }
-    NodePtr base = calls_on(primary());
+    NodePtr base = chain();
     if (!in_.at({"**"})) return base;
     const Token& power = in_.take();
     return operation(base, power.text, power.at, nested(&Parser::unary));
+  }
+
+  /// The literal, variable or the like that starts a chain of calls, and the chain.
+  NodePtr chain() {
+    const size_t literal_size = size_of_collection_literal();
+    const bool is_tapped = literal_size > 0 && in_.at({"."}, literal_size) && in_.peek(literal_size + 1).text == "tap";
+    NodePtr start = primary();
+    if (is_tapped && in_.skip(".")) {
+      const Token& tap = in_.take();
+      start = call(start, {tap.text, tap.at}, Role::Own);
+    }
+    return calls_on(start);
+  }
+
+  /// How many tokens the [...] or {...} that is `ahead` has, or 0 if there is none.
+  [[nodiscard]] size_t size_of_collection_literal(size_t ahead = 0) const {
+    size_t end = ahead;
+    for (int depth = 0; depth > 0 ? !in_.at(Kind::End, end) : end == ahead && in_.at({"[", "{"}, end); ++end) {
+      depth += in_.at({"[", "{"}, end) ? 1 : in_.at({"]", "}"}, end) ? -1 : 0;
+    }
+    return end - ahead;
+  }
+
+  /// Whether a whole value lies `ahead` that is a new array or hash, which nothing else can refer to yet.
+  [[nodiscard]] bool at_new_collection(size_t ahead) const {
+    const size_t size = size_of_collection_literal(ahead);
+    return size > 0 && !in_.at({".", "&.", "["}, ahead + size);
   }
 
   NodePtr calls_on(NodePtr receiver) {
@@ -185,21 +248,111 @@ class Parser {
       }
       if (!in_.at(Kind::Name)) in_.fail_expecting("the name of a method");
       const Token& name = in_.take();
-      receiver = node::call(receiver, {name.text, name.at, opener.text == "&."}, arguments());
+      const bool fills_new = name.text == "each_with_object" && in_.at({"("}) && at_new_collection(1);
+      receiver = call(receiver, {name.text, name.at, opener.text == "&."}, fills_new ? Role::Own : Role::Plain);
     }
-    if (at_assignment()) fail_at(in_.peek().at, "only a local variable or record[...] can be assigned to");
+    if (at_assignment() || in_.at({"<<"})) fail_at(in_.peek().at, "{}", kWhatCanChange);
     return receiver;
   }
 
-  Nodes arguments() {
-    Nodes all;
+  /// Reads the arguments and the block of a call. `handed` says what tap or each_with_object hands to its block.
+  NodePtr call(const NodePtr& receiver, const CallSite& site, Role handed = Role::Plain) {
+    const TypeSet yielded = yielded_by(receiver->type(), site.name);
+    Nodes arguments;
+    BlockCode block;
     if (in_.skip("(")) {
-      all = list_until(")");
+      arguments = bracketed_arguments();
+      if (at_symbol_block()) block = symbol_block(yielded);
+      in_.skip_separators();
+      in_.expect(")");
     } else if (in_.peek().after_blank && !in_.at(Kind::Symbol) && !at_end_of_body()) {
-      all = list();
+      arguments = list();
     }
-    if (in_.at({"{", "do"})) fail_at(in_.peek().at, "blocks are not supported");
+    if (!block.body && in_.at({"{", "do"}))
+      block = written_block(yielded, site.name == "tap" ? Roles{handed} : Roles{Role::Plain, handed});
+    return node::call(receiver, site, std::move(arguments), block);
+  }
+
+  /// The last ones may be the pairs of a hash, without its braces.
+  Nodes bracketed_arguments() {
+    Nodes all;
+    Nodes keys;
+    Nodes values;
+    while (!in_.at({")"}) && !at_symbol_block()) {
+      const Location at = in_.peek().at;
+      NodePtr item = key_or_expression();
+      if (keys.empty() && !in_.at({"=>", ":"})) {
+        all.push_back(item);
+      } else {
+        keys.push_back(as_key(item, at));
+        values.push_back(expression());
+      }
+      if (!in_.skip(",")) break;
+    }
+    if (!keys.empty()) all.push_back(node::hash(std::move(keys), std::move(values)));
     return all;
+  }
+
+  [[nodiscard]] bool at_symbol_block() const { return in_.at({"&:"}) || (in_.at({":"}) && in_.at({"+", "*"}, 1)); }
+
+  /// &:name, which calls that method of its argument, or an operator as in inject(:+).
+  BlockCode symbol_block(TypeSet yielded) {
+    in_.take();
+    const bool is_operator = in_.at({"+", "*"});
+    if (!is_operator && !in_.at(Kind::Name)) in_.fail_expecting("the name of a method");
+    const Token& name = in_.take();
+    BlockCode block{.first_slot = names_.open_block(), .parameter_count = is_operator ? 2U : 1U};
+    const NodePtr receiver = names_.add_parameter("", yielded);
+    block.body =
+        node::call(receiver, {name.text, name.at}, is_operator ? Nodes{names_.add_parameter("", kData)} : Nodes());
+    block.slot_count = names_.close_block(block.first_slot);
+    return block;
+  }
+
+  BlockCode written_block(TypeSet yielded, const Roles& roles) {
+    Nesting nesting(*this);
+    nesting.deepen();
+    const std::string_view closer = in_.take().text == "do" ? "end" : "}";
+    BlockCode block{.first_slot = names_.open_block()};
+    Nodes steps;
+    if (!in_.skip("||") && in_.skip("|")) steps = block_parameters(block, yielded, roles);
+    steps.push_back(closed_by(statements(), closer));
+    block.body = node::sequence(std::move(steps));
+    block.slot_count = names_.close_block(block.first_slot);
+    return block;
+  }
+
+  /// Reads `a, (b, c)|`, and returns the statements that unpack the groups in brackets.
+  Nodes block_parameters(BlockCode& block, TypeSet yielded, const Roles& roles) {
+    std::vector<std::pair<NodePtr, std::vector<std::string>>> groups;
+    do {
+      const TypeSet type = block.parameter_count++ == 0 && in_.at({"|"}, 1) ? yielded : yielded | kStorable;
+      if (in_.skip("(")) {
+        groups.emplace_back(names_.add_parameter("", type), std::vector{parameter_name()});
+        while (in_.skip(",")) groups.back().second.push_back(parameter_name());
+        in_.expect(")");
+        continue;
+      }
+      const std::string name = parameter_name();
+      const Role role = in_.at({"|"}) && block.parameter_count == roles.size() ? roles.back() : Role::Plain;
+      names_.add_parameter(name, type, role);
+      block.changes_last_parameter = role == Role::Own;
+    } while (in_.skip(","));
+    in_.expect("|");
+
+    Nodes steps;
+    for (const auto& [packed, members] : groups) {
+      for (size_t i = 0; i < members.size(); ++i) {
+        names_.add_parameter(members[i], kData);
+        steps.push_back(node::set_local(names_.local_count() - 1, node::unpacked(packed, i)));
+      }
+    }
+    return steps;
+  }
+
+  std::string parameter_name() {
+    if (!in_.at(Kind::Name) || !is_word_char(in_.peek().text[0])) in_.fail_expecting("the name of a parameter");
+    return in_.take().text;
   }
 
   Nodes list() {
@@ -234,8 +387,10 @@ class Parser {
     if (in_.skip("unless")) return closed_by(branches(negation(condition())), "end");
     if (in_.skip("case")) return closed_by(case_body(), "end");
     if (in_.skip("begin")) return closed_by(begin_body(), "end");
-    if (in_.at({":"})) fail_at(in_.peek().at, "symbols are not supported; the keys of a record are strings");
-    if (in_.at({"&"})) fail_at(in_.peek().at, "blocks are not supported");
+    if (in_.at({":"})) {
+      const Location at = in_.take().at;
+      return symbol_literal(in_.take().text, at);
+    }
     in_.fail_expecting("a value");
   }
 
@@ -258,7 +413,8 @@ class Parser {
     Nodes keys;
     Nodes values;
     while (!in_.at({"}"})) {
-      keys.push_back(hash_key());
+      const Location at = in_.peek().at;
+      keys.push_back(as_key(key_or_expression(), at));
       values.push_back(expression());
       in_.skip_separators();
       if (!in_.skip(",")) break;
@@ -266,10 +422,12 @@ class Parser {
     return closed_by(node::hash(std::move(keys), std::move(values)), "}");
   }
 
-  /// Reads `key =>`, `key:` or `"key":`, all of which give a string.
-  NodePtr hash_key() {
-    const Location at = in_.peek().at;
-    NodePtr key = in_.at(Kind::Name) && in_.at({":"}, 1) ? node::string(in_.take().text) : expression();
+  NodePtr key_or_expression() {
+    return in_.at(Kind::Name) && in_.at({":"}, 1) ? node::string(in_.take().text) : expression();
+  }
+
+  /// Reads the rest of `key =>`, `key:` or `"key":`, all of which give a string.
+  NodePtr as_key(NodePtr key, const Location& at) {
     if (!key->type().contains(Type::String)) fail_at(at, "the keys of a hash must be strings");
     if (!in_.skip(":")) in_.expect("=>");
     return key;
@@ -293,7 +451,7 @@ class Parser {
 
   NodePtr case_body() {
     Nodes steps;
-    const NodePtr subject = names_.remember(condition(), steps);
+    const NodePtr subject = in_.at({"when"}) ? nullptr : names_.remember(condition(), steps);
     in_.skip_separators();
     if (!in_.at({"when"})) in_.fail_expecting("'when'");
     steps.push_back(whens(subject));
@@ -307,7 +465,7 @@ class Parser {
     NodePtr test;
     for (const NodePtr& pattern : list()) {
       nesting.deepen();
-      const NodePtr matches = operation(pattern, "===", at, subject);
+      const NodePtr matches = subject ? operation(pattern, "===", at, subject) : pattern;
       test = test ? node::either(test, matches) : matches;
     }
     const NodePtr then = then_body();
@@ -316,52 +474,85 @@ class Parser {
 
   NodePtr begin_body() {
     NodePtr body = statements();
-    return in_.skip("rescue") ? node::rescue(body, statements()) : body;
+    if (!in_.at({"rescue"})) return body;
+    const int line = in_.take().at.line;
+    while (in_.at(Kind::Name) && in_.peek().at.line == line && is_exception_class(in_.peek().text)) {
+      in_.take();
+      in_.skip(",");
+    }
+    std::optional<size_t> error_slot;
+    if (in_.skip("=>")) {
+      error_slot = names_.local_count();
+      names_.add_parameter(parameter_name(), Type::Exception);
+    }
+    in_.skip("then");
+    return node::rescue(body, statements(), error_slot);
   }
 
   NodePtr named(const Token& name) {
-    if (names_.is_record(name) && in_.at({"[", ".", "&."})) return record_path();
+    if (in_.at({"[", ".", "&.", "<<"})) {
+      if (names_.is_record(name)) return use_of(Place());
+      if (const auto slot = names_.own_slot(name)) return use_of(Place(*slot, names_.read(name)));
+    }
     if (at_assignment()) {
-      names_.declare(name);
+      const Role role = in_.at({"=", "||="}) && at_new_collection(1) ? Role::Own : Role::Plain;
+      names_.declare(name, role);
       return assignment(names_.read(name), [&](NodePtr value) { return names_.assign(name, std::move(value)); });
     }
-    if (!names_.is_function(name)) return names_.read(name);
-    return node::call(node::literal({Type::Kernel, TypeSet()}), {name.text, name.at}, arguments());
+    if (!names_.is_function(name, in_.at({"("}))) return names_.read(name);
+    return call(node::literal({Type::Kernel, Constant{}}), {name.text, name.at});
   }
 
-  /// Reads the [a][b]... after `record` as a whole, because what follows may change the record at that path.
-  NodePtr record_path() {
-    Nodes path;
-    std::vector<Location> brackets;
-    const auto read_path = [&] {
-      NodePtr found = node::record_view();
-      for (size_t i = 0; i < path.size(); ++i) found = operation(found, "[]", brackets[i], path[i]);
-      return found;
-    };
+  /// Reads the [a][b]... after a variable that can be changed, and then whatever changes it at that path.
+  NodePtr use_of(Place place) {
     for (Nesting nesting(*this); in_.at({"["}); nesting.deepen()) {
       const Location at = in_.take().at;
       Nodes keys = list_until("]");
-      if (keys.size() != 1) return node::call(read_path(), {"[]", at}, std::move(keys));
-      path.push_back(keys[0]);
-      brackets.push_back(at);
+      if (keys.size() != 1) return node::call(place.read(), {"[]", at}, std::move(keys));
+      place.descend(keys[0], at);
     }
-    if (in_.at({"."}) && in_.peek(1).text == "delete" && in_.skip(".")) return deletion(std::move(path));
-    if (!at_assignment()) return read_path();
+    const std::string_view method =
+        in_.at({".", "&."}) && in_.at(Kind::Name, 1) ? std::string_view(in_.peek(1).text) : "";
+    if (place.is_whole_record() && (method == "tap" || method == "each" || method == "each_pair")) {
+      const CallSite site = call_site();
+      const NodePtr visit = call(place.read(), site, method == "tap" ? Role::Record : Role::Plain);
+      return node::sequence({visit, node::variable(kRecord)});
+    }
+    if (!at_assignment() && !in_.at({"<<"}) && method != "delete" && find_change(method) == nullptr)
+      return place.read();
 
-    const Location at = in_.peek().at;
     Nodes steps;
-    for (NodePtr& key : path) key = names_.remember(key, steps);
-    steps.push_back(
-        assignment(read_path(), [&](NodePtr value) { return node::set_field(path, std::move(value), at); }));
+    place.remember_keys(names_, steps);
+    steps.push_back(change_of(place));
     return node::sequence(std::move(steps));
   }
 
-  NodePtr deletion(Nodes path) {
-    const Location at = in_.take().at;
-    const Nodes keys = arguments();
-    if (keys.size() != 1) fail_at(at, "wrong number of arguments for 'delete' (given {}, expected 1)", keys.size());
-    path.push_back(keys[0]);
-    return node::delete_field(std::move(path), at);
+  CallSite call_site() {
+    const bool skips_nil = in_.take().text == "&.";
+    const Token& name = in_.take();
+    return {name.text, name.at, skips_nil};
+  }
+
+  NodePtr change_of(const Place& place) {
+    const Location at = in_.peek().at;
+    if (at_assignment())
+      return assignment(place.read(), [&](NodePtr value) { return place.assign(std::move(value), at); });
+    if (in_.skip("<<")) {
+      const NodePtr longer = operation(place.read(), kWithItems, at, binary(precedence_of({Kind::Symbol, "+"})));
+      return place.change(longer, *find_change("push"), at);
+    }
+    const CallSite site = call_site();
+    NodePtr changed;
+    if (const Change* change = find_change(site.name)) {
+      changed = place.change(call(place.read(), {std::string(change->copying), site.at}), *change, site.at);
+    } else {
+      const Nodes keys = in_.skip("(") ? list_until(")") : list();
+      if (keys.size() != 1)
+        fail_at(site.at, "wrong number of arguments for 'delete' (given {}, expected 1)", keys.size());
+      changed = place.erase(keys[0], site.at);
+    }
+    return site.skips_nil ? node::conditional(node::call(place.read(), {"nil?", site.at}, {}), nil(), changed)
+                          : changed;
   }
 
   [[nodiscard]] bool at_assignment() const { return in_.at({"=", "||=", "&&=", "+=", "-=", "*=", "/=", "%="}); }
@@ -385,8 +576,8 @@ class Parser {
 
 }  // namespace
 
-Program parse(std::vector<Token> tokens, std::span<const Variable> variables) {
-  return Parser(std::move(tokens), variables).program();
+Program parse(std::vector<Token> tokens, const Scope& scope, Purpose purpose) {
+  return Parser(std::move(tokens), scope, purpose).program();
 }
 
 }  // namespace lagline::ruby

@@ -8,7 +8,8 @@
 
 namespace lagline::ruby {
 
-/// Steps through the matches of a Regexp, or the occurrences of a String. A thread runs one search at a time.
+/// Steps through the matches of a Regexp, or the occurrences of a String. Its groups last until the thread's next
+/// search.
 class Search {
  public:
   /// Throws Error if `pattern` is of another type.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -9,12 +11,16 @@
 
 namespace lagline::ruby {
 
+class Node;
+
 /// The state of one evaluation.
 struct Context {
   Record& record;
   std::string_view tag;
   const World& world;
   std::span<Object> locals;
+  Object* last_match;    // Ruby's $~; null if the code never reads it
+  Record* shallow_copy;  // see Expression::evaluate()
 
   [[nodiscard]] Arena& arena() const { return record.arena(); }
 };
@@ -37,10 +43,14 @@ extern const Variable kHostname;
 extern const Variable kEventTime;
 extern const Variable kLocalTime;
 
+/// What each @name stands for.
+using InstanceVariables = std::map<std::string, std::shared_ptr<const Node>>;
+
 /// What code is compiled against.
 struct Scope {
   std::span<const Variable> variables;
   World world;
+  InstanceVariables prepared;
 };
 
 }  // namespace lagline::ruby

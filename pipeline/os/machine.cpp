@@ -1,9 +1,14 @@
 #include "pipeline/os/machine.h"
 
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdlib>
+#include <cstring>
+#include <memory>
 
 #include "pipeline/os/descriptor.h"
 
@@ -20,6 +25,23 @@ class ThisMachine final : public ruby::Host {
     return value != nullptr ? std::optional<std::string_view>(value) : std::nullopt;
   }
   [[nodiscard]] std::string_view name() const override { return name_.data(); }
+  [[nodiscard]] int64_t process_id() const override { return getpid(); }
+  [[nodiscard]] std::vector<std::string> addresses() const override {
+    ifaddrs* first = nullptr;
+    if (getifaddrs(&first) != 0) fail("cannot list this machine's addresses: {}", std::strerror(errno));
+    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+    std::vector<std::string> all;
+    for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+      if (each->ifa_addr == nullptr || (each->ifa_flags & IFF_UP) == 0) continue;
+      const socklen_t size = each->ifa_addr->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+      // It fails for all but IPv4 and IPv6.
+      std::array<char, NI_MAXHOST> text{};
+      if (getnameinfo(each->ifa_addr, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
+        all.emplace_back(text.data());
+      }
+    }
+    return all;
+  }
   [[nodiscard]] bool file_exists(std::string_view path) const override {
     return access(std::string(path).c_str(), F_OK) == 0;
   }

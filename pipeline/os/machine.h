@@ -4,7 +4,7 @@
 
 namespace lagline {
 
-/// The real environment, host name and files.
+/// The real environment, host name, addresses and files.
 const ruby::Host& this_machine();
 
 }  // namespace lagline

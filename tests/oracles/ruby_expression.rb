@@ -1,9 +1,15 @@
 # Evaluates code with Ruby itself. A question is "ZONE RECORD CODE", tab-separated, with ¶ for a line break in the code.
 # The answer is the result as JSON, followed by the record if the code changed it, or "raises".
+require 'base64'
+require 'cgi'
 require 'date'
+require 'digest'
+require 'ipaddr'
 require 'json'
+require 'securerandom'
 require 'socket'
 require 'time'
+require 'uri'
 
 $VERBOSE = nil
 $stdin.set_encoding('UTF-8')
@@ -11,6 +17,8 @@ Encoding.default_external = 'UTF-8'
 ENV.replace('STAGE' => 'prod', 'EMPTY' => '', 'PORT' => '8080')
 
 def Socket.gethostname = 'web-1'
+def Socket.ip_address_list = %w[127.0.0.1 203.0.113.9 172.17.0.2 ::1 fe80::1%lo fd00::5].map { Addrinfo.ip(_1) }
+def Process.pid = 4321
 def Time.now = Time.at(1_709_600_523, 45_678_912, :nsec)
 def DateTime.now = Time.now.to_datetime
 def Date.today = Time.now.to_date
@@ -32,6 +40,7 @@ def evaluate(code, record, tag, tag_parts, time) = binding.eval(code)
 def plain(value)
   case value
   when EventTime then value.sec
+  when Rational, IPAddr then value.to_s
   when Float then value.finite? ? value : nil
   when Array then value.map { |item| plain(item) }
   when Hash then value.transform_values { |item| plain(item) }

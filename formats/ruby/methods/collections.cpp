@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/ruby/methods/methods.h"
+#include "formats/ruby/place.h"
 #include "formats/text.h"
 
 namespace lagline::ruby {
@@ -79,21 +80,66 @@ template <int Sign>
 Object extreme(const Call& c) {
   Value best = item_of(items(c), 0);
   for (size_t i = 1; i < items(c).size(); ++i) {
-    const Object item = items(c)[i];
-    const std::optional<int> order = compare(item, best);
-    if (!order) fail("comparison of {} with {} failed", name_of(item.type()), name_of(Object(best).type()));
-    if (*order == Sign) best = item.value();
+    if (must_compare(items(c)[i], best) == Sign) best = items(c)[i];
   }
   return best;
 }
 
-Object array_to_h(const Call& c) {
-  Record hash(c.arena, {});
-  for (const Value& pair : items(c)) {
-    if (!pair.is_array() || pair.items().size() != 2) fail("wrong element type (expected a pair)");
-    hash.set(Object(pair.items()[0]).to_str(), pair.items()[1]);
+Object difference(const Call& c) {
+  const std::span<const Value> unwanted = c[0].to_ary();
+  return build_array(c.arena, [&](std::vector<Value>& out) {
+    for (const Value& item : items(c)) {
+      if (std::ranges::count(unwanted, item) == 0) out.push_back(item);
+    }
+  });
+}
+
+Object with_items(const Call& c) {
+  return build_array(c.arena, [&](std::vector<Value>& out) {
+    out.assign(items(c).begin(), items(c).end());
+    for (const Object& item : c.arguments) out.push_back(item.stored(c.arena));
+  });
+}
+
+/// With negative `levels` there is no limit.
+void append_flat(std::vector<Value>& out, std::span<const Value> items, int64_t levels) {
+  for (const Value& item : items) {
+    item.is_array() && levels != 0 ? append_flat(out, item.items(), levels < 0 ? -1 : levels - 1) : out.push_back(item);
   }
-  return hash.object();
+}
+
+Object flatten(const Call& c) { return flattened(items(c), c.has(0) ? c[0].to_int() : -1, c.arena); }
+
+Object index_of(const Call& c) {
+  const auto found = std::ranges::find_if(items(c), [&](const Value& item) { return equal(item, c[0]); });
+  return found == items(c).end() ? Object() : integer(found - items(c).begin());
+}
+
+Object zip(const Call& c) {
+  return build_array(c.arena, [&](std::vector<Value>& out) {
+    for (const Value& item : items(c)) {
+      const std::array pair{item, item_of(c[0].to_ary(), std::ssize(out))};
+      out.push_back(Value::array(c.arena.copy<Value>(pair)));
+    }
+  });
+}
+
+Object hash_from(const Call& c) {
+  if (c.self.as<Constant>().name != "Hash") fail_undefined("[]", Type::Class);
+  return c[0].is(Type::Hash) ? c[0].value() : hash_of_pairs(c[0].to_ary(), c.arena);
+}
+
+Object array_from(const Call& c) {
+  if (c[0].is(Type::Array)) return c[0];
+  return build_array(c.arena, [&](std::vector<Value>& out) {
+    if (c[0].is(Type::Hash)) {
+      for (const Field& field : c[0].to_hash()) {
+        out.push_back(Value::array(c.arena.copy<Value>(std::array{Value::text(field.key), field.value})));
+      }
+    } else if (!c[0].is(Type::Nil)) {
+      out.push_back(c[0].stored(c.arena));
+    }
+  });
 }
 
 Object fetch(const Call& c) {
@@ -172,6 +218,19 @@ Value item_of(std::span<const Value> items, int64_t index) {
   return index >= 0 && index < std::ssize(items) ? items[index] : Value();
 }
 
+Value flattened(std::span<const Value> items, int64_t levels, Arena& arena) {
+  return build_array(arena, [&](std::vector<Value>& out) { append_flat(out, items, levels); }).value();
+}
+
+Value hash_of_pairs(std::span<const Value> pairs, Arena& arena) {
+  Record hash(arena, {});
+  for (const Value& pair : pairs) {
+    if (!pair.is_array() || pair.items().size() != 2) fail("wrong element type (expected a pair)");
+    hash.set(Object(pair.items()[0]).to_str(), pair.items()[1]);
+  }
+  return hash.object();
+}
+
 std::optional<Slice> slice_of(size_t size, const Call& call) {
   const auto whole = static_cast<int64_t>(size);
   const auto from_start = [&](int64_t index) { return index == INT64_MIN ? 0 : index < 0 ? index + whole : index; };
@@ -194,7 +253,7 @@ void define_collection_methods(MethodTables& tables) {
                     {"last", {0, 1}, kData, last},
                     {"take", 1, Type::Array, first},
                     {"drop", 1, Type::Array, drop},
-                    {"length size count", 0, Type::Integer, [](const Call& c) { return count(items(c).size()); }},
+                    {"length size", 0, Type::Integer, [](const Call& c) { return count(items(c).size()); }},
                     {"empty?", 0, Type::Boolean, [](const Call& c) { return boolean(items(c).empty()); }},
                     {"include?", 1, Type::Boolean, [](const Call& c) { return boolean(includes(items(c), c[0])); }},
                     {"join", {0, 1}, Type::String, join_items},
@@ -204,7 +263,12 @@ void define_collection_methods(MethodTables& tables) {
                     {"min", 0, kData, extreme<-1>},
                     {"max", 0, kData, extreme<1>},
                     {"to_a", 0, Type::Array, [](const Call& c) { return c.self; }},
-                    {"to_h", 0, Type::Hash, array_to_h},
+                    {"to_h", 0, Type::Hash, [](const Call& c) -> Object { return hash_of_pairs(items(c), c.arena); }},
+                    {"-", 1, Type::Array, difference},
+                    {kWithItems, {0, Arity::kMany}, Type::Array, with_items},
+                    {"flatten", {0, 1}, Type::Array, flatten},
+                    {"index", 1, Type::Integer | Type::Nil, index_of},
+                    {"zip", 1, Type::Array, zip},
                 });
   tables.define(Type::Hash,
                 {
@@ -212,7 +276,7 @@ void define_collection_methods(MethodTables& tables) {
                     {"fetch", {1, 2}, kData, fetch},
                     {"key? has_key? include? member?", 1, Type::Boolean,
                      [](const Call& c) { return boolean(find_key(c.self.value(), c[0]) != nullptr); }},
-                    {"length size count", 0, Type::Integer, [](const Call& c) { return count(fields(c).size()); }},
+                    {"length size", 0, Type::Integer, [](const Call& c) { return count(fields(c).size()); }},
                     {"empty?", 0, Type::Boolean, [](const Call& c) { return boolean(fields(c).empty()); }},
                     {"keys", 0, Type::Array, keys},
                     {"values", 0, Type::Array, values},
@@ -221,8 +285,12 @@ void define_collection_methods(MethodTables& tables) {
                     {"slice", {0, Arity::kMany}, Type::Hash, slice_hash},
                     {"except", {0, Arity::kMany}, Type::Hash, except},
                     {"compact", 0, Type::Hash, compact_hash},
-                    {"to_h dup clone", 0, Type::Hash, merge},
+                    {"to_h dup clone freeze itself", 0, Type::Hash, merge},
+                    {"value? has_value?", 1, Type::Boolean,
+                     [](const Call& c) { return boolean(includes(values(c).to_ary(), c[0])); }},
                 });
+  tables.define(Type::Class, {{"[]", 1, Type::Hash, hash_from}});
+  tables.define(Type::Kernel, {{"Array", 1, Type::Array, array_from}});
   tables.define(Type::Range, {{"include? cover? ===", 1, Type::Boolean, covers}});
 }
 

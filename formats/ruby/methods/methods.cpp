@@ -4,12 +4,13 @@
 #include <functional>
 
 #include "formats/json.h"
+#include "formats/ruby/place.h"
 #include "formats/text.h"
 
 namespace lagline::ruby {
 namespace {
 
-constexpr TypeSet kClasses = Type::Class | Type::TimeClass | Type::DateClass | Type::DateTimeClass;
+constexpr TypeSet kClasses = Type::Class | Type::TimeClass | Type::DateClass | Type::DateTimeClass | Type::IpAddrClass;
 
 Object to_s(const Call& c) {
   if (c.self.is(Type::String)) return c.self;
@@ -22,7 +23,34 @@ Object to_json(const Call& c) {
 
 Object is_a(const Call& c) {
   if (!c[0].is(kClasses)) fail("class or module required");
-  return boolean(c.self.is(c[0].as<TypeSet>()));
+  return boolean(c.self.is(c[0].as<Constant>().instances));
+}
+
+Object class_of(const Call& c) {
+  const Type type = c.self.type();
+  const std::string_view of_boolean = c.self.truthy() ? "TrueClass" : "FalseClass";
+  return {Type::Class, Constant{type == Type::Nil       ? "NilClass"
+                                : type == Type::Boolean ? of_boolean
+                                                        : name_of(type),
+                                type}};
+}
+
+Object is_same_class(const Call& c) {
+  return boolean(c[0].is(kClasses) && c[0].as<Constant>().name == c.self.as<Constant>().name);
+}
+
+Object is_instance_of(const Call& c) {
+  if (!c[0].is(kClasses)) fail("class or module required");
+  return boolean(class_of(c).as<Constant>().name == c[0].as<Constant>().name);
+}
+
+Object inspect(const Call& c) {
+  return build_string(c.arena, [&](std::string& out) { append_inspected(out, c.self); });
+}
+
+Object clamp(const Call& c) {
+  if (must_compare(c[0], c[1]) > 0) fail("min argument must be less than or equal to max argument");
+  return must_compare(c.self, c[0]) < 0 ? c[0] : must_compare(c.self, c[1]) > 0 ? c[1] : c.self;
 }
 
 template <class Relation>
@@ -43,10 +71,19 @@ void define_common_methods(MethodTables& tables) {
                                {"nil?", 0, Type::Boolean, [](const Call& c) { return boolean(c.self.is(Type::Nil)); }},
                                {"== ===", 1, Type::Boolean, [](const Call& c) { return boolean(equal(c.self, c[0])); }},
                                {"is_a? kind_of?", 1, Type::Boolean, is_a},
+                               {"instance_of?", 1, Type::Boolean, is_instance_of},
+                               {"class", 0, Type::Class, class_of},
                                {"to_s", 0, Type::String, to_s},
                                {"to_json", 0, Type::String, to_json},
                            });
-  tables.define(kNumeric | Type::EventTime | Type::String | kCalendarTypes,
+  tables.define(kData.without(Type::EventTime), {{"inspect", 0, Type::String, inspect}});
+  kStorable.without(Type::Hash).for_each([&](Type type) {
+    tables.define(type, {{"dup clone freeze itself", 0, type, [](const Call& c) { return c.self; }}});
+  });
+  tables.define(Type::Regexp, {{"freeze", 0, Type::Regexp, [](const Call& c) { return c.self; }}});
+  tables.define(Type::Exception, {{"message", 0, Type::String, to_s}});
+  tables.define(kNumeric, {{"clamp", 2, kNumeric, clamp}});
+  tables.define(kNumeric | Type::Rational | Type::EventTime | Type::String | kCalendarTypes,
                 {
                     {"<", 1, Type::Boolean, ordered<std::less<>>},
                     {"<=", 1, Type::Boolean, ordered<std::less_equal<>>},
@@ -60,17 +97,21 @@ void define_common_methods(MethodTables& tables) {
                                {"to_a", 0, Type::Array, [](const Call&) -> Object { return Value::array({}); }},
                                {"to_h", 0, Type::Hash, [](const Call&) -> Object { return Value::object({}); }},
                            });
-  tables.define(kClasses,
-                {
-                    {"===", 1, Type::Boolean, [](const Call& c) { return boolean(c[0].is(c.self.as<TypeSet>())); }},
-                });
+  tables.define(
+      kClasses,
+      {
+          {"==", 1, Type::Boolean, is_same_class},
+          {"name", 0, Type::String, [](const Call& c) { return string(c.self.as<Constant>().name); }},
+          {"===", 1, Type::Boolean, [](const Call& c) { return boolean(c[0].is(c.self.as<Constant>().instances)); }},
+      });
 }
 
 const MethodTables& tables() {
   static const MethodTables all = [] {
     MethodTables tables;
     for (const auto define :
-         {define_common_methods, define_collection_methods, define_number_methods, define_pattern_methods,
+         {define_common_methods, define_address_methods, define_block_methods, define_codec_methods,
+          define_collection_methods, define_format_methods, define_number_methods, define_pattern_methods,
           define_string_methods, define_system_methods, define_time_methods}) {
       define(tables);
     }
@@ -91,14 +132,24 @@ std::string advice_for(TypeSet receivers, std::string_view name) {
   if (receivers == Type::EventTime && has_method(Type::Time, name)) {
     return fmt::format("; did you mean Time.at(time).{}?", name);
   }
-  if (receivers.contains(Type::Hash) && name == "delete") return "; only record and record[...] can be deleted from";
+  if (name == "delete" || find_change(name) != nullptr) return fmt::format("; {}", kWhatCanChange);
   std::vector<std::string_view> known;
   receivers.for_each([&](Type type) {
-    for (const auto& entry : tables().of(type)) {
-      if (is_letter(entry.first[0])) known.push_back(entry.first);
+    for (const Form form : {Form::Plain, Form::WithBlock}) {
+      for (const auto& entry : tables().of(type, form)) {
+        if (is_letter(entry.first[0])) known.push_back(entry.first);
+      }
     }
   });
   return is_letter(name[0]) ? suggestion(name, known) : "";
+}
+
+[[noreturn]] void refuse_call(TypeSet receivers, std::string_view name, Form form) {
+  receivers.for_each([&](Type type) {
+    if (!has_method(type, name, form == Form::Plain ? Form::WithBlock : Form::Plain)) return;
+    fail("'{}' {}", name, form == Form::Plain ? "needs a block" : "takes no block");
+  });
+  fail("undefined method '{}' for {}{}", name, describe(receivers), advice_for(receivers, name));
 }
 
 }  // namespace
@@ -108,31 +159,53 @@ void Arity::refuse(std::string_view method, size_t count) const {
   fail("wrong number of arguments for '{}' (given {}, expected {}{})", method, count, fewest, range);
 }
 
-void MethodTables::define(TypeSet receivers, std::initializer_list<Method> methods) {
+void MethodTables::define(TypeSet receivers, std::initializer_list<Method> methods, Form form) {
+  auto& by_type = tables_[static_cast<size_t>(form)];
   for (const Method& method : methods) {
     for (const std::string_view name : split(method.names, ' ')) {
-      receivers.for_each([&](Type type) { tables_[static_cast<size_t>(type)].insert_or_assign(name, method); });
+      receivers.for_each([&](Type type) { by_type[static_cast<size_t>(type)].insert_or_assign(name, method); });
     }
   }
 }
 
-Dispatch bind_method(TypeSet receivers, std::string_view name, size_t argument_count) {
+Dispatch bind_method(TypeSet receivers, std::string_view name, size_t argument_count, Form form) {
   Dispatch dispatch;
   const Method* any = nullptr;
   receivers.for_each([&](Type type) {
-    const auto found = tables().of(type).find(name);
-    if (found == tables().of(type).end()) return;
+    const auto found = tables().of(type, form).find(name);
+    if (found == tables().of(type, form).end()) return;
     any = dispatch.by_receiver[static_cast<size_t>(type)] = &found->second;
     if (!any->arity.allows(argument_count)) return;
     dispatch.result = dispatch.result | any->result;
     dispatch.compile_last = any->compile_last;
   });
-  if (any == nullptr) fail("undefined method '{}' for {}{}", name, describe(receivers), advice_for(receivers, name));
+  if (any == nullptr) refuse_call(receivers, name, form);
   if (dispatch.result == TypeSet()) any->arity.refuse(name, argument_count);
   return dispatch;
 }
 
-bool has_method(Type receiver, std::string_view name) { return tables().of(receiver).contains(name); }
+bool has_method(Type receiver, std::string_view name, Form form) { return tables().of(receiver, form).contains(name); }
+
+Object add(const Object& a, const Object& b, const Call& call) {
+  if (!has_method(a.type(), "+")) fail_undefined("+", a.type());
+  return tables().of(a.type(), Form::Plain).at("+").invoke({a, {&b, 1}, call.arena, call.world, call.block, nullptr});
+}
+
+int must_compare(const Object& a, const Object& b) {
+  const std::optional<int> order = compare(a, b);
+  if (!order) fail("comparison of {} with {} failed", name_of(a.type()), name_of(b.type()));
+  return *order;
+}
+
+void append_inspected(std::string& out, const Object& value) {
+  if (value.is(Type::String)) {
+    append_json(out, value.value());
+  } else if (value.is(Type::Nil)) {
+    out += "nil";
+  } else {
+    value.append_to_s(out);
+  }
+}
 
 void fail_undefined(std::string_view method, Type receiver) {
   fail("undefined method '{}' for {}", method, name_of(receiver));

@@ -16,6 +16,8 @@ struct Call {
   std::span<const Object> arguments;
   Arena& arena;
   const World& world;
+  Block block;         // only for a method that is defined with one
+  Object* last_match;  // null if the code never reads $1 or the like
 
   const Object& operator[](size_t index) const { return arguments[index]; }
   [[nodiscard]] bool has(size_t index) const { return index < arguments.size(); }
@@ -50,20 +52,31 @@ struct Method {
   Compile compile_last = nullptr;  // for the last argument
 };
 
+enum class Form { Plain, WithBlock };
+
 /// The methods of each type, by name.
 class MethodTables {
  public:
   using Table = std::map<std::string_view, Method>;
 
   /// A later definition replaces an earlier one.
-  void define(TypeSet receivers, std::initializer_list<Method> methods);
-  [[nodiscard]] const Table& of(Type receiver) const { return tables_[static_cast<size_t>(receiver)]; }
+  void define(TypeSet receivers, std::initializer_list<Method> methods, Form form = Form::Plain);
+  void define_with_block(TypeSet receivers, std::initializer_list<Method> methods) {
+    define(receivers, methods, Form::WithBlock);
+  }
+  [[nodiscard]] const Table& of(Type receiver, Form form) const {
+    return tables_[static_cast<size_t>(form)][static_cast<size_t>(receiver)];
+  }
 
  private:
-  std::array<Table, kTypeCount> tables_;
+  std::array<std::array<Table, kTypeCount>, 2> tables_;
 };
 
+void define_address_methods(MethodTables& tables);
+void define_block_methods(MethodTables& tables);
+void define_codec_methods(MethodTables& tables);
 void define_collection_methods(MethodTables& tables);
+void define_format_methods(MethodTables& tables);
 void define_number_methods(MethodTables& tables);
 void define_pattern_methods(MethodTables& tables);
 void define_string_methods(MethodTables& tables);
@@ -78,14 +91,13 @@ struct Dispatch {
 };
 
 /// Throws Error if the call can succeed for none of `receivers`.
-Dispatch bind_method(TypeSet receivers, std::string_view name, size_t argument_count);
-bool has_method(Type receiver, std::string_view name);
+Dispatch bind_method(TypeSet receivers, std::string_view name, size_t argument_count, Form form);
+bool has_method(Type receiver, std::string_view name, Form form = Form::Plain);
+/// What the method `name` may hand to a block with one parameter.
+TypeSet yielded_by(TypeSet receivers, std::string_view name);
 [[noreturn]] void fail_undefined(std::string_view method, Type receiver);
 
 // Shared by the methods of several types.
-
-/// Holds the exact result of any operation on two 64-bit integers.
-__extension__ using Wide = __int128;
 
 inline Object boolean(bool value) { return Value::boolean(value); }
 inline Object integer(int64_t value) { return Value::integer(value); }
@@ -108,6 +120,16 @@ std::optional<Slice> slice_of(size_t size, const Call& call);
 Object matched_part(const Call& call);
 /// In characters.
 size_t length_of(std::string_view text);
+/// Kernel#Integer and Kernel#Float, which take no text but a whole number. They throw Error.
+int64_t strict_integer(const Object& value, std::optional<int64_t> base = std::nullopt);
+double strict_float(const Object& value);
+void append_inspected(std::string& out, const Object& value);
+/// Ruby's <=>, but it throws Error where that gives nil.
+int must_compare(const Object& a, const Object& b);
+/// Ruby's +, for numbers, strings and arrays.
+Object add(const Object& a, const Object& b, const Call& call);
+Value flattened(std::span<const Value> items, int64_t levels, Arena& arena);
+Value hash_of_pairs(std::span<const Value> pairs, Arena& arena);
 /// String#delete.
 Value without_characters(std::string_view text, std::string_view set, Arena& arena);
 

@@ -1,4 +1,4 @@
-// The methods of Integer and Float, and the arithmetic of EventTime.
+// The methods of Integer, Float and Rational, and the arithmetic of EventTime.
 #include <charconv>
 #include <cmath>
 #include <functional>
@@ -9,12 +9,8 @@
 namespace lagline::ruby {
 namespace {
 
-constexpr TypeSet kOperands = kNumeric | Type::EventTime;
-
-int64_t narrow(Wide number) {
-  if (number < INT64_MIN || number > INT64_MAX) fail("the result does not fit a 64-bit Integer");
-  return static_cast<int64_t>(number);
-}
+constexpr TypeSet kResults = kNumeric | Type::Rational;
+constexpr TypeSet kOperands = kResults | Type::EventTime;
 
 struct Modulo {
   Wide operator()(Wide a, Wide b) const {
@@ -35,7 +31,7 @@ struct Divide {
 
 struct Power {
   Wide operator()(Wide base, Wide exponent) const {
-    if (exponent < 0) fail("an Integer to a negative power is a Rational, which is not supported; use a Float");
+    if (exponent < 0) fail("an Integer to a negative power is not supported; use a Float");
     if (exponent == 0) return 1;
     const Wide root = (*this)(base, exponent / 2);
     return narrow(narrow(root * root) * (exponent % 2 == 0 ? 1 : base));
@@ -44,13 +40,62 @@ struct Power {
 };
 
 template <class Operation>
+Rational exactly(const Rational& a, const Rational& b) {
+  const Wide left = Wide{a.numerator} * b.denominator;
+  const Wide right = Wide{b.numerator} * a.denominator;
+  const Wide common = Wide{a.denominator} * b.denominator;
+  if constexpr (std::is_same_v<Operation, Divide>) return Rational::of(left, right);
+  if constexpr (std::is_same_v<Operation, std::multiplies<>>)
+    return Rational::of(Wide{a.numerator} * b.numerator, common);
+  if constexpr (std::is_same_v<Operation, Power>) fail("a power with a Rational is not supported; use a Float");
+  return Rational::of(Operation()(left, right), common);
+}
+
+template <class Operation>
 Object arithmetic(const Call& c) {
   if (!c[0].is(kOperands)) fail("{} can't be coerced into {}", name_of(c[0].type()), name_of(c.self.type()));
   if (c.self.is(Type::Float) || c[0].is(Type::Float)) return real(Operation()(c.self.to_float(), c[0].to_float()));
+  if (c.self.is(Type::Rational) || c[0].is(Type::Rational))
+    return exactly<Operation>(c.self.to_rational(), c[0].to_rational());
   return integer(narrow(Operation()(Wide{c.self.to_int()}, Wide{c[0].to_int()})));
 }
 
+Object float_to_r(const Call& c) {
+  constexpr int kMantissaBits = 53;
+  int exponent = 0;
+  const int64_t mantissa = truncate_to_integer(std::ldexp(std::frexp(c.self.to_float(), &exponent), kMantissaBits));
+  const int halvings = kMantissaBits - exponent;
+  if (halvings <= 0) return c.self.to_rational();
+  return Rational::of(mantissa, Wide{1} << std::min(halvings, 126));
+}
+
+Object rational_of(const Call& c) {
+  const auto exact = [](const Object& number) {
+    if (!number.is(Type::Integer | Type::Rational)) fail("Rational() takes integers, not {}", name_of(number.type()));
+    return number.to_rational();
+  };
+  return exactly<Divide>(exact(c[0]), c.has(1) ? exact(c[1]) : Rational{1, 1});
+}
+
+Object round_rational(const Call& c) {
+  const Rational& number = c.self.as<Rational>();
+  const Wide half = number.numerator < 0 ? -Wide{number.denominator} : Wide{number.denominator};
+  return integer(narrow((2 * Wide{number.numerator} + half) / (2 * Wide{number.denominator})));
+}
+
+Object floor_rational(const Call& c) {
+  return integer(floor_div(c.self.as<Rational>().numerator, c.self.as<Rational>().denominator));
+}
+
+Object divmod(const Call& c) {
+  const Object quotient = arithmetic<Divide>(c);
+  const Object whole =
+      quotient.is(Type::Integer) ? quotient : integer(truncate_to_integer(std::floor(quotient.to_float())));
+  return Value::array(c.arena.copy<Value>(std::array{whole.value(), arithmetic<Modulo>(c).stored(c.arena)}));
+}
+
 Object negate(const Call& c) {
+  if (c.self.is(Type::Rational)) return exactly<std::minus<>>({0, 1}, c.self.as<Rational>());
   return c.self.is(Type::Float) ? real(-c.self.to_float()) : integer(narrow(-Wide{c.self.to_int()}));
 }
 
@@ -109,18 +154,30 @@ Object random_number(const Call& c) {
 
 void define_number_methods(MethodTables& tables) {
   tables.define(kOperands, {
-                               {"+", 1, kNumeric, arithmetic<std::plus<>>},
-                               {"-", 1, kNumeric, arithmetic<std::minus<>>},
-                               {"*", 1, kNumeric, arithmetic<std::multiplies<>>},
-                               {"/", 1, kNumeric, arithmetic<Divide>},
-                               {"%", 1, kNumeric, arithmetic<Modulo>},
-                               {"**", 1, kNumeric, arithmetic<Power>},
-                               {"-@", 0, kNumeric, negate},
+                               {"+", 1, kResults, arithmetic<std::plus<>>},
+                               {"-", 1, kResults, arithmetic<std::minus<>>},
+                               {"*", 1, kResults, arithmetic<std::multiplies<>>},
+                               {"/", 1, kResults, arithmetic<Divide>},
+                               {"%", 1, kResults, arithmetic<Modulo>},
+                               {"**", 1, kResults, arithmetic<Power>},
+                               {"-@", 0, kResults, negate},
                                {"to_i", 0, Type::Integer, [](const Call& c) { return integer(c.self.to_int()); }},
                            });
-  tables.define(kNumeric,
+  tables.define(kNumeric | Type::Rational,
                 {
                     {"to_f", 0, Type::Float, [](const Call& c) { return real(c.self.to_float()); }},
+                    {"truncate", 0, Type::Integer, [](const Call& c) { return integer(c.self.to_int()); }},
+                    {"to_r", 0, Type::Rational,
+                     [](const Call& c) { return c.self.is(Type::Float) ? float_to_r(c) : c.self.to_rational(); }},
+                });
+  tables.define(Type::Rational,
+                {{"round", 0, Type::Integer, round_rational}, {"floor", 0, Type::Integer, floor_rational}});
+  tables.define(kNumeric,
+                {
+                    {"divmod", 1, Type::Array, divmod},
+                    {"fdiv", 1, Type::Float, [](const Call& c) { return real(c.self.to_float() / c[0].to_float()); }},
+                    {"positive?", 0, Type::Boolean, [](const Call& c) { return boolean(c.self.to_float() > 0); }},
+                    {"negative?", 0, Type::Boolean, [](const Call& c) { return boolean(c.self.to_float() < 0); }},
                     {"abs", 0, kNumeric, absolute},
                     {"round", {0, 1}, kNumeric, round_number},
                     {"zero?", 0, Type::Boolean, [](const Call& c) { return boolean(c.self.to_float() == 0); }},
@@ -140,7 +197,8 @@ void define_number_methods(MethodTables& tables) {
                     {"ceil", 0, Type::Integer,
                      [](const Call& c) { return integer(truncate_to_integer(std::ceil(c.self.to_float()))); }},
                 });
-  tables.define(Type::Kernel, {{"rand", {0, 1}, kNumeric | Type::Nil, random_number}});
+  tables.define(Type::Kernel, {{"rand", {0, 1}, kNumeric | Type::Nil, random_number},
+                               {"Rational", {1, 2}, Type::Rational, rational_of}});
 }
 
 }  // namespace lagline::ruby

@@ -9,6 +9,13 @@ namespace {
 
 NodePtr compile_regexp(std::string_view pattern) { return node::regexp(Regex(pattern, {})); }
 
+/// Sets $~, if the code reads it. `found` is null where the search failed.
+void note_match(const Call& c, const Object& pattern, const Search* found) {
+  if (c.last_match == nullptr) return;
+  const Regex* regex = pattern.is(Type::Regexp) ? pattern.as<const Regex*>() : nullptr;
+  *c.last_match = found != nullptr ? MatchData{regex, found->groups(c.arena)} : Object();
+}
+
 /// The two sides of =~ or match, which may come in either order.
 struct Operands {
   explicit Operands(const Call& c)
@@ -23,19 +30,25 @@ struct Operands {
     return found.next() ? std::optional(found) : std::nullopt;
   }
 
+  [[nodiscard]] std::optional<Search> noted_search(const Call& c) const {
+    const std::optional<Search> found = search();
+    note_match(c, pattern, found ? &*found : nullptr);
+    return found;
+  }
+
   const Object& pattern;
   const Object& subject;
 };
 
 Object match_position(const Call& c) {
   const Operands operands(c);
-  const std::optional<Search> found = operands.search();
+  const std::optional<Search> found = operands.noted_search(c);
   return found ? count(length_of(operands.subject.to_str().substr(0, found->start()))) : Object();
 }
 
 Object match(const Call& c) {
   const Operands operands(c);
-  const std::optional<Search> found = operands.search();
+  const std::optional<Search> found = operands.noted_search(c);
   return found ? MatchData{operands.pattern.as<const Regex*>(), found->groups(c.arena)} : Object();
 }
 
@@ -71,6 +84,45 @@ Object starts_with(const Call& c) {
 template <Occurrences Which>
 Object replace(const Call& c) {
   return substitute(c.text(), c[0], c[1], Which, c.arena);
+}
+
+template <Occurrences Which>
+Object replace_by_block(const Call& c) {
+  return build_string(c.arena, [&](std::string& out) {
+    size_t copied = 0;
+    for (Search search(c[0], c.text()); search.next();) {
+      out += c.text().substr(copied, search.start() - copied);
+      copied = search.end();
+      note_match(c, c[0], &search);
+      c.block(search.group(0)).append_to_s(out);
+      check_string_size(out.size());
+      if (Which == Occurrences::First) break;
+    }
+    out += c.text().substr(copied);
+  });
+}
+
+Object three_parts(const Call& c, size_t start, size_t end) {
+  const std::string_view text = c.text();
+  const std::array parts{Value::text(text.substr(0, start)), Value::text(text.substr(start, end - start)),
+                         Value::text(text.substr(end))};
+  return Value::array(c.arena.copy<Value>(parts));
+}
+
+Object partition(const Call& c) {
+  Search search(c[0], c.text());
+  return search.next() ? three_parts(c, search.start(), search.end())
+                       : three_parts(c, c.text().size(), c.text().size());
+}
+
+Object rpartition(const Call& c) {
+  const size_t start = c.text().rfind(c[0].to_str());
+  return start == std::string_view::npos ? three_parts(c, 0, 0) : three_parts(c, start, start + c[0].to_str().size());
+}
+
+Object last_index_of(const Call& c) {
+  const size_t start = c.text().rfind(c[0].to_str());
+  return start == std::string_view::npos ? Object() : count(length_of(c.text().substr(0, start)));
 }
 
 Object scan(const Call& c) {
@@ -124,7 +176,9 @@ Object groups_from(const Call& c, size_t first) { return Value::array(c.self.as<
 
 Object matched_part(const Call& call) {
   Search search(call[0], call.text());
-  if (!search.next()) return {};
+  const bool found = search.next();
+  note_match(call, call[0], found ? &search : nullptr);
+  if (!found) return {};
   if (!call.has(1)) return search.group(0);
   return group_of({call[0].as<const Regex*>(), search.groups(call.arena)}, call[1]);
 }
@@ -139,16 +193,24 @@ void define_pattern_methods(MethodTables& tables) {
                                   {"start_with?", {0, Arity::kMany}, Type::Boolean, starts_with},
                                   {"sub", 2, Type::String, replace<Occurrences::First>},
                                   {"gsub", 2, Type::String, replace<Occurrences::All>},
+                                  {"rindex", 1, Type::Integer | Type::Nil, last_index_of},
+                                  {"partition", 1, Type::Array, partition},
+                                  {"rpartition", 1, Type::Array, rpartition},
                                   {"scan", 1, Type::Array, scan},
                                   {"split", {0, 2}, Type::Array, split_string},
                               });
-  tables.define(Type::Regexp, {
-                                  {"=~", 1, Type::Integer | Type::Nil, match_position},
-                                  {"match", 1, Type::MatchData | Type::Nil, match},
-                                  {"match?", 1, Type::Boolean, matches},
-                                  {"===", 1, Type::Boolean,
-                                   [](const Call& c) { return c[0].is(Type::String) ? matches(c) : boolean(false); }},
-                              });
+  tables.define_with_block(Type::String, {
+                                             {"sub", 1, Type::String, replace_by_block<Occurrences::First>},
+                                             {"gsub", 1, Type::String, replace_by_block<Occurrences::All>},
+                                         });
+  tables.define(Type::Regexp,
+                {
+                    {"=~", 1, Type::Integer | Type::Nil, match_position},
+                    {"match", 1, Type::MatchData | Type::Nil, match},
+                    {"match?", 1, Type::Boolean, matches},
+                    {"===", 1, Type::Boolean,
+                     [](const Call& c) { return boolean(c[0].is(Type::String) && Operands(c).noted_search(c)); }},
+                });
   tables.define(Type::MatchData, {
                                      {"[]", 1, Type::String | Type::Nil,
                                       [](const Call& c) { return group_of(c.self.as<MatchData>(), c[0]); }},

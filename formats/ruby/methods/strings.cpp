@@ -99,8 +99,8 @@ Object to_i(const Call& c) {
   return integer(number);
 }
 
-Object to_f(const Call& c) {
-  std::string_view text = trim(c.text());
+double leading_float(std::string_view text) {
+  text = trim(text);
   std::string& digits = number_scratch(take_sign(text));
   move_digits(text, digits);
   if (text.size() > 1 && text[0] == '.' && is_digit(text[1])) {
@@ -116,7 +116,33 @@ Object to_f(const Call& c) {
   if (std::from_chars(digits.data(), digits.data() + digits.size(), number).ec == std::errc::result_out_of_range) {
     fail("the number is out of range for a Float");
   }
-  return real(number);
+  return number;
+}
+
+/// Reads a decimal number or a fraction, exactly.
+Object to_r(const Call& c) {
+  std::string_view text = trim(c.text());
+  const auto take_number = [&](std::string& digits) {
+    move_digits(text, digits);
+    const std::optional<int64_t> number = digits.empty() || digits == "-" ? 0 : parse_integer(digits);
+    if (!number || digits.size() > 20) fail("the result does not fit a 64-bit Integer");
+    return *number;
+  };
+  std::string& digits = number_scratch(take_sign(text));
+  int64_t numerator = take_number(digits);
+  Wide denominator = 1;
+  if (text.size() > 1 && text[0] == '.' && is_digit(text[1])) {
+    text.remove_prefix(1);
+    const size_t whole_digits = digits.size();
+    numerator = take_number(digits);
+    for (size_t i = whole_digits; i < digits.size(); ++i) denominator *= 10;
+  }
+  if (text.starts_with('e') || text.starts_with('E')) fail("to_r takes no exponent; use to_f");
+  if (text.size() > 1 && text[0] == '/' && is_digit(text[1])) {
+    text.remove_prefix(1);
+    denominator = narrow(denominator) * Wide{take_number(number_scratch(false))};
+  }
+  return Rational::of(numerator, denominator);
 }
 
 enum class Case { Lower, Upper };
@@ -245,7 +271,112 @@ Value transliterate(std::string_view text, std::string_view from, std::string_vi
 Object tr(const Call& c) { return transliterate(c.text(), c[0].to_str(), c[1].to_str(), c.arena); }
 Object delete_characters(const Call& c) { return without_characters(c.text(), c[0].to_str(), c.arena); }
 
+Object characters(const Call& c) {
+  return build_array(c.arena, [&](std::vector<Value>& out) {
+    for (std::string_view rest = c.text(); !rest.empty();) out.push_back(Value::text(take_character(rest)));
+  });
+}
+
+Object lines(const Call& c) {
+  return build_array(c.arena, [&](std::vector<Value>& out) {
+    for (std::string_view rest = c.text(); !rest.empty(); rest.remove_prefix(out.back().as_text().size())) {
+      out.push_back(Value::text(rest.substr(0, std::min(rest.find('\n'), rest.size()) + 1)));
+    }
+  });
+}
+
+Object reverse(const Call& c) {
+  char* reversed = c.arena.allocate<char>(c.text().size());
+  for (std::string_view rest = c.text(); !rest.empty();) {
+    const std::string_view character = take_character(rest);
+    std::ranges::copy(character, reversed + rest.size());
+  }
+  return string({reversed, c.text().size()});
+}
+
+Object squeeze(const Call& c) {
+  const CharacterList squeezed(c.has(0) ? c[0].to_str() : "", true);
+  return build_string(c.arena, [&](std::string& out) {
+    std::string_view previous;
+    for (std::string_view rest = c.text(); !rest.empty();) {
+      const std::string_view character = take_character(rest);
+      if (character != previous || (c.has(0) && !squeezed.position_of(character))) out += character;
+      previous = character;
+    }
+  });
+}
+
+Object count_characters(const Call& c) { return count(length_of(c.text()) - length_of(delete_characters(c).to_str())); }
+
+Object byteslice(const Call& c) {
+  if (!c.has(1) && !c[0].is(Type::Range)) fail("byteslice takes a start and a length, or a range");
+  const std::optional<Slice> slice = slice_of(c.text().size(), c);
+  return slice ? string(c.text().substr(slice->start, slice->size)) : Object();
+}
+
+bool is_stray(std::string_view character) { return utf8_sequence_length(character) == 0; }
+
+Object scrub(const Call& c) {
+  return build_string(c.arena, [&](std::string& out) {
+    for (std::string_view rest = c.text(); !rest.empty();) {
+      const std::string_view character = take_character(rest);
+      out += !is_stray(character) ? character : c.has(0) ? c[0].to_str() : "\uFFFD";
+    }
+  });
+}
+
+Object is_valid(const Call& c) {
+  for (std::string_view rest = c.text(); !rest.empty();) {
+    if (is_stray(take_character(rest))) return boolean(false);
+  }
+  return boolean(true);
+}
+
+void check_is_utf8(std::string_view name) {
+  if (!equal_ignoring_case(name, "UTF-8")) fail("all text is UTF-8; record_modifier's char_encoding converts others");
+}
+
+Object as_utf8(const Call& c) {
+  check_is_utf8(c[0].to_str());
+  return c.self;
+}
+
+NodePtr compile_encoding(std::string_view name) {
+  check_is_utf8(name);
+  return node::string(std::string(name));
+}
+
 }  // namespace
+
+int64_t strict_integer(const Object& value, std::optional<int64_t> base) {
+  if (!value.is(Type::String)) {
+    if (base) fail("base specified for non string value");
+    return value.is(Type::Time) ? value.as<ZonedTime>().moment.seconds : value.to_int();
+  }
+  if (base && (*base < 2 || *base > 36)) fail("invalid radix {}", *base);
+  std::string_view text = trim(value.to_str());
+  std::string& digits = number_scratch(take_sign(text));
+  for (const auto& [prefix, radix] : {std::pair("0x", 16), {"0d", 10}, {"0o", 8}, {"0b", 2}}) {
+    if (base.value_or(radix) != radix || !equal_ignoring_case(text.substr(0, 2), prefix)) continue;
+    base = radix;
+    text.remove_prefix(2);
+    break;
+  }
+  const auto radix = static_cast<int>(base.value_or(text.starts_with('0') ? 8 : 10));
+  move_digits(text, digits, radix);
+  int64_t number = 0;
+  const std::errc error = std::from_chars(digits.data(), digits.data() + digits.size(), number, radix).ec;
+  if (error == std::errc::result_out_of_range) fail("the result does not fit a 64-bit Integer");
+  if (error != std::errc{} || !text.empty()) fail("invalid value for Integer(): \"{}\"", printable(value.to_str(), 60));
+  return number;
+}
+
+double strict_float(const Object& value) {
+  if (!value.is(Type::String)) return value.to_float();
+  static const Regex kDecimal(R"(\A\s*[+-]?(\d+(_\d+)*(\.\d+(_\d+)*)?|\.\d+)([eE][+-]?\d+)?\s*\z)", {});
+  if (!kDecimal.matches(value.to_str())) fail("invalid value for Float(): \"{}\"", printable(value.to_str(), 60));
+  return leading_float(value.to_str());
+}
 
 size_t length_of(std::string_view text) {
   size_t length = 0;
@@ -261,7 +392,7 @@ void define_string_methods(MethodTables& tables) {
   tables.define(Type::String,
                 {
                     {"[] slice", {1, 2}, Type::String | Type::Nil, index_string},
-                    {"+", 1, Type::String, concatenate},
+                    {"+ <<", 1, Type::String, concatenate},
                     {"*", 1, Type::String, repeat},
                     {"length size", 0, Type::Integer, [](const Call& c) { return count(length_of(c.text())); }},
                     {"bytesize", 0, Type::Integer, [](const Call& c) { return count(c.text().size()); }},
@@ -270,7 +401,8 @@ void define_string_methods(MethodTables& tables) {
                      [](const Call& c) { return boolean(c.text().find(c[0].to_str()) != kNowhere); }},
                     {"end_with?", {0, Arity::kMany}, Type::Boolean, ends_with},
                     {"to_i", {0, 1}, Type::Integer, to_i},
-                    {"to_f", 0, Type::Float, to_f},
+                    {"to_f", 0, Type::Float, [](const Call& c) { return real(leading_float(c.text())); }},
+                    {"to_r", 0, Type::Rational, to_r},
                     {"downcase", 0, Type::String, change_case<Case::Lower>},
                     {"upcase", 0, Type::String, change_case<Case::Upper>},
                     {"capitalize", 0, Type::String, change_case<Case::Upper, Case::Lower>},
@@ -285,6 +417,29 @@ void define_string_methods(MethodTables& tables) {
                     {"rjust", {1, 2}, Type::String, justify<Side::Right>},
                     {"tr", 2, Type::String, tr},
                     {"delete", 1, Type::String, delete_characters},
+                    {"count", 1, Type::Integer, count_characters},
+                    {"squeeze", {0, 1}, Type::String, squeeze},
+                    {"reverse", 0, Type::String, reverse},
+                    {"chars", 0, Type::Array, characters},
+                    {"lines", 0, Type::Array, lines},
+                    {"byteslice", {1, 2}, Type::String | Type::Nil, byteslice},
+                    {"scrub", {0, 1}, Type::String, scrub},
+                    {"valid_encoding?", 0, Type::Boolean, is_valid},
+                    {"force_encoding encode", 1, Type::String, as_utf8, compile_encoding},
+                });
+  tables.define(Type::Kernel,
+                {
+                    {"Integer",
+                     {1, 2},
+                     Type::Integer,
+                     [](const Call& c) {
+                       return integer(strict_integer(c[0], c.has(1) ? std::optional(c[1].to_int()) : std::nullopt));
+                     }},
+                    {"Float", 1, Type::Float, [](const Call& c) { return real(strict_float(c[0])); }},
+                    {"String", 1, Type::String,
+                     [](const Call& c) -> Object {
+                       return build_string(c.arena, [&](std::string& out) { c[0].append_to_s(out); });
+                     }},
                 });
 }
 

@@ -1,4 +1,4 @@
-// The methods of ENV, File, Socket and JSON.
+// The methods of ENV, File, Process, Socket and JSON, and require and raise.
 #include "formats/json.h"
 #include "formats/ruby/methods/methods.h"
 #include "formats/text.h"
@@ -85,6 +85,10 @@ void define_system_methods(MethodTables& tables) {
                                {"key? has_key? include?", 1, Type::Boolean,
                                 [](const Call& c) { return boolean(environment_variable(c).truthy()); }},
                            });
+  tables.define_with_block(Type::Env, {{"fetch", 1, kStorable, [](const Call& c) {
+                                          const Object value = environment_variable(c);
+                                          return value.truthy() ? value : c.block(c[0]);
+                                        }}});
   tables.define(
       Type::File,
       {
@@ -97,8 +101,16 @@ void define_system_methods(MethodTables& tables) {
       });
   tables.define(Type::Socket,
                 {{"gethostname", 0, Type::String, [](const Call& c) { return string(c.world.host->name()); }}});
+  tables.define(Type::Process,
+                {{"pid", 0, Type::Integer, [](const Call& c) { return integer(c.world.host->process_id()); }}});
+  tables.define(Type::Kernel,
+                {
+                    // Whatever a library would add is either built in, or refused where the code uses it.
+                    {"require", 1, Type::Boolean, [](const Call&) { return boolean(false); }},
+                    {"raise", 1, Type::Nil, [](const Call& c) -> Object { fail("{}", printable(c[0].to_str())); }},
+                });
   tables.define(Type::Json, {
-                                {"parse", 1, kData, parse_json},
+                                {"parse load", 1, kData, parse_json},
                                 {"generate dump", 1, Type::String, generate_json},
                             });
 }

@@ -30,16 +30,30 @@ Object date_time_of(const ZonedTime& time) {
   return {Type::DateTime, ZonedTime{time.moment, TimeZone::fixed(time.zone.offset_at(time.moment.seconds))}};
 }
 
+/// Scaling the whole units and the fraction apart keeps every nanosecond that a Float has.
+Wide scaled(double units, int64_t unit) {
+  const double whole = std::floor(units);
+  return static_cast<Wide>(whole) * unit + static_cast<int64_t>((static_cast<long double>(units) - whole) * unit);
+}
+
+Wide scaled(const Rational& units, int64_t unit) {
+  const Wide product = Wide{units.numerator} * unit;
+  return product / units.denominator - (product % units.denominator < 0 ? 1 : 0);
+}
+
+Object exact_seconds(Moment moment) {
+  return Rational::of(Wide{moment.seconds} * kNanosPerSecond + moment.nanos, kNanosPerSecond);
+}
+
 /// `start` moved by `amount` times `unit` nanoseconds, rounded down to a whole one.
 Moment moved(Moment start, const Object& amount, int64_t unit) {
-  if (!amount.is(kNumeric | Type::EventTime)) fail("can't convert {} into an exact number", name_of(amount.type()));
+  if (!amount.is(kNumeric | Type::EventTime | Type::Rational))
+    fail("can't convert {} into an exact number", name_of(amount.type()));
   const double units = unit < 0 ? -amount.to_float() : amount.to_float();
   const double seconds = units * std::fabs(unit) / kNanosPerSecond + static_cast<double>(start.seconds);
   if (!(std::fabs(seconds) < kMostSeconds)) fail("the time is out of range");
-  // Scaling the whole units and the fraction apart keeps every nanosecond that a Float has.
-  const double whole = std::floor(units);
-  const auto fraction = static_cast<int64_t>((static_cast<long double>(units) - whole) * std::abs(unit));
-  const Wide nanos = static_cast<Wide>(whole) * std::abs(unit) + fraction + start.nanos;
+  const Wide nanos =
+      start.nanos + (amount.is(Type::Float) ? scaled(units, std::abs(unit)) : scaled(amount.to_rational(), unit));
   const auto rest = static_cast<int32_t>((nanos % kNanosPerSecond + kNanosPerSecond) % kNanosPerSecond);
   return {start.seconds + static_cast<int64_t>((nanos - rest) / kNanosPerSecond), rest};
 }
@@ -56,7 +70,9 @@ Object time_at(const Call& c) {
   if (c[0].is(Type::Time) && !c.has(1)) return c[0];
   if (c[0].is(Type::EventTime) && !c.has(1)) return time_in(c.world.zone, Moment::of(c[0].value().as_time()));
   const Moment seconds = moved({}, c[0], kNanosPerSecond);
-  return time_in(c.world.zone, c.has(1) ? moved(seconds, c[1], kNanosPerMicro) : seconds);
+  if (c.has(2) && !c[2].is(Type::TimeUnit)) fail("unexpected unit; expected :millisecond, :usec or :nsec");
+  const int64_t unit = c.has(2) ? c[2].value().as_integer() : kNanosPerMicro;
+  return time_in(c.world.zone, c.has(1) ? moved(seconds, c[1], unit) : seconds);
 }
 
 /// The zone that `text` spells out, in which Ruby goes on to show the time that `read` found in it.
@@ -119,7 +135,14 @@ ZonedTime strptime_time(const Call& c, const TimeZone& zone) {
 
 Object strftime_time(const Call& c) {
   const Strftime& format = compiled<Strftime>(c[0]);
-  return build_string(c.arena, [&](std::string& out) { format.append(out, time_of(c).moment, time_of(c).zone); });
+  return build_string(c.arena, [&](std::string& out) {
+    size_t at = out.size();
+    format.append(out, time_of(c).moment, time_of(c).zone);
+    // Only Date and DateTime know %Q, so the format has left it as it is.
+    while (!c.self.is(Type::Time) && (at = out.find("%Q", at)) != std::string::npos) {
+      out.replace(at, 2, std::to_string(time_of(c).moment.millis()));
+    }
+  });
 }
 
 Object iso8601(const Call& c) {
@@ -129,7 +152,7 @@ Object iso8601(const Call& c) {
                       [&](std::string& out) { append_iso8601(out, time_of(c).moment, time_of(c).zone, digits); });
 }
 
-Object add(const Call& c) { return time_in(time_of(c).zone, moved(time_of(c).moment, c[0], kNanosPerSecond)); }
+Object add_seconds(const Call& c) { return time_in(time_of(c).zone, moved(time_of(c).moment, c[0], kNanosPerSecond)); }
 
 Object subtract(const Call& c) {
   const ZonedTime& time = time_of(c);
@@ -162,7 +185,7 @@ void define_class_methods(MethodTables& tables) {
       Type::TimeClass,
       {
           {"now new", 0, Type::Time, [](const Call& c) { return Object(Type::Time, now(c)); }},
-          {"at", {1, 2}, Type::Time, time_at},
+          {"at", {1, 3}, Type::Time, time_at},
           {"parse iso8601", 1, Type::Time,
            [](const Call& c) { return Object(Type::Time, parse_time(c, c.world.zone)); }},
           {"strptime", 2, Type::Time, [](const Call& c) { return Object(Type::Time, strptime_time(c, c.world.zone)); },
@@ -208,7 +231,7 @@ void define_time_methods(MethodTables& tables) {
   tables.define(
       Type::Time,
       {
-          {"+", 1, Type::Time, add},
+          {"+", 1, Type::Time, add_seconds},
           {"-", 1, Type::Time | Type::Float, subtract},
           {"utc getutc gmtime", 0, Type::Time,
            [](const Call& c) { return time_in(TimeZone::utc(), time_of(c).moment); }},
@@ -217,6 +240,7 @@ void define_time_methods(MethodTables& tables) {
           {"to_i", 0, Type::Integer, [](const Call& c) { return integer(time_of(c).moment.seconds); }},
           {"to_f", 0, Type::Float,
            [](const Call& c) { return real(to_seconds(time_of(c).moment.seconds, time_of(c).moment.nanos)); }},
+          {"to_r", 0, Type::Rational, [](const Call& c) { return exact_seconds(time_of(c).moment); }},
           {"nsec", 0, Type::Integer, [](const Call& c) { return integer(time_of(c).moment.nanos); }},
           {"usec", 0, Type::Integer, [](const Call& c) { return integer(time_of(c).moment.nanos / kNanosPerMicro); }},
       });
@@ -230,6 +254,7 @@ void define_time_methods(MethodTables& tables) {
   tables.define(
       Type::EventTime,
       {
+          {"to_r", 0, Type::Rational, [](const Call& c) { return exact_seconds(event_time(c)); }},
           {"sec", 0, Type::Integer, [](const Call& c) { return integer(event_time(c).seconds); }},
           {"nsec", 0, Type::Integer, [](const Call& c) { return integer(event_time(c).nanos); }},
           {"to_f", 0, Type::Float, [](const Call& c) { return real(c.self.to_float() + event_time(c).nanos / 1e9); }},

@@ -41,32 +41,55 @@ TEST_CASE_FIXTURE(Ruby, "an unknown name is refused at load, with its place and 
 
 TEST_CASE_FIXTURE(Ruby, "a call that no possible receiver can answer is refused at load") {
   CHECK(refusal("tag.keys") == "f.conf:3:14: undefined method 'keys' for String");
-  CHECK(refusal("x = ENV['A']; x.round") == "f.conf:3:26: undefined method 'round' for String");
+  CHECK(refusal("x = ENV['A']; x.floor") == "f.conf:3:26: undefined method 'floor' for String");
   CHECK(refusal("tag - 1") == "f.conf:3:14: undefined method '-' for String");
   CHECK(refusal("time.strftime('%F')") ==
         "f.conf:3:15: undefined method 'strftime' for EventTime; did you mean Time.at(time).strftime?");
   CHECK(refusal("tag.gsub(/a/)") == "f.conf:3:14: wrong number of arguments for 'gsub' (given 1, expected 2)");
   CHECK(refusal("record.dig") == "f.conf:3:17: wrong number of arguments for 'dig' (given 0, expected 1+)");
-  CHECK(refusal("Time.at") == "f.conf:3:15: wrong number of arguments for 'at' (given 0, expected 1..2)");
+  CHECK(refusal("Time.at") == "f.conf:3:15: wrong number of arguments for 'at' (given 0, expected 1..3)");
   CHECK(refusal("ENV") == "f.conf:3:10: this code yields nothing that can be stored or printed");
 }
 
 TEST_CASE_FIXTURE(Ruby, "syntax outside the subset is refused at load") {
-  CHECK(refusal("tag_parts.first { |x| x }") == "f.conf:3:26: blocks are not supported");
-  CHECK(refusal("tag_parts.map(&:upcase)") == "f.conf:3:24: blocks are not supported");
+  CHECK(refusal("tag_parts.first { |x| x }") == "f.conf:3:20: 'first' takes no block");
+  CHECK(refusal("tag_parts.map") == "f.conf:3:20: 'map' needs a block");
   CHECK(refusal("record[:a]") == "f.conf:3:17: symbols are not supported; the keys of a record are strings");
-  CHECK(refusal("@count") == "f.conf:3:10: instance variables such as @count are not supported");
-  CHECK(refusal("$1") == "f.conf:3:10: global variables such as $1 are not supported");
+  CHECK(refusal("@count") == "f.conf:3:10: no prepare_value sets @count");
+  CHECK(refusal("$stdout") == "f.conf:3:10: of the global variables only $~, $1, $2 and so on are supported");
   CHECK(refusal("{1 => 2}") == "f.conf:3:11: the keys of a hash must be strings");
   CHECK(refusal("'a'..'z'") == "f.conf:3:13: only ranges of integers are supported");
   CHECK(refusal("/#{tag}/") == "f.conf:3:10: #{} inside a regular expression is not supported");
   CHECK(refusal("tag = 'x'") == "f.conf:3:10: tag cannot be assigned to");
-  CHECK(refusal("h = record; h['a'] = 1") == "f.conf:3:29: only a local variable or record[...] can be assigned to");
-  CHECK(refusal("tag << 'x'") == "f.conf:3:14: unexpected '<<'; expected an operator or the end of the code");
+  CHECK(refusal("1 >> 2") == "f.conf:3:12: unexpected '>>'; expected an operator or the end of the code");
+  CHECK(refusal("tag_parts.each { |x| y = x }; y").starts_with("f.conf:3:40: undefined variable or method 'y'"));
+  CHECK(refusal("tag.force_encoding('EUC-JP')").starts_with("f.conf:3:14: all text is UTF-8"));
   CHECK(refusal("while true do end") == "f.conf:3:10: unexpected 'while'; expected a value");
   CHECK(refusal("record['a'") == "f.conf:3:20: unexpected end of the code; expected ']'");
   CHECK(refusal("tag + 'a") == "f.conf:3:16: this string is not closed");
   CHECK(refusal("9223372036854775808") == "f.conf:3:10: 9223372036854775808 is not a number, or does not fit 64 bits");
+}
+
+TEST_CASE_FIXTURE(Ruby, "a change that Ruby would show through another name is refused at load") {
+  for (const char* code : {"h = record; h['a'] = 1", "h = record.dup; h.delete('b')", "tag << 'x'", "tag.upcase!",
+                           "h = {}; h = record['a']; h['b'] = 1", "h = [record['a']].first; h['b'] = 1",
+                           "record['a'].tap { |a| a['b'] = 1 }", "record['list'].each { |item| item.merge!({}) }",
+                           "record.each_with_object(record['a']) { |pair, h| h['b'] = 1 }"}) {
+    CHECK_MESSAGE(refusal(code).ends_with("starts as [...] or {...}, can be changed in place"), code);
+  }
+}
+
+TEST_CASE_FIXTURE(Ruby, "prepared @variables outlive the code that made them, and cannot be changed") {
+  prepared = ruby::prepare(
+      "require 'ipaddr'; @net = IPAddr.new('10.0.0.0/8'); @word = /l+/; n = 2; @names = {}\n"
+      "%w[a b].each { |name| @names[name] = name * n }",
+      {"f.conf", 1, 1}, {&host, &clock, zone});
+  const ruby::Expression reader = compile("[@net.include?('10.1.1.1'), record['msg'][@word], @names]");
+  CHECK(refusal("@nmes") == "f.conf:3:10: no prepare_value sets @nmes; did you mean @names?");
+  CHECK(refusal("@net = 1").ends_with("records share no state"));
+  CHECK(refusal("@names['c'] = 1").ends_with("can be changed in place"));
+  prepared.clear();
+  CHECK(run(reader) == R"([true,"ll",{"a":"aa","b":"bb"}])");
 }
 
 TEST_CASE_FIXTURE(Ruby, "literal patterns and formats are compiled, and so checked, at load") {
@@ -78,8 +101,9 @@ TEST_CASE_FIXTURE(Ruby, "literal patterns and formats are compiled, and so check
 }
 
 TEST_CASE_FIXTURE(Ruby, "nesting is bounded, whichever way it is built") {
-  for (const std::string_view piece : {"(", "[", "!", "- ", "not ", "\"#{", "1+", "2**", "x=", "1?1:", "if ", "if 1;",
-                                       "begin ", "case ", "{a:", "record[", "1 if ", "1 or ", "tag.size.to_s[0]+"}) {
+  for (const std::string_view piece : {"(",   "[",       "!",     "- ",    "not ",   "\"#{",   "1+",
+                                       "2**", "x=",      "1?1:",  "if ",   "if 1;",  "begin ", "case ",
+                                       "{a:", "record[", "1 if ", "1 or ", "1.tap{", "rand(",  "tag.size.to_s[0]+"}) {
     CHECK_MESSAGE(refusal(repeated(piece, 20'000) + "1").ends_with("the expression is nested too deeply"), piece);
   }
   CHECK(refusal("tag" + repeated(".to_s", 20'000)).ends_with("nested too deeply"));
@@ -109,6 +133,9 @@ TEST_CASE_FIXTURE(Ruby, "a record cannot make code overflow, exhaust memory or r
   CHECK(failure("tag.ljust(record['n'])", kHuge).ends_with("the string would be longer than 64 MiB"));
   CHECK(failure("Time.at(record['n'])", kHuge).ends_with("the time is out of range"));
   CHECK(failure("Time.now - record['least']", kHuge).ends_with("the time is out of range"));
+  CHECK(failure("(0..record['n']).map { 1 }", kHuge).ends_with("cannot walk through more than 1000000 numbers"));
+  CHECK(failure("a = []; 100_000.times { a << 1 }").ends_with("the block uses more than 64 MiB"));
+  CHECK(failure("format(\"%#{record['n']}d\", 1)", kHuge).ends_with("the string would be longer than 64 MiB"));
   CHECK(failure("record['list'][99] = 1").ends_with("index 99 is outside the array"));
   CHECK(failure("('a' * 60 + '!') =~ /^(a|aa)+$/").ends_with("backtracks too much on this text"));
   CHECK(result("[tag[record['n'], record['n']], tag[1, record['n']], tag[1..record['n']]]", kHuge) ==
@@ -152,6 +179,10 @@ TEST_CASE_FIXTURE(Ruby, "rand covers its range and no more") {
   CHECK(seen == std::set<std::string>{R"("0570")", R"("0670")", R"("1570")", R"("1670")"});
 }
 
+TEST_CASE_FIXTURE(Ruby, "SecureRandom does not repeat itself") {
+  CHECK(result("(1..200).flat_map { [SecureRandom.uuid, SecureRandom.hex] }.uniq.size") == "400");
+}
+
 TEST_CASE_FIXTURE(Ruby, "changing a record leaves alone the nested values that another record shares") {
   Arena arena;
   const Value original = parse_json(R"({"a":{"b":[1],"c":2}})", arena);
@@ -179,11 +210,12 @@ TEST_CASE_FIXTURE(Ruby, "threads may share an expression") {
 }
 
 TEST_CASE_FIXTURE(Ruby, "any jumble of tokens either runs or throws an Error that has a place") {
-  const Lines pieces{"record", "tag", "time", "Time", "ENV",  "['n']", "['list']", "[",      "]",      "(",
-                     ")",      "{",   "}",    "\"",   "'a'",  "#{",    "${",       "/",      "/a/",    "%",
-                     "%w",     "\\",  ".",    "&.",   ".now", ".size", ".delete",  ".first", ".match", "..",
-                     ",",      ";",   "\n",   " ",    "=",    "||=",   "==",       "?",      ":",      "-",
-                     "+",      "1",   "2.5",  "nil",  " if ", " end",  "case ",    " when ", "x"};
+  const Lines pieces{"record", "tag",  "time",    "Time",   "ENV",     "['n']",  "['list']", "[",    "]", "(",   ")",
+                     "{",      "}",    "\"",      "'a'",    "#{",      "${",     "/",        "/a/",  "%", "%w",  "\\",
+                     ".",      "&.",   ".now",    ".size",  ".delete", ".first", ".match",   "..",   ",", ";",   "\n",
+                     " ",      "=",    "||=",     "==",     "?",       ":",      "-",        "+",    "1", "2.5", "nil",
+                     " if ",   " end", "case ",   " when ", "x",       ".map",   ".tap",     "{|x|", "|", "(&:", "<<",
+                     "$1",     "@x",   ".merge!", " do ",   "=>",      "format"};
   std::mt19937 random(7);
   int ran = 0;
   for (int round = 0; round < 20'000; ++round) {

@@ -15,6 +15,10 @@ class FakeHost final : public ruby::Host {
     return all.contains(name) ? std::optional(all.at(name)) : std::nullopt;
   }
   [[nodiscard]] std::string_view name() const override { return "web-1"; }
+  [[nodiscard]] int64_t process_id() const override { return 4321; }
+  [[nodiscard]] std::vector<std::string> addresses() const override {
+    return {"127.0.0.1", "203.0.113.9", "172.17.0.2", "::1", "fe80::1%lo", "fd00::5"};
+  }
   [[nodiscard]] bool file_exists(std::string_view path) const override { return path == "/etc/token"; }
   [[nodiscard]] std::string read_file(std::string_view path) const override {
     if (!file_exists(path)) fail("cannot read {}", path);
@@ -29,7 +33,7 @@ struct RubyFixture {
 
   template <class Compiled = ruby::Expression>
   [[nodiscard]] Compiled compile(std::string_view code) const {
-    return {code, {"f.conf", 3, 10}, {variables, {&host, &clock, zone}}};
+    return {code, {"f.conf", 3, 10}, {variables, {&host, &clock, zone}, prepared}};
   }
 
   /// The result as JSON, followed by the record if the code changed it.
@@ -43,6 +47,7 @@ struct RubyFixture {
   }
 
   FakeHost host;
+  ruby::InstanceVariables prepared;
   ManualClock clock{at("2024-03-05T01:02:03.045678912Z")};
   TimeZone zone = TimeZone::parse("Asia/Tokyo");
   std::vector<ruby::Variable> variables{ruby::kRecord, ruby::kTag, ruby::kTagParts, ruby::kEventTime};

@@ -49,8 +49,8 @@ TEST_CASE("a fault in #{...} stops the load, with its place") {
         "f.conf:2:10: undefined variable or method 'hostnme'; did you mean hostname?");
   CHECK(error_of([] { parameter(R"("#{ENV.fetch('LAGLINE_TEST_UNSET')}")"); }) ==
         "f.conf:2:14: key not found: \"LAGLINE_TEST_UNSET\"");
-  CHECK(error_of([] { parameter(R"("#{Socket.ip_address_list}")"); }) ==
-        "f.conf:2:17: undefined method 'ip_address_list' for Socket; expected gethostname");
+  CHECK(error_of([] { parameter(R"("#{Socket.gethostnam}")"); }) ==
+        "f.conf:2:17: undefined method 'gethostnam' for Socket; did you mean gethostname?");
 }
 
 }  // namespace
