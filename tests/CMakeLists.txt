@@ -18,8 +18,8 @@ add_test(NAME unit COMMAND unit_tests)
 
 # Debian's own Python is the one that sees Debian's pytest.
 find_program(PYTHON python3 HINTS /usr/bin)
-foreach(suite sql e2e)
-  add_test(NAME ${suite} COMMAND ${PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+foreach(suite sql e2e fluentd)
+  add_test(NAME ${suite} COMMAND ${PYTHON} -m pytest -q -rfEs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT "LAGLINE=$<TARGET_FILE:lagline>;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 

@@ -27,3 +27,20 @@ def lagline(binary, tmp_path):
         assert status is None or result.returncode == status, result.stderr
         return result
     return run
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """A folder with NAME.crt and NAME.key for a ca, its server and client, and a stranger who signs for itself."""
+    folder = tmp_path_factory.mktemp("certificates")
+
+    def openssl(command):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+
+    signed = ("-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:false "
+              "-addext subjectAltName=IP:127.0.0.1,DNS:logs.test")
+    for name, more in {"ca": "", "stranger": "", "server": signed, "client": signed}.items():
+        openssl(f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} "
+                f"-keyout {name}.key -out {name}.crt {more}")
+    openssl("pkey -in server.key -aes256 -passout pass:open -out server.locked")
+    return folder
