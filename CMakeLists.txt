@@ -49,6 +49,7 @@ pkg_check_modules(MPACK REQUIRED IMPORTED_TARGET mpack)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(RAPIDJSON REQUIRED IMPORTED_TARGET RapidJSON)
+pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 # Sources are found, not listed, so that a new plugin is one new file.
@@ -76,7 +77,8 @@ list(FILTER pipeline_sources EXCLUDE REGEX "/cli/main\\.cpp$")
 add_library(pipeline STATIC ${pipeline_sources})
 target_link_libraries(pipeline
   PUBLIC formats Threads::Threads
-  PRIVATE Boost::headers CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog PkgConfig::PROMETHEUS PkgConfig::XXHASH)
+  PRIVATE Boost::headers CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog PkgConfig::PROMETHEUS PkgConfig::RDKAFKA
+  PkgConfig::XXHASH)
 precompile_standard_headers(pipeline)
 
 # An object library, because an archive would drop the registrations that nothing refers to.

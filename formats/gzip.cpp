@@ -29,11 +29,9 @@ void refill(z_stream& stream, std::string_view& input, Block& block) {
   stream.avail_out = static_cast<uInt>(block.size());
 }
 
-}  // namespace
-
-void append_gzip(std::string& out, std::string_view bytes) {
+void append_deflated(std::string& out, std::string_view bytes, int wrapping) {
   z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWriteGzip, kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) !=
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, wrapping, kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) !=
       Z_OK) {
     throw std::bad_alloc();
   }
@@ -45,6 +43,11 @@ void append_gzip(std::string& out, std::string_view bytes) {
     out.append(block.data(), block.size() - stream.avail_out);
   }
 }
+
+}  // namespace
+
+void append_gzip(std::string& out, std::string_view bytes) { append_deflated(out, bytes, kWriteGzip); }
+void append_zlib(std::string& out, std::string_view bytes) { append_deflated(out, bytes, MAX_WBITS); }
 
 Result<size_t> append_inflated(std::string& out, std::string_view packed, size_t limit) {
   if (packed.empty()) return size_t{0};

@@ -9,6 +9,7 @@ namespace lagline {
 
 /// Appends `bytes` as one gzip member. Members in a row are a valid gzip file.
 void append_gzip(std::string& out, std::string_view bytes);
+void append_zlib(std::string& out, std::string_view bytes);
 
 constexpr Failure kUnpacksTooLarge{"it unpacks to more than the size limit"};
 

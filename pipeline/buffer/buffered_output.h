@@ -85,7 +85,7 @@ class BufferedOutput : public Output {
 class OptionallyBufferedOutput : public BufferedOutput {
  public:
   void write(Batch& batch, Transaction& transaction) const override;
-  void send(Chunk& chunk) final;
+  void send(Chunk& chunk) override;
 
  protected:
   /// As Output::write().

@@ -80,6 +80,11 @@ void BufferOptions::complete(const BufferDefaults& defaults, const Setup& setup)
   complete_limits(defaults);
 
   const bool has_interval = setup.section().find("flush_interval") != nullptr;
+  if (defaults.is_a_relay) {
+    if (flush_mode == FlushMode::Default && !has_interval && !keys.timekey) flush_mode = FlushMode::Immediate;
+    if (!retry.max_interval) retry.max_interval = std::max<Duration>(retry.wait, std::chrono::seconds(5));
+    retry.forever |= !retry.max_times && setup.section().find("retry_timeout") == nullptr;
+  }
   if (flush_mode == FlushMode::Default) {
     flush_mode = keys.timekey && !has_interval ? FlushMode::Lazy : FlushMode::Interval;
   } else if (flush_mode != FlushMode::Interval && has_interval) {

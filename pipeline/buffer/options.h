@@ -12,6 +12,9 @@ struct BufferDefaults {
   std::optional<ByteSize> chunk_limit_size;
   /// Where fluentd keeps this output's chunks unless told otherwise; empty if in memory.
   std::string fluentd_path;
+  /// It only stands in for a commit that a remote service cannot join: it sends at once, and soon tries again, for
+  /// ever.
+  bool is_a_relay = false;
 };
 
 /// The retry_* options of <buffer>.

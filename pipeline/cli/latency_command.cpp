@@ -14,6 +14,7 @@
 #include "pipeline/latency/retrospective.h"
 #include "pipeline/sql/input/sample_file.h"
 #include "pipeline/storage/store.h"
+#include "pipeline/stream/opaque.h"
 
 namespace lagline {
 namespace {
@@ -106,7 +107,7 @@ class Run {
 
   /// `arrival` is the last stamp of a stream's record. `where` names the record for people.
   template <class Where>
-  void add(const Value& record, Instant time, std::optional<Instant> arrival, RecordPlace place, Where where) {
+  void add(const Value& record, Instant time, std::optional<Instant> arrival, const RecordPlace& place, Where where) {
     ++records_;
     if (arrival) journey_.back() = {epoch_millis(*arrival)};
     for (size_t i = 0; i < options_.stamps.size(); ++i) {
@@ -214,7 +215,7 @@ void report_on_files(const LatencyCommand& command, const Host& host) {
       run.progress.count([&] { return total_bytes > 0 ? std::optional(bytes / total_bytes) : std::nullopt; });
     }
   }
-  run.finish(std::nullopt, [&](RecordPlace place, Arena& room) {
+  run.finish(std::nullopt, [&](const RecordPlace& place, Arena& room) {
     Record fields(room, {});
     fields.set_text("file", names[place.shard]);
     fields.set("line", Value::integer(static_cast<int64_t>(place.index)));
@@ -260,6 +261,9 @@ void report_on_stream(const LatencyCommand& command, const Host& host) {
   Topology topology(load_config_file(*command.config_path, host.clock), host);
   const Monitor* monitor = choose_monitor(command, topology.roster());
   Stream& stream = choose_stream(monitor != nullptr ? monitor->stream_name() : command.stream, topology);
+  if (stream.resuming() != Stream::Resuming::Exactly) {
+    fail("stream {} is not embedded; export its records, and give those as a file", stream.name());
+  }
   const ReportOptions options =
       with_flags(monitor != nullptr ? monitor->report_options() : default_options(), command, now);
   Run run(command, host, options, "stream");
@@ -271,10 +275,12 @@ void report_on_stream(const LatencyCommand& command, const Host& host) {
   const auto total = static_cast<double>(reader->unread());
   Arena arena;
   std::vector<StreamRecord> records;
+  std::vector<StreamRecord> objects;
   std::optional<Instant> first;
   for (; reader->read(arena, records) && records.front().arrival < to; arena.clear(), records.clear()) {
+    unpack_aggregates(records, 0);
     first = first.value_or(records.front().arrival);
-    for (const StreamRecord& record : records) {
+    for (const StreamRecord& record : as_objects(records, objects, arena)) {
       run.add(record.data, record.time, record.arrival, {record.shard, record.index},
               [&] { return "sequence number " + stream.sequence_number(record.shard, record.index); });
       run.progress.count([&] {
@@ -283,7 +289,7 @@ void report_on_stream(const LatencyCommand& command, const Host& host) {
       });
     }
   }
-  run.finish(command.to ? std::optional(std::min(to, now)) : std::nullopt, [&](RecordPlace place, Arena& room) {
+  run.finish(command.to ? std::optional(std::min(to, now)) : std::nullopt, [&](const RecordPlace& place, Arena& room) {
     return Retrospective::Place{shard_id(place.shard), fields_of(place, stream, room)};
   });
 }

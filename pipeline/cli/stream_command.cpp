@@ -4,8 +4,8 @@
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
 #include "pipeline/storage/store.h"
+#include "pipeline/stream/catalog.h"
 #include "pipeline/stream/consumer.h"
-#include "pipeline/stream/embedded_stream.h"
 #include "pipeline/text_table.h"
 
 namespace lagline {
@@ -51,7 +51,7 @@ TableRow summary_of(const EmbeddedStream& stream) {
   const std::optional<FrameHeader> oldest = LogReader(log, first).next_header();
   const LogEnd end = log.end();
   return {stream.name(),
-          std::to_string(stream.shard_map().open_shards().size()),
+          std::to_string(stream.shard_map()->open_shards().size()),
           std::to_string(end.position.index - first.index),
           describe_size(end.position.offset - first.offset),
           oldest ? to_iso8601(oldest->time) : "-",
@@ -67,7 +67,7 @@ std::string list(std::span<EmbeddedStream* const> streams) {
 }
 
 LogReader::Losses describe_stream(EmbeddedStream* stream, const Store& store, const Host& host) {
-  const std::vector<Shard>& shards = stream->shard_map().shards();
+  const std::vector<Shard> shards = stream->shard_map()->shards();
   std::vector<uint64_t> counts(shards.size());
   LogReader::Losses losses = scan(*stream, {}, [&](std::span<const StreamRecord> records) {
     for (const StreamRecord& record : records) {
@@ -76,7 +76,7 @@ LogReader::Losses describe_stream(EmbeddedStream* stream, const Store& store, co
   });
   std::vector<TableRow> shard_rows{{"shard", "state", "records", "first hash key", "last hash key"}};
   for (uint32_t i = 0; i < shards.size(); ++i) {
-    shard_rows.push_back({shard_id(i), shards[i].open ? "open" : "closed", std::to_string(counts[i]),
+    shard_rows.push_back({shard_id(i), shards[i].closed ? "closed" : "open", std::to_string(counts[i]),
                           to_decimal(shards[i].first), to_decimal(shards[i].last)});
   }
   std::string out = list({&stream, 1}) + '\n';
@@ -107,7 +107,7 @@ void append_with_metadata(std::string& out, const EmbeddedStream& stream, const 
 }
 
 LogReader::Losses cat(const EmbeddedStream& stream, const StreamCommand& command, const Host& host) {
-  if (const size_t count = stream.shard_map().shards().size(); command.shard && *command.shard >= count) {
+  if (const size_t count = stream.shard_map()->shards().size(); command.shard && *command.shard >= count) {
     fail("stream {} has no shard {}; its last is {}", stream.name(), *command.shard, count - 1);
   }
   std::string out;
@@ -133,17 +133,15 @@ LogReader::Losses verify(const EmbeddedStream& stream, const Host& host) {
   return losses;
 }
 
-std::vector<EmbeddedStream*> choose_streams(const Topology& topology, const StreamCommand& command) {
+std::vector<EmbeddedStream*> choose_streams(const Catalog& catalog, const StreamCommand& command) {
   std::vector<EmbeddedStream*> chosen;
   std::vector<std::string_view> names;
-  for (const auto& each : topology.streams()) {
-    auto* stream = dynamic_cast<EmbeddedStream*>(each.get());
-    if (stream == nullptr) continue;
+  for (const auto& [name, stream] : catalog.streams()) {
     names.emplace_back(stream->name());
     if (command.name.empty() || command.name == stream->name()) chosen.push_back(stream);
   }
   if (chosen.empty() && !command.name.empty()) {
-    fail("the config has no embedded stream {}{}", printable(command.name), suggestion(command.name, names));
+    fail("there is no embedded stream {}{}", printable(command.name), suggestion(command.name, names));
   }
   if (chosen.size() > 1 && command.action == StreamCommand::Action::Cat) fail("name one stream: {}", join(names, ", "));
   return chosen;
@@ -153,11 +151,16 @@ std::vector<EmbeddedStream*> choose_streams(const Topology& topology, const Stre
 
 void StreamCommand::run(const Topology& topology) const {
   const Host& host = topology.host();
-  const std::vector<EmbeddedStream*> streams = choose_streams(topology, *this);
   if (host.disk.list(topology.root_dir()).empty())
     log(LogLevel::Warn, "nothing is stored in {} yet", topology.root_dir());
   Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
-  for (EmbeddedStream* stream : streams) stream->open(store);
+  std::vector<Stream*> configured;
+  for (const auto& stream : topology.streams()) {
+    stream->open(store);
+    configured.push_back(stream.get());
+  }
+  const Catalog catalog(store, host.clock, configured, false);
+  const std::vector<EmbeddedStream*> streams = choose_streams(catalog, *this);
 
   std::string problems;
   for (const Damage& damage : store.journal_damage()) problems += damage.to_string() + '\n';

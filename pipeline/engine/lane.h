@@ -35,7 +35,7 @@ class Lane final : public Emitter {
   void flush() override;
   void sync() override;
   void complete_round() override { input_.station->complete_round(); }
-  [[nodiscard]] const Store& store() const override { return shared_.store; }
+  [[nodiscard]] Store& store() const override { return shared_.store; }
   [[nodiscard]] const Waker& waker() const override { return waker_; }
   [[nodiscard]] bool stopping() const override { return shared_.stopping; }
 

@@ -4,6 +4,7 @@
 
 #include "formats/json.h"
 #include "formats/text.h"
+#include "pipeline/stream/opaque.h"
 
 namespace lagline {
 namespace {
@@ -73,13 +74,20 @@ void Monitor::process(std::span<const StreamRecord> records, Instant now, Outbox
                          Grouping::kOverflowValue);
     });
   };
+  Arena arena;
+  std::vector<StreamRecord> scratch;
+  const std::span<const StreamRecord> objects = as_objects(records, scratch, arena);
+  RecordPlace place;
   const std::lock_guard lock(mutex_);
-  for (const StreamRecord& record : records) {
+  for (const StreamRecord& record : objects) {
     for (size_t i = 0; i < stamps.size(); ++i) journey[i] = read_stamp(stamps[i], record);
     journey[path_.stream()] = {epoch_millis(record.arrival)};
     Group& group = grouping_.find(record.data, groups_, on_overflow, empty_).second;
     group.last_heard = now;
-    if (group.tally.add(journey, {record.shard, record.index})) group.metrics.observe(journey);
+    place.shard = record.shard;
+    place.index = record.index;
+    place.sequence = record.sequence;
+    if (group.tally.add(journey, place)) group.metrics.observe(journey);
   }
   nobody_.last_heard = now;
 }
@@ -89,7 +97,7 @@ Passage Monitor::read_stamp(const Stamp& stamp, const StreamRecord& record) {
   if (passage) return *passage;
   reporter_.count_event("missing_stamp", 1, [&] {
     return fmt::format("{} ({}, sequence number {})", stamp.describe_fault(record.data, passage.reason()),
-                       shard_id(record.shard), consumer_.stream().sequence_number(record.shard, record.index));
+                       shard_id(record.shard), consumer_.stream().sequence_number_of(record));
   });
   return {};
 }
@@ -160,8 +168,8 @@ void Monitor::forget_silent_groups(Instant end) {
 
 std::string Monitor::fingerprint() const {
   const ReportOptions& report = options_.report;
-  std::string text = fmt::format("latency with causes {} {} {}", report.window_ms(), report.threshold.count(),
-                                 report.skew_tolerance.count());
+  std::string text =
+      fmt::format("latency 2 {} {} {}", report.window_ms(), report.threshold.count(), report.skew_tolerance.count());
   for (const FieldPath& field : report.group_by) text += "\ngroup " + field.text();
   for (const Stamp& stamp : report.stamps) {
     text += fmt::format("\nstamp {} {} {} {}", stamp.name, stamp.key ? stamp.key->text() : "",

@@ -25,10 +25,11 @@ Value quantiles_of(const Sketch& sketch, Arena& arena) {
 
 }  // namespace
 
-Value fields_of(RecordPlace place, const Stream& stream, Arena& arena) {
+Value fields_of(const RecordPlace& place, const Stream& stream, Arena& arena) {
   Record fields(arena, {});
   fields.set_text("shard", shard_id(place.shard));
-  fields.set_text("sequence_number", stream.sequence_number(place.shard, place.index));
+  fields.set_text("sequence_number",
+                  place.sequence.empty() ? stream.sequence_number(place.shard, place.index) : place.sequence);
   return fields.object();
 }
 

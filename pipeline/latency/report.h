@@ -22,6 +22,6 @@ struct ReportRow {
 };
 
 /// A row's `oldest`, for a record of `stream`.
-Value fields_of(RecordPlace place, const Stream& stream, Arena& arena);
+Value fields_of(const RecordPlace& place, const Stream& stream, Arena& arena);
 
 }  // namespace lagline

@@ -10,7 +10,7 @@ Retrospective::Retrospective(const ReportOptions& options, Path path)
       empty_(path_.stamps.size(), options.limits()),
       grouping_(options.group_by, options.max_groups) {}
 
-void Retrospective::add(const Value& record, Journey journey, RecordPlace place) {
+void Retrospective::add(const Value& record, Journey journey, const RecordPlace& place) {
   Windows& windows = grouping_.find(record, groups_, [&] { ++overflowed_; }).second;
   if (journey.back().is_known()) current_start_ms_ = floor_div(journey.back().ms, window_ms_) * window_ms_;
   if (!current_start_ms_) return undated_.push_back({&windows, {journey.begin(), journey.end()}, place});

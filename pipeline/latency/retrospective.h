@@ -17,12 +17,12 @@ class Retrospective {
     std::string text;  // for people
     Value fields;
   };
-  using Locate = std::function<Place(RecordPlace, Arena&)>;
+  using Locate = std::function<Place(const RecordPlace&, Arena&)>;
 
   Retrospective(const ReportOptions& options, Path path);
 
   /// A record without its last stamp counts in the window of the record before it, or else of the next.
-  void add(const Value& record, Journey journey, RecordPlace place);
+  void add(const Value& record, Journey journey, const RecordPlace& place);
 
   /// Hands `print` the rows of one window at a time, in order. A run of idle windows is one row, and the last run
   /// lasts `until` then, if that is later than the last record.

@@ -55,7 +55,7 @@ void restore_evidence(ByteReader& in, std::vector<Evidence>& all) {
 WindowTally::WindowTally(size_t stamp_count, Limits limits)
     : min_stamps(stamp_count, kNoStamp), hops(stamp_count - 1), limits_(limits) {}
 
-bool WindowTally::add(Journey journey, RecordPlace place) {
+bool WindowTally::add(Journey journey, const RecordPlace& place) {
   ++count;
   const Passage* first = nullptr;
   const Passage* last = nullptr;
@@ -152,6 +152,7 @@ bool WindowTally::slowest_is_an_outlier() const {
 void WindowTally::save(ByteWriter& out) const {
   for (const uint64_t number : {count, late, missing_stamp, skewed, uint64_t{oldest.shard}, oldest.index})
     out.varint(number);
+  out.text(oldest.sequence);
   out.signed_varint(oldest_stamp_);
   for (const int64_t stamp : min_stamps) out.signed_varint(stamp);
   for (const Sketch& hop : hops) hop.save(out);
@@ -168,7 +169,7 @@ void WindowTally::save(ByteWriter& out) const {
 
 void WindowTally::restore(ByteReader& in) {
   for (uint64_t* number : {&count, &late, &missing_stamp, &skewed}) *number = in.varint();
-  oldest = {static_cast<uint32_t>(in.varint()), in.varint()};
+  oldest = {static_cast<uint32_t>(in.varint()), in.varint(), std::string(in.text())};
   oldest_stamp_ = in.signed_varint();
   for (int64_t& stamp : min_stamps) stamp = in.signed_varint();
   for (Sketch& hop : hops) hop.restore(in);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "pipeline/latency/sketch.h"
@@ -49,6 +50,7 @@ struct Evidence {
 struct RecordPlace {
   uint32_t shard = 0;
   uint64_t index = 0;
+  std::string sequence;  // where the index does not give the sequence number
 };
 
 struct Limits {
@@ -62,7 +64,7 @@ class WindowTally {
   WindowTally(size_t stamp_count, Limits limits);
 
   /// Returns false if the record is skewed, and so stays out of the quantiles.
-  bool add(Journey journey, RecordPlace place);
+  bool add(Journey journey, const RecordPlace& place);
 
   /// If most records went back in time: where most did.
   [[nodiscard]] std::optional<Evidence> skew() const;

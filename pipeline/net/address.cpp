@@ -72,6 +72,10 @@ std::string Address::look_up_name() const {
   return ::getnameinfo(data(), size(), name.data(), name.size(), nullptr, 0, NI_NAMEREQD) == 0 ? name.data() : host();
 }
 
+bool Address::names_loopback(const std::string& host) {
+  return host == "localhost" || (is_number(host) && resolve(host, 0).front().is_loopback());
+}
+
 bool Address::is_loopback() const {
   const in6_addr address = bits();
   return IN6_IS_ADDR_LOOPBACK(&address) ||

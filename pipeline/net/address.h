@@ -18,6 +18,8 @@ class Address {
   /// Asks the system's resolver, which may block. Never empty; throws Error.
   static std::vector<Address> resolve(const std::string& host, uint16_t port);
   static bool is_number(const std::string& host);
+  /// Without asking the resolver, so any name but localhost is not.
+  static bool names_loopback(const std::string& host);
   /// Where a socket is bound.
   static Address of(const Descriptor& socket);
 

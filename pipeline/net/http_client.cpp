@@ -12,8 +12,6 @@ namespace {
 
 using Steady = std::chrono::steady_clock;
 
-constexpr size_t kKeptOfBody = 1024;
-
 struct Free {
   void operator()(CURL* handle) const { curl_easy_cleanup(handle); }
   void operator()(CURLU* url) const { curl_url_cleanup(url); }
@@ -79,7 +77,7 @@ struct Transfer {
 
   static size_t on_body(char* bytes, size_t /*one*/, size_t size, void* self) {
     std::string& body = static_cast<Transfer*>(self)->response.body;
-    body.append(bytes, std::min(size, kKeptOfBody - body.size()));
+    body.append(bytes, std::min(size, static_cast<Transfer*>(self)->options.kept_of_body - body.size()));
     return size;
   }
 
@@ -166,7 +164,7 @@ HttpClient::Response HttpClient::send(const Request& request) {
   transfer.response.status = status;
   const std::lock_guard lock(state_->mutex);
   state_->idle.push_back(std::move(handle));
-  return transfer.response;
+  return std::move(transfer.response);
 }
 
 }  // namespace lagline

@@ -19,6 +19,7 @@ class HttpClient {
     Duration read_timeout{};           // the longest time in which no byte moves
     std::optional<std::string> proxy;  // empty for none; without it, the environment decides
     bool reuse_connections = false;
+    size_t kept_of_body = 1024;
     std::optional<std::string> username;  // for basic authentication
     std::string password;
     bool verify_peer = true;
@@ -41,7 +42,7 @@ class HttpClient {
 
   struct Response {
     int64_t status = 0;
-    std::string body;  // only its first kilobyte
+    std::string body;  // cut to kept_of_body
   };
 
   /// `url` without its password and query, for messages. Nothing if it is no HTTP or HTTPS address.

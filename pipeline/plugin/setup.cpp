@@ -26,6 +26,14 @@ Stream& Setup::stream() const {
   return *found->second;
 }
 
+std::vector<Stream*> Setup::streams() const {
+  std::vector<Stream*> all;
+  for (const auto& [name, stream] : loading_.streams) {
+    if (stream != nullptr) all.push_back(stream);
+  }
+  return all;
+}
+
 void Setup::claim(const std::string& what, std::string_view advice) const {
   const auto [first, is_new] = loading_.claims.emplace(what, section_.at);
   if (!is_new) fail_at(section_.at, "{} is already taken at {}; {}", what, first->second.to_string(), advice);

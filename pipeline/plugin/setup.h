@@ -68,6 +68,7 @@ class Setup {
 
   /// The stream named by the option `stream`. Throws Error.
   [[nodiscard]] Stream& stream() const;
+  [[nodiscard]] std::vector<Stream*> streams() const;
 
   /// The output in a subsection such as <store>, with counters of its own. Its errors are noted.
   [[nodiscard]] const Outlet& add_output(const Section& section) const { return loading_.wiring.add_output(section); }

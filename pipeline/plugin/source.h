@@ -42,8 +42,8 @@ class Emitter {
   /// bounds how much of a record's delay a slow output can be blamed for.
   virtual void complete_round() = 0;
 
-  /// For reading what was saved in earlier runs.
-  [[nodiscard]] virtual const Store& store() const = 0;
+  /// For reading what was saved in earlier runs, and for opening logs.
+  [[nodiscard]] virtual Store& store() const = 0;
   /// Ends the source's sleep between polls. Any thread may use it.
   [[nodiscard]] virtual const Waker& waker() const = 0;
   /// True once the daemon has been told to stop. Long loops should watch it.

@@ -1,9 +1,8 @@
 #include "pipeline/sql/casts.h"
 
-#include <openssl/evp.h>
-
 #include <charconv>
 
+#include "formats/base64.h"
 #include "formats/text.h"
 #include "formats/time/digits.h"
 #include "formats/time/iso8601.h"
@@ -89,13 +88,6 @@ Value from_interval(int64_t amount, const Type& from, const Type& to) {
   return Value::integer(to.last_unit == Unit::Second ? amount : amount - amount % length_of(to.last_unit));
 }
 
-Value base64(std::string_view bytes, Arena& arena) {
-  auto* text = arena.allocate<unsigned char>(bytes.size() / 3 * 4 + 5);
-  const int size =
-      EVP_EncodeBlock(text, reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
-  return Value::text({reinterpret_cast<const char*>(text), static_cast<size_t>(size)});
-}
-
 }  // namespace
 
 bool can_cast(const Type& from, const Type& to) {
@@ -172,7 +164,7 @@ Value to_output(const Value& value, const Type& type, Arena& arena) {
   if (value.is_null()) return value;
   if (type.kind == Type::Decimal) return Value::numeral(arena.copy(text_of(value, type)));
   if (type.kind == Type::Real) return Value::real(Exact::of(value, type).to_double());
-  if (type.is_binary()) return base64(value.as_text(), arena);
+  if (type.is_binary()) return Value::text(arena.copy(to_base64(value.as_text())));
   if (!type.is_datetime()) return value.clone(arena);
   return Value::text(arena.copy(datetime_text(value.as_integer(), type.kind, type.kind == Type::Timestamp)));
 }

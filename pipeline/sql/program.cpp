@@ -169,9 +169,8 @@ void Program::append_system_columns(const InputRecord& record) {
   values_.push_back(Value::integer(record.arrival));
   values_.push_back(system_column_used_[kShardId] ? Value::text(arena.copy(shard_id(record.shard))) : Value());
   values_.push_back(record.partition_key.empty() ? Value() : Value::text(record.partition_key));
-  values_.push_back(system_column_used_[kSequenceNumber]
-                        ? Value::text(arena.copy(sequence_number(record.shard, record.index)))
-                        : Value());
+  values_.push_back(system_column_used_[kSequenceNumber] ? Value::text(arena.copy(sequence_number(record.index)))
+                                                         : Value());
 }
 
 void Program::report(const FailedRow& row, int64_t time) {

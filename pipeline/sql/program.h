@@ -43,9 +43,7 @@ class Program {
   void subscribe(const ast::Name& name, const NewRecord& new_record);
 
   std::function<void(const FailedRow&)> on_failure = [](const FailedRow&) {};
-  std::function<std::string(uint32_t shard, uint64_t index)> sequence_number = [](uint32_t, uint64_t index) {
-    return std::to_string(index);
-  };
+  std::function<std::string(uint64_t index)> sequence_number = [](uint64_t index) { return std::to_string(index); };
 
   // These three, and restore(), throw StateLimitReached.
 

@@ -32,7 +32,7 @@ SqlQuery::SqlQuery(Application application, Settings settings, const Stream& str
 void SqlQuery::compile() {
   program_.emplace(application_, clock_.now(), settings_.state_limit);
   program_->on_failure = [this](const FailedRow& row) { report(row); };
-  program_->sequence_number = [this](uint32_t shard, uint64_t index) { return stream_.sequence_number(shard, index); };
+  program_->sequence_number = [this](uint64_t /*index*/) { return stream_.sequence_number_of(*record_); };
 
   std::vector<ast::Name> outputs = settings_.outputs.empty() ? program_->usual_outputs() : settings_.outputs;
   outputs.push_back({std::string(kErrorStream)});
@@ -52,7 +52,7 @@ void SqlQuery::report(const FailedRow& row) const {
   reporter_.count_dropped(reason, 1, [&] {
     const std::string place = record_ == nullptr ? ""
                                                  : fmt::format(" ({}, sequence number {})", shard_id(record_->shard),
-                                                               stream_.sequence_number(record_->shard, record_->index));
+                                                               stream_.sequence_number_of(*record_));
     return fmt::format("a row went to error_stream{}: {}{}",
                        row.pump.empty() ? "" : " from the pump " + spell(row.pump), row.error.message, place);
   });

@@ -36,7 +36,8 @@ void write_consumer(const Consumer* consumer, Record& out) {
   out.set_text("stream", consumer->stream().name());
   out.set_text("consumer", consumer->name());
   out.append("unread", number(consumer->unread()));
-  out.append("lag_ms", millis(std::ranges::max(shards, {}, &ShardLag::behind).behind));
+  out.append("lag_ms",
+             millis(shards.empty() ? Duration::zero() : std::ranges::max(shards, {}, &ShardLag::behind).behind));
   if (shards.size() > kMostShards) {
     std::ranges::stable_sort(shards, std::greater(), &ShardLag::behind);
     shards.resize(kMostShards);

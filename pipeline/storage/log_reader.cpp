@@ -1,5 +1,7 @@
 #include "pipeline/storage/log_reader.h"
 
+#include <algorithm>
+
 namespace lagline {
 
 LogPosition LogReader::seek(const SegmentedLog& log, Instant time) {
@@ -17,6 +19,20 @@ LogPosition LogReader::seek(const SegmentedLog& log, Instant time) {
   // Damage at the very start is left in the reader's way, so that it gets reported. How many records it held is known
   // only if none have expired before it.
   return {0, !segments.empty() && segments.front().start == 0 ? 0 : found.index};
+}
+
+LogPosition LogReader::seek_index(const SegmentedLog& log, uint64_t index) {
+  if (const LogPosition end = log.end().position; index >= end.index) return end;
+  const std::vector<SegmentedLog::Segment> segments = log.segments();
+  const auto later = std::ranges::partition_point(segments, [&](const SegmentedLog::Segment& segment) {
+    const std::optional<FrameHeader> first = LogReader(log, {segment.start}).next_header();
+    return first && first->first_index <= index;
+  });
+  LogReader reader(log, {later == segments.begin() ? 0 : std::prev(later)->start});
+  std::optional<FrameHeader> header = reader.next_header();
+  while (header && header->first_index + header->count <= index) header = reader.next_header();
+  if (!header) return reader.position();
+  return {reader.position().offset - kFrameHeaderSize - header->payload_size, header->first_index};
 }
 
 std::optional<FrameHeader> LogReader::next_header() {

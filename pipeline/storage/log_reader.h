@@ -18,6 +18,8 @@ class LogReader {
 
   /// The place of the first retained frame whose time is `time` or later.
   static LogPosition seek(const SegmentedLog& log, Instant time);
+  /// The place of the first retained frame that holds the record `index` or a later one.
+  static LogPosition seek_index(const SegmentedLog& log, uint64_t index);
 
   /// The next frame with its payload in `arena`, or nothing at the end.
   std::optional<StoredFrame> next(Arena& arena) { return read(&arena); }

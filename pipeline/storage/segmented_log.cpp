@@ -30,7 +30,12 @@ LogEnd LogEnd::decode(std::string_view bytes) {
 }
 
 SegmentedLog::SegmentedLog(Disk& disk, std::string folder, LogEnd end, Retention retention)
-    : disk_(disk), folder_(std::move(folder)), retention_(retention), synced_(end), published_(end) {
+    : disk_(disk),
+      folder_(std::move(folder)),
+      retention_age_(retention.age),
+      retention_bytes_(retention.bytes),
+      synced_(end),
+      published_(end) {
   for (const std::string& name : disk_.list(folder_)) {
     const auto parts = split(std::string_view(name).substr(0, name.find('.')), '-');
     const auto start = parse_integer(parts.front());
@@ -93,7 +98,7 @@ LogEnd SegmentedLog::adopt_intact_frames() {
 }
 
 LogEnd SegmentedLog::append(std::span<Frame> frames, Instant now) {
-  const uint64_t segment_size = std::clamp(retention_.bytes / kSegmentsPerRetention, kSmallestSegment, kLargestSegment);
+  const uint64_t segment_size = std::clamp(retention_bytes_ / kSegmentsPerRetention, kSmallestSegment, kLargestSegment);
   try {
     if (!active_) discard_unsynced();
     LogEnd end = synced_;
@@ -123,19 +128,30 @@ void SegmentedLog::expire(Instant now) {
   const uint64_t end = synced_.position.offset;
   const auto age_of = [&](Instant time) { return now - time; };
   const auto last = segments_.rbegin();
-  if (last != segments_.rend() && last->first < end && age_of(last->second) >= retention_.age / kSegmentsPerRetention) {
+  if (last != segments_.rend() && last->first < end && age_of(last->second) >= retention() / kSegmentsPerRetention) {
     if (!active_) discard_unsynced();
     start_segment(synced_, now);
   }
   while (segments_.size() > 1) {
     const auto [start, newest_before] = *segments_.begin();
     const auto next = std::next(segments_.begin());
-    const bool wanted = age_of(next->second) < retention_.age && end - start <= retention_.bytes;
+    const bool wanted = age_of(next->second) < retention() && end - start <= retention_bytes_;
     if (wanted || next->first > this->end().position.offset) break;
     disk_.remove(path_of(start, newest_before));
     const std::lock_guard lock(mutex_);
     segments_.erase(start);
   }
+}
+
+void SegmentedLog::remove_files() {
+  active_.reset();
+  while (!segments_.empty()) {
+    disk_.remove(path_of(segments_.begin()->first, segments_.begin()->second));
+    const std::lock_guard lock(mutex_);
+    segments_.erase(segments_.begin());
+  }
+  disk_.create_folder(folder_);
+  disk_.sync_folder(folder_);
 }
 
 void SegmentedLog::remove_unneeded(Instant now) {

@@ -8,6 +8,7 @@
 // - Frame times never decrease.
 // - Readers see only what has been published, which is only what the journal has committed.
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -54,6 +55,8 @@ class SegmentedLog {
   // Any thread may call these.
 
   [[nodiscard]] Disk& disk() const { return disk_; }
+  [[nodiscard]] Duration retention() const { return retention_age_; }
+  void set_retention(Duration age) { retention_age_ = age; }
   [[nodiscard]] LogEnd end() const;
   [[nodiscard]] std::vector<Segment> segments() const;
   /// The segment that holds `offset`, else the first one after it; nothing at the log's end.
@@ -74,6 +77,7 @@ class SegmentedLog {
   void publish();
   /// Deletes the segments that retention no longer covers.
   void expire(Instant now);
+  void remove_files();
 
  private:
   void remove_unneeded(Instant now);
@@ -84,7 +88,8 @@ class SegmentedLog {
 
   Disk& disk_;
   const std::string folder_;
-  const Retention retention_;
+  std::atomic<Duration> retention_age_;
+  const uint64_t retention_bytes_;
   std::function<bool(uint64_t, uint64_t)> is_needed_;
 
   LogEnd synced_;

@@ -50,11 +50,13 @@ SegmentedLog& Store::open_log(const std::string& name, Retention retention) {
   {
     const std::lock_guard lock(commit_mutex_);
     // A log is entered in the journal before it gets any frame, so frames without an entry mean a lost journal.
-    if (!end || !journal_damage_.empty()) changes_[key] = log.adopt_intact_frames().encode();
-    logs_[&log] = {key, std::move(opened)};
+    const bool adopts = !end || !journal_damage_.empty();
+    const LogEnd true_end = adopts ? log.adopt_intact_frames() : log.end();
+    if (adopts) changes_[key] = true_end.encode();
+    logs_[&log] = {key, std::move(opened), true_end.position.index};
   }
   if (access_ == Access::Exclusive) {
-    commit();
+    commit_or_forget(log);
     if (!end && log.end().position.offset > 0) {
       lagline::log(LogLevel::Warn,
                    "the journal does not know {}/{}; its records are kept, and may be read a second time", root_, name);
@@ -63,6 +65,28 @@ SegmentedLog& Store::open_log(const std::string& name, Retention retention) {
     log.publish();
   }
   return log;
+}
+
+/// So that opening it can be tried again.
+void Store::commit_or_forget(SegmentedLog& log) {
+  try {
+    commit();
+  } catch (const Error&) {
+    const std::lock_guard lock(commit_mutex_);
+    logs_.erase(&log);
+    throw;
+  }
+}
+
+void Store::remove_log(SegmentedLog& log, Transaction beside) {
+  {
+    const std::lock_guard lock(commit_mutex_);
+    // The files go first, since frames without an entry would be taken for those of a lost journal.
+    log.remove_files();
+    beside.erase(logs_.at(&log).key);
+    logs_.erase(&log);
+  }
+  submit(std::move(beside));
 }
 
 std::map<std::string, LogEnd> Store::unopened_logs(std::string_view prefix) const {
@@ -106,8 +130,19 @@ void Store::take_submitted() {
     const std::lock_guard lock(submitted_mutex_);
     taken.swap(submitted_);
   }
+  const auto take_frames = [this](Transaction& transaction) {
+    for (auto& [log, frame] : std::exchange(transaction.appends_, {})) {
+      OpenLog& open = logs_.at(log);
+      open.next_index += frame.count();
+      open.unwritten.push_back(std::move(frame));
+    }
+  };
   for (Transaction& transaction : taken) {
-    for (auto& [log, frame] : transaction.appends_) logs_.at(log).unwritten.push_back(std::move(frame));
+    take_frames(transaction);
+    for (const auto& [log, action] : transaction.turns_) {
+      action(logs_.at(log).next_index, transaction);
+      take_frames(transaction);
+    }
     for (auto& [key, value] : transaction.changes_) changes_.insert_or_assign(std::move(key), std::move(value));
     for (auto& action : transaction.after_commit_) after_commit_.push_back(std::move(action));
   }

@@ -37,6 +37,8 @@ class Store {
 
   /// The log in the folder `name`. It lives as long as the store.
   SegmentedLog& open_log(const std::string& name, Retention retention);
+  /// Deletes a log that nothing uses any more, and submits `beside` with the note of it. Throws Error.
+  void remove_log(SegmentedLog& log, Transaction beside);
   /// The ends of the logs that are stored but not open, by name. Only names with `prefix` count, and they lose it.
   [[nodiscard]] std::map<std::string, LogEnd> unopened_logs(std::string_view prefix) const;
 
@@ -61,9 +63,11 @@ class Store {
   struct OpenLog {
     std::string key;
     std::unique_ptr<SegmentedLog> log;
+    uint64_t next_index = 0;
     std::vector<Frame> unwritten;
   };
 
+  void commit_or_forget(SegmentedLog& log);
   void take_submitted();
 
   Disk& disk_;

@@ -16,6 +16,7 @@ class SegmentedLog;
 class Transaction {
  public:
   using Action = std::function<void()>;
+  using TurnAction = std::function<void(uint64_t next_index, Transaction& own)>;
   struct Effect {
     Action run;
     std::string_view output;  // whose it is
@@ -25,6 +26,13 @@ class Transaction {
   void append(SegmentedLog& log, Frame frame) {
     bytes_ += frame.size();
     appends_.push_back({&log, std::move(frame)});
+  }
+  /// For changes that depend on all that comes before them. `action` runs on the committing thread, in the order of
+  /// submission, with the index that the log's next record will get. It may add frames, entries and after_commit()
+  /// actions, and must not throw. It holds `bytes` until then.
+  void at_its_turn(SegmentedLog& log, TurnAction action, size_t bytes) {
+    bytes_ += bytes;
+    turns_.push_back({&log, std::move(action)});
   }
   void put(std::string key, std::string value) {
     bytes_ += key.size() + value.size();
@@ -60,12 +68,17 @@ class Transaction {
     SegmentedLog* log;
     Frame frame;
   };
+  struct Turn {
+    SegmentedLog* log;
+    TurnAction action;
+  };
   struct Change {
     std::string key;
     std::optional<std::string> value;
   };
 
   std::vector<Append> appends_;
+  std::vector<Turn> turns_;
   std::vector<Change> changes_;
   std::vector<Effect> effects_;
   std::vector<Action> after_commit_;

@@ -3,6 +3,7 @@
 #include "formats/text.h"
 #include "formats/time/any_time.h"
 #include "pipeline/plugin/roster.h"
+#include "pipeline/stream/opaque.h"
 
 namespace lagline {
 namespace {
@@ -44,16 +45,22 @@ void Consumer::configure_as(const Setup& setup, std::string_view identity) {
 }
 
 void Consumer::open(std::optional<std::string> position, FieldSelection fields, const Emitter& emitter) {
-  reader_ = stream_->open_reader(
-      {std::move(position), start_.value_or(Instant::max()), std::move(fields), &emitter.waker(), reporter_});
+  reader_ = stream_->open_reader({name_, std::move(position), start_.value_or(Instant::max()), std::move(fields),
+                                  &emitter.waker(), reporter_, measures_hops_});
 }
 
 bool Consumer::read(Arena& arena, std::vector<StreamRecord>& records) {
   const size_t before = records.size();
   const bool any = reader_->read(arena, records);
+  unpack_aggregates(records, before);
   reporter_->count_in(records.size() - before);
   if (any) last_read_ = clock_->now();
   return any;
+}
+
+void Consumer::acknowledge(std::string position, Transaction& transaction) {
+  if (stream_->resuming() != Stream::Resuming::ByGroup) return;
+  transaction.after_commit([this, position = std::move(position)] { reader_->acknowledge(position); });
 }
 
 Duration Consumer::lag() const {
@@ -63,14 +70,22 @@ Duration Consumer::lag() const {
 }
 
 std::optional<Backlog> Consumer::backlog(Instant now) const {
-  const uint64_t unread = reader_->unread();
-  if (unread == 0) return std::nullopt;
-  const ShardLag worst = std::ranges::max(reader_->lag(now), {}, &ShardLag::behind);
+  std::optional<Backlog> waiting =
+      backlog_of(*reader_, now, fmt::format("stream {} for consumer {}", stream_name_, printable(name_)));
+  if (waiting) waiting->last_left = last_read_;
+  return waiting;
+}
+
+std::optional<Backlog> backlog_of(const StreamReader& reader, Instant now, const std::string& place) {
+  const uint64_t unread = reader.unread();
+  if (const std::optional<Backlog> fault = reader.fault()) {
+    return Backlog{.place = place, .records = unread, .since = fault->since, .why = fault->why, .failing = true};
+  }
+  const std::vector<ShardLag> lags = unread > 0 ? reader.lag(now) : std::vector<ShardLag>();
+  if (lags.empty()) return std::nullopt;
+  const ShardLag worst = std::ranges::max(lags, {}, &ShardLag::behind);
   return Backlog{
-      .place = fmt::format("stream {} (consumer {}, {})", stream_name_, printable(name_), shard_id(worst.shard)),
-      .records = unread,
-      .since = now - worst.behind,
-      .last_left = last_read_};
+      .place = fmt::format("{} ({})", place, shard_id(worst.shard)), .records = unread, .since = now - worst.behind};
 }
 
 }  // namespace lagline

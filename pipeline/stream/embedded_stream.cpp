@@ -1,20 +1,39 @@
 #include "pipeline/stream/embedded_stream.h"
 
 #include <algorithm>
-#include <mutex>
 
-#include "pipeline/os/waker.h"
+#include "formats/text.h"
 #include "pipeline/storage/store.h"
 
 namespace lagline {
 namespace {
 
-constexpr Metric kRetainedBytes{"lagline_stream_retained_bytes", "Size on disk of an embedded stream."};
+// The journal entry is: creation time (ms), the shard map, and then what Origin holds.
+constexpr std::string_view kKeyPrefix = "stream/";
 
-/// Two's-complement arithmetic, since the difference of two times may not fit but the way back is still exact.
-int64_t wrapping_add(int64_t a, int64_t b, int sign = 1) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b) * static_cast<uint64_t>(sign));
-}
+/// What the config said when the entry was written. It overrides what clients have done only when it changes.
+struct Origin {
+  bool is_in_config = true;
+  uint64_t configured_shards = 0;
+  Duration configured_retention{0};
+  Duration retention{0};
+};
+
+struct Entry {
+  int64_t created_millis = 0;
+  ShardMap map;
+  Origin origin;
+
+  static Entry decode(std::string_view bytes, Cut end) {
+    ByteReader in(bytes);
+    Entry entry{in.signed_varint()};
+    entry.map.restore(in, end);
+    if (!in.at_end()) {
+      entry.origin = {in.varint() != 0, in.varint(), Duration(in.signed_varint()), Duration(in.signed_varint())};
+    }
+    return entry;
+  }
+};
 
 std::string_view key_text(const Value* value, std::string& scratch) {
   if (value == nullptr) return {};
@@ -24,200 +43,188 @@ std::string_view key_text(const Value* value, std::string& scratch) {
   return scratch;
 }
 
+uint32_t choose_shard(const ShardMap& map, std::string_view key, uint64_t& turn) {
+  const std::vector<uint32_t>& open = map.open_shards();
+  return key.empty() || open.size() == 1 ? open[turn++ % open.size()] : map.shard_for(hash_key_of(key));
+}
+
 }  // namespace
 
-void decode_stream_frame(const StoredFrame& frame, const FieldSelection& fields, Arena& arena,
-                         std::vector<StreamRecord>& records) {
-  ByteReader in(frame.payload);
-  const std::string_view tag = in.text();
-  int64_t nanos = 0;
-  for (uint32_t i = 0; i < frame.header.count; ++i) {
-    const auto shard = static_cast<uint32_t>(in.varint());
-    const std::string_view key = in.text();
-    nanos = wrapping_add(nanos, in.signed_varint());
-    const std::string_view rest = in.rest();
-    const Value data = unpack_selected(in, fields, arena);
-    records.push_back({data, instant_from_nanos(nanos), frame.header.time, tag, key, shard,
-                       frame.header.first_index + i, rest.substr(0, rest.size() - in.rest().size())});
-  }
+bool EmbeddedStream::is_valid_name(std::string_view name) {
+  // It becomes a folder's.
+  const auto allowed = [](char c) { return is_word_char(c) || c == '-' || c == '.'; };
+  return !name.empty() && name.size() <= 128 && std::ranges::all_of(name, allowed) && name != "." && name != "..";
 }
 
-class EmbeddedStream::Reader final : public StreamReader {
- public:
-  Reader(const EmbeddedStream& stream, LogPosition from, const ReadRequest& request)
-      : stream_(stream),
-        reader_(stream.log(), from),
-        fields_(request.fields),
-        reporter_(request.reporter),
-        shown_(from) {}
-
-  bool read(Arena& arena, std::vector<StreamRecord>& records) override {
-    const std::optional<StoredFrame> frame = reader_.next(arena);
-    if (frame) decode_stream_frame(*frame, fields_, arena, records);
-    if (reporter_ != nullptr) report(reader_.take_losses());
-    const std::lock_guard lock(mutex_);
-    shown_ = reader_.position();
-    return frame.has_value();
+std::vector<std::string> EmbeddedStream::made_by_clients(const Store& store) {
+  std::vector<std::string> names;
+  for (const auto& [name, bytes] : store.get_all(kKeyPrefix)) {
+    if (!Entry::decode(bytes, {}).origin.is_in_config) names.push_back(name);
   }
-
-  [[nodiscard]] std::string position() const override {
-    ByteWriter out;
-    out.varint(reader_.position().offset);
-    out.varint(reader_.position().index);
-    return out.str();
-  }
-
-  [[nodiscard]] std::vector<ShardLag> lag(Instant now) const override {
-    const std::vector<std::optional<Instant>> arrivals = oldest_unread_arrivals();
-    std::vector<ShardLag> lags;
-    for (uint32_t shard = 0; shard < arrivals.size(); ++shard) {
-      if (!arrivals[shard] && !stream_.shard_map_.shards()[shard].open) continue;
-      lags.push_back({shard, std::max(now - arrivals[shard].value_or(now), Duration::zero())});
-    }
-    return lags;
-  }
-
-  [[nodiscard]] uint64_t unread() const override {
-    const uint64_t read = shown().index;
-    return std::max(stream_.log().end().position.index, read) - read;
-  }
-
- private:
-  [[nodiscard]] LogPosition shown() const {
-    const std::lock_guard lock(mutex_);
-    return shown_;
-  }
-
-  /// By shard. A shard whose next record lies too far ahead to look for gets the time at which the search ended.
-  [[nodiscard]] std::vector<std::optional<Instant>> oldest_unread_arrivals() const {
-    constexpr size_t kMostBytesToSearch = 4 << 20;
-    std::vector<std::optional<Instant>> arrivals(stream_.shard_ends_.size());
-    const LogPosition from = shown();
-    LogReader ahead(stream_.log(), from);
-    Arena arena;
-    std::vector<StreamRecord> records;
-    for (bool sought = true; sought; arena.clear(), records.clear()) {
-      const std::optional<StoredFrame> frame = ahead.next(arena);
-      if (!frame) break;
-      decode_stream_frame(*frame, {}, arena, records);
-      for (const StreamRecord& record : records) {
-        if (record.shard < arrivals.size() && !arrivals[record.shard]) arrivals[record.shard] = record.arrival;
-      }
-      const bool giving_up = ahead.position().offset - from.offset > kMostBytesToSearch;
-      sought = false;
-      for (size_t shard = 0; shard < arrivals.size(); ++shard) {
-        if (arrivals[shard] || stream_.shard_ends_[shard] <= ahead.position().index) continue;
-        if (giving_up) arrivals[shard] = frame->header.time;
-        sought = !giving_up;
-      }
-    }
-    return arrivals;
-  }
-
-  void report(const LogReader::Losses& losses) const {
-    for (const Damage& damage : losses.damage) reporter_->log(LogLevel::Error, "skipping {}", damage.to_string());
-    reporter_->count_dropped("damaged", losses.damaged_records, [&] {
-      return fmt::format("{} records of stream {} are damaged", losses.damaged_records, stream_.name());
-    });
-    reporter_->count_dropped("expired", losses.expired_records, [&] {
-      return fmt::format("{} records of stream {} were removed before they were read; is its retention too short?",
-                         losses.expired_records, stream_.name());
-    });
-  }
-
-  const EmbeddedStream& stream_;
-  LogReader reader_;
-  FieldSelection fields_;
-  Reporter* reporter_;
-  mutable std::mutex mutex_;
-  LogPosition shown_;  // the reader's position, for other threads
-};
-
-void EmbeddedStream::define(std::string name, uint32_t shard_count, Retention retention, const Setup& setup) {
-  name_ = std::move(name);
-  shard_count_ = shard_count;
-  retention_ = retention;
-  clock_ = &setup.clock();
-  reporter_ = &setup.reporter();
-  setup.metrics().add([this](MetricWriter& out) {
-    const auto segments = log_->segments();
-    const uint64_t bytes = segments.empty() ? 0 : segments.back().end - segments.front().start;
-    out.gauge(kRetainedBytes, {{"stream", name_}}, static_cast<double>(bytes));
-  });
+  return names;
 }
+
+void EmbeddedStream::define(Settings settings, const Clock& clock, Reporter& reporter) {
+  settings_ = std::move(settings);
+  clock_ = &clock;
+  reporter_ = &reporter;
+}
+
+std::string EmbeddedStream::key() const { return std::string(kKeyPrefix) + name(); }
 
 void EmbeddedStream::open(Store& store) {
-  log_ = &store.open_log("streams/" + name_, retention_);
-  load_shard_map(store);
-  while (shard_ends_.size() < shard_map_.shards().size()) shard_ends_.emplace_back(log_->end().position.index);
+  // Until its own retention is known, none may be applied.
+  log_ = &store.open_log("streams/" + name(), {Duration::max(), settings_.retention.bytes});
+  load(store);
+  shard_ends_.resize(routing_->shards().size(), log_->end().position.index);
 }
 
-void EmbeddedStream::load_shard_map(Store& store) {
-  const std::string key = "stream/" + name_;
-  created_millis_ = std::max<int64_t>(0, epoch_millis(clock_->now()));
-  if (const std::optional<std::string> saved = store.get(key)) {
-    ByteReader in(*saved);
-    created_millis_ = in.signed_varint();
-    shard_map_.restore(in);
-    const size_t count = shard_map_.open_shards().size();
-    if (count == shard_count_ || store.access() == Store::Access::Snapshot) return;
-    reporter_->log(LogLevel::Info, "closing {} shards, whose records stay, and opening {}", count, shard_count_);
+void EmbeddedStream::load(Store& store) {
+  const Cut now{log_->end().position.index, clock_->now()};
+  const std::optional<std::string> saved = store.get(key());
+  Entry entry = saved ? Entry::decode(*saved, now) : Entry{std::max<int64_t>(0, epoch_millis(now.time))};
+  created_millis_ = entry.created_millis;
+  const bool keeps_retention =
+      saved && (!settings_.is_in_config || entry.origin.configured_retention == settings_.retention.age);
+  log_->set_retention(keeps_retention ? entry.origin.retention : settings_.retention.age);
+
+  const bool may_write = store.access() == Store::Access::Exclusive;
+  const size_t count = entry.map.open_shards().size();
+  const uint32_t wanted = settings_.shards.value_or(1);
+  if (!saved) {
+    entry.map.divide_evenly(wanted, {0, now.time});
+  } else if (may_write && settings_.shards && wanted != entry.origin.configured_shards && wanted != count) {
+    reporter_->log(LogLevel::Info, "resharding from {} to {} shards", count, wanted);
+    entry.map.divide_evenly(wanted, now);
   }
-  shard_map_.divide_evenly(shard_count_);
+  routing_ = committed_ = std::make_shared<const ShardMap>(std::move(entry.map));
+  if (!may_write) return;
+  Transaction transaction;
+  save(*routing_, transaction);
+  store.submit(std::move(transaction));
+}
+
+void EmbeddedStream::save(const ShardMap& map, Transaction& transaction) const {
   ByteWriter out;
   out.signed_varint(created_millis_);
-  shard_map_.save(out);
-  Transaction transaction;
-  transaction.put(key, out.str());
-  store.submit(std::move(transaction));
+  map.save(out);
+  out.varint(settings_.is_in_config ? 1 : 0);
+  out.varint(settings_.shards.value_or(0));
+  out.signed_varint(settings_.retention.age.count());
+  out.signed_varint(log_->retention().count());
+  transaction.put(key(), out.str());
 }
 
 void EmbeddedStream::append(const Batch& batch, const FieldPath* partition_key, Transaction& transaction) {
   constexpr size_t kUsualRecordSize = 320;
-  const size_t count = batch.records.size();
-  const std::vector<uint32_t>& open = shard_map_.open_shards();
-  std::vector<bool> touched(shard_ends_.size());
-  uint64_t turn = spread_.fetch_add(count);
+  const std::shared_ptr<const ShardMap> map = routing();
+  std::vector<bool> touched(map->shards().size());
+  uint64_t turn = spread_.fetch_add(batch.records.size());
   std::string scratch;
-  int64_t previous_nanos = 0;
-
-  Frame frame(count * kUsualRecordSize);
-  ByteWriter& out = frame.payload();
-  out.text(batch.tag);
+  StreamFrameWriter frame(batch.tag, batch.records.size() * kUsualRecordSize);
   for (const Record& record : batch.records) {
     const std::string_view key = key_text(partition_key != nullptr ? partition_key->find(record) : nullptr, scratch);
-    const uint32_t shard =
-        key.empty() || open.size() == 1 ? open[turn++ % open.size()] : shard_map_.shard_for(hash_key_of(key));
+    const uint32_t shard = choose_shard(*map, key, turn);
     touched[shard] = true;
-    out.varint(shard);
-    out.text(key);
-    out.signed_varint(wrapping_add(epoch_nanos(record.time), previous_nanos, -1));
-    previous_nanos = epoch_nanos(record.time);
-    pack(out, record.object());
+    pack(frame.add(shard, key, record.time), record.object());
   }
-  frame.seal(count);
-
-  reporter_->count_in(count);
-  transaction.append(*log_, std::move(frame));
-  transaction.after_commit([this, count, touched = std::move(touched)] {
-    reporter_->count_out(count);
-    const uint64_t end = log_->end().position.index;
-    for (size_t shard = 0; shard < touched.size(); ++shard) {
-      if (touched[shard]) shard_ends_[shard] = end;
-    }
-  });
+  add({std::move(frame).finish(), map, std::move(touched)}, transaction, {});
 }
 
-std::unique_ptr<StreamReader> EmbeddedStream::open_reader(const ReadRequest& request) {
-  if (const Waker* waker = request.waker) log_->on_publish([waker] { waker->wake(); });
-  LogPosition from = request.position ? decode_position(*request.position) : LogReader::seek(*log_, request.start);
-  if (from.offset > log_->end().position.offset) {
-    if (request.reporter != nullptr) {
-      request.reporter->log(LogLevel::Warn, "stream {} ends before the saved position; reading all of it", name_);
-    }
-    from = LogReader::seek(*log_, Instant::min());
+void EmbeddedStream::put(std::span<const Put> records, Transaction& transaction,
+                         std::function<void(uint64_t)> on_stored) {
+  const std::shared_ptr<const ShardMap> map = routing();
+  std::vector<bool> touched(map->shards().size());
+  const Instant now = clock_->now();
+  StreamFrameWriter frame(name(), 0);
+  for (const Put& record : records) {
+    const uint32_t shard = map->shard_for(record.hash);
+    touched[shard] = true;
+    pack(frame.add(shard, record.key, now), Value::text(record.data));
   }
-  return std::make_unique<Reader>(*this, from, request);
+  add({std::move(frame).finish(), map, std::move(touched)}, transaction, std::move(on_stored));
+}
+
+void EmbeddedStream::add(Encoded encoded, Transaction& transaction, std::function<void(uint64_t)> on_stored) {
+  const uint32_t count = encoded.frame.count();
+  const size_t bytes = encoded.frame.size();
+  reporter_->count_in(count);
+  const auto take_turn = [this, count, on_stored = std::move(on_stored),
+                          held = std::make_shared<Encoded>(std::move(encoded))](uint64_t index, Transaction& own) {
+    if (held->map != routing()) encode_again(*held);
+    own.append(*log_, std::move(held->frame));
+    own.after_commit([this, count, on_stored, index] {
+      reporter_->count_out(count);
+      if (on_stored) on_stored(index);
+    });
+    const std::lock_guard lock(mutex_);
+    for (size_t shard = 0; shard < held->touched.size(); ++shard) {
+      if (held->touched[shard]) shard_ends_[shard] = index + count;
+    }
+  };
+  transaction.at_its_turn(*log_, take_turn, bytes);
+}
+
+void EmbeddedStream::encode_again(Encoded& encoded) {
+  Arena arena;
+  std::vector<StreamRecord> records;
+  const std::string_view payload = encoded.frame.payload().view().substr(kFrameHeaderSize);
+  decode_stream_frame({{.count = encoded.frame.count()}, payload}, {}, arena, records);
+
+  encoded.map = routing();
+  encoded.touched.assign(encoded.map->shards().size(), false);
+  uint64_t turn = spread_.fetch_add(records.size());
+  StreamFrameWriter frame(ByteReader(payload).text(), payload.size());
+  for (const StreamRecord& record : records) {
+    const uint32_t shard = choose_shard(*encoded.map, record.partition_key, turn);
+    encoded.touched[shard] = true;
+    frame.add(shard, record.partition_key, record.time).raw(record.packed);
+  }
+  encoded.frame = std::move(frame).finish();
+}
+
+void EmbeddedStream::reshard(const std::function<void(ShardMap&, Cut)>& change, Transaction& transaction) {
+  ShardMap trial = *routing();
+  change(trial, {});
+  const auto take_turn = [this, change](uint64_t index, Transaction& own) {
+    auto map = std::make_shared<ShardMap>(*routing());
+    change(*map, {index, clock_->now()});
+    save(*map, own);
+    own.after_commit([this, map] {
+      const std::lock_guard lock(mutex_);
+      committed_ = map;
+    });
+    const std::lock_guard lock(mutex_);
+    shard_ends_.resize(map->shards().size());
+    routing_ = map;
+  };
+  transaction.at_its_turn(*log_, take_turn, 0);
+}
+
+void EmbeddedStream::set_retention(Duration age, Transaction& transaction) {
+  log_->set_retention(age);
+  save(*routing(), transaction);
+}
+
+void EmbeddedStream::erase(Store& store) {
+  Transaction transaction;
+  transaction.erase(key());
+  store.remove_log(*log_, std::move(transaction));
+}
+
+std::shared_ptr<const ShardMap> EmbeddedStream::routing() const {
+  const std::lock_guard lock(mutex_);
+  return routing_;
+}
+
+std::shared_ptr<const ShardMap> EmbeddedStream::shard_map() const {
+  const std::lock_guard lock(mutex_);
+  return committed_;
+}
+
+std::vector<uint64_t> EmbeddedStream::shard_ends() const {
+  const std::lock_guard lock(mutex_);
+  return shard_ends_;
 }
 
 // Of one width and with no leading zero, so that text order is numeric order. The creation time tells a stream from
@@ -226,9 +233,11 @@ std::string EmbeddedStream::sequence_number(uint32_t shard, uint64_t index) cons
   return fmt::format("1{:013}{:020}{:06}", created_millis_, index, shard);
 }
 
-LogPosition EmbeddedStream::decode_position(std::string_view position) {
-  ByteReader in(position);
-  return {in.varint(), in.varint()};
+std::optional<uint64_t> EmbeddedStream::index_of(std::string_view sequence_number, uint32_t shard) const {
+  const std::optional<int64_t> index =
+      sequence_number.size() == 40 ? parse_integer(sequence_number.substr(14, 20)) : std::nullopt;
+  return index && this->sequence_number(shard, *index) == sequence_number ? std::optional<uint64_t>(*index)
+                                                                          : std::nullopt;
 }
 
 }  // namespace lagline

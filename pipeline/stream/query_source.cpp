@@ -52,7 +52,8 @@ void QuerySource::define(std::unique_ptr<Query> query, const Setup& setup, std::
 
 void QuerySource::start(Emitter& emitter) {
   emitter_ = &emitter;
-  const std::optional<std::string> saved = emitter.store().get(consumer_.key());
+  // In a group, another daemon may have taken over meanwhile what the open windows held.
+  const std::optional<std::string> saved = is_in_a_group() ? std::nullopt : emitter.store().get(consumer_.key());
   const Restored restored = saved ? restore(*saved) : Restored{};
   consumer_.open(saved ? std::optional(restored.position) : std::nullopt, query_->fields(), emitter);
   const std::vector<StepLog::Step> steps = steps_.open(emitter.store(), "steps/" + consumer_.key() + '\0');
@@ -79,10 +80,11 @@ Duration QuerySource::poll() {
 }
 
 void QuerySource::drain() {
-  for (await_checkpoint(); step_unless_halted(); await_checkpoint()) {
+  for (await_checkpoint(); step_unless_halted() || (!halted_ && consumer_.await_more(*emitter_)); await_checkpoint()) {
     if (emitter_->stopping()) return;
     if (time_to_checkpoint(false) <= 0s) checkpoint(usual_saving());
   }
+  if (emitter_->stopping()) return;
   if (halted_) throw Error(why_halted_);
   query_->finish(outbox_);
   checkpoint(Saving::Snapshot);
@@ -92,9 +94,10 @@ void QuerySource::drain() {
 void QuerySource::stop() {
   await_checkpoint();
   // A halted query stopped in the middle of a row, so the next run must start from the last checkpoint.
-  if (halted_) return;
-  checkpoint(Saving::Snapshot);
+  if (!halted_) checkpoint(Saving::Snapshot);
   await_checkpoint();
+  emitter_->sync();
+  consumer_.close();
 }
 
 std::optional<Backlog> QuerySource::backlog(Instant now) const {
@@ -167,10 +170,14 @@ void QuerySource::replay(std::span<const StepLog::Step> steps) {
   }
 }
 
-void QuerySource::add_mark(std::string position) {
+void QuerySource::forget_old_marks() {
   const std::optional<Instant> oldest = query_->oldest_open();
   if (!oldest) marks_.clear();
   while (marks_.size() > 1 && marks_[1].time <= *oldest) marks_.pop_front();
+}
+
+void QuerySource::add_mark(std::string position) {
+  forget_old_marks();
   // Windows start on whole seconds, so the first read of each second is the one worth marking.
   const Instant second = std::chrono::floor<std::chrono::seconds>(now_);
   if (!marks_.empty() && marks_.back().time == second) return;
@@ -194,12 +201,14 @@ Duration QuerySource::time_to_checkpoint(bool caught_up) const {
 
 /// A snapshot is due once the records since the last one weigh as much as it did, so each record pays a fixed share.
 QuerySource::Saving QuerySource::usual_saving() const {
+  if (consumer_.stream().resuming() != Stream::Resuming::Exactly) return Saving::Snapshot;
   const bool is_old = std::chrono::abs(clock_->now() - snapshot_at_) >= kOldestSnapshot;
   return is_old || snapshot_size_ <= kSmallState + steps_.replay_size() ? Saving::Snapshot : Saving::Steps;
 }
 
 void QuerySource::checkpoint(Saving saving) {
-  if (!query_->oldest_open()) marks_.clear();
+  forget_old_marks();
+  finished_position_ = marks_.empty() ? consumer_.position() : marks_.front().position;
   saved_at_ = clock_->now();
   unsaved_ = false;
   Transaction transaction;
@@ -228,6 +237,7 @@ void QuerySource::checkpoint(Saving saving) {
 std::string QuerySource::snapshot() const {
   ByteWriter out;
   out.text(consumer_.position());
+  if (is_in_a_group()) return out.str();
   out.signed_varint(epoch_nanos(now_));
   out.varint(marks_.size());
   for (const Mark& mark : marks_) {
@@ -253,6 +263,11 @@ void QuerySource::hand_on_rows() {
     emitter_->emit_at_once(std::move(rows_in_commit_[i]), std::move(delivered));
   }
   rows_in_commit_.clear();
+  if (is_in_a_group()) {
+    Transaction after_the_rows;
+    consumer_.acknowledge(finished_position_, after_the_rows);
+    emitter_->save(std::move(after_the_rows));
+  }
   emitter_->flush();
 }
 

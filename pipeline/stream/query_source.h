@@ -15,6 +15,9 @@ namespace lagline {
 /// A large state is not saved whole each time, or a row would cost more the longer its window is. Between snapshots a
 /// checkpoint holds only the steps taken, which a restart takes again.
 ///
+/// In a consumer group no state is saved. The group is told of the position before the oldest open window, once the
+/// rows of the earlier ones are delivered, and whoever reads on from there counts each record at least once.
+///
 /// It never waits for the disk, so that a report on a stuck pipeline is not stuck with it. One checkpoint is under way
 /// at a time, and reading pauses once the rows for the next grow large.
 class QuerySource : public Source {
@@ -48,6 +51,8 @@ class QuerySource : public Source {
   bool step();
   [[nodiscard]] bool outbox_is_full() const;
   void take_records(std::string position_before, Outbox& out);
+  [[nodiscard]] bool is_in_a_group() const { return consumer_.stream().resuming() == Stream::Resuming::ByGroup; }
+  void forget_old_marks();
   void add_mark(std::string position);
   [[nodiscard]] Duration time_to_checkpoint(bool caught_up) const;
   [[nodiscard]] Saving usual_saving() const;
@@ -74,6 +79,7 @@ class QuerySource : public Source {
   bool committing_ = false;
   std::atomic<bool> committed_ = false;
   std::deque<Batch> rows_in_commit_;
+  std::string finished_position_;  // as of that checkpoint, no open window holds a record from before it
 
   std::string why_halted_;
   std::atomic<bool> halted_ = false;

@@ -15,6 +15,7 @@ struct Latency final : QuerySource {
 
   void configure(const Setup& setup) {
     options.configure(setup);
+    consumer_.measure_hops();
     const Parameter* id = find_system_parameter(setup.section(), "@id");
     const std::string name = id != nullptr ? id->value : options.tag;
     setup.claim("the monitor name " + name, "give each its own tag or @id");

@@ -1,5 +1,6 @@
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/consumer.h"
+#include "pipeline/stream/opaque.h"
 
 namespace lagline {
 namespace {
@@ -30,31 +31,39 @@ struct StreamSource final : Source {
     Batch batch(tag);
     records_.clear();
     if (!consumer.read(batch.arena(), records_)) return kSleepUntilWoken;
-    for (const StreamRecord& record : records_) batch.add(record.time, record.data);
+    for (const StreamRecord& record : as_objects(records_, objects_, batch.arena()))
+      batch.add(record.time, record.data);
     if (const size_t star = tag.find('*'); star != std::string::npos) batch.tag.replace(star, 1, records_.front().tag);
     emitter_->emit(std::move(batch), progress());
     return kPollAgain;
   }
 
   void drain() override {
-    while (!emitter_->stopping() && poll() == kPollAgain) {
+    while (!emitter_->stopping() && (poll() == kPollAgain || consumer.await_more(*emitter_))) {
     }
+  }
+
+  void stop() override {
+    emitter_->sync();
+    consumer.close();
   }
 
   [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override { return consumer.backlog(now); }
   [[nodiscard]] std::vector<std::string> tags() const override { return {tag}; }
 
  private:
-  [[nodiscard]] Transaction progress() const {
+  [[nodiscard]] Transaction progress() {
     ByteWriter entry;
     entry.text(consumer.position());
     Transaction transaction;
     transaction.put(consumer.key(), entry.str());
+    consumer.acknowledge(consumer.position(), transaction);
     return transaction;
   }
 
   Emitter* emitter_ = nullptr;
   std::vector<StreamRecord> records_;
+  std::vector<StreamRecord> objects_;
 };
 
 const Register<StreamSource> registered{"stream"};

@@ -1,6 +1,5 @@
-#include "pipeline/stream/stream.h"
-
 #include "pipeline/buffer/buffered_output.h"
+#include "pipeline/stream/embedded_stream.h"
 #include "plugins/shared/inject.h"
 
 namespace lagline {
@@ -12,7 +11,9 @@ struct StreamOutput final : OptionallyBufferedOutput {
   std::optional<Inject> inject;
 
   static void describe(Schema<StreamOutput>& s) {
-    s.summary("Appends records to a stream exactly once: at once, or by the rules of a <buffer> if it has one.");
+    s.summary(
+        "Appends records to a stream: at once, or by the rules of a <buffer> if it has one. A Kafka or Kinesis stream "
+        "always has a buffer, which by default is sent at once and tried for ever.");
     s.option("stream", &StreamOutput::stream_name).required().help("The name of the <stream> to append to.");
     s.option("partition_key", &StreamOutput::partition_key)
         .help("Field whose value chooses the shard. Without it, or where a record lacks it, records spread evenly.");
@@ -21,7 +22,11 @@ struct StreamOutput final : OptionallyBufferedOutput {
   }
 
   void configure(const Setup& setup) {
-    stream_ = &setup.stream();
+    embedded_ = dynamic_cast<EmbeddedStream*>(&setup.stream());
+    remote_ = dynamic_cast<RemoteStream*>(&setup.stream());
+    if (remote_ != nullptr) {
+      return configure_buffer(setup, stream_name, {.chunk_limit_size = ByteSize{4 << 20}, .is_a_relay = true});
+    }
     // A chunk is appended in one commit, and so is in memory whole.
     configure_buffer_if_given(setup, stream_name, {.chunk_limit_size = ByteSize{8 << 20}});
   }
@@ -38,11 +43,19 @@ struct StreamOutput final : OptionallyBufferedOutput {
 
   void deliver(Batch& batch, Transaction& transaction) const override {
     if (inject) inject->apply(batch);
-    stream_->append(batch, partition_key ? &*partition_key : nullptr, transaction);
+    embedded_->append(batch, partition_key ? &*partition_key : nullptr, transaction);
+  }
+
+  void send(Chunk& chunk) override {
+    if (remote_ == nullptr) return OptionallyBufferedOutput::send(chunk);
+    remote_->send(chunk, partition_key ? &*partition_key : nullptr, [this](Batch& batch) {
+      if (inject) inject->apply(batch);
+    });
   }
 
  private:
-  Stream* stream_ = nullptr;
+  EmbeddedStream* embedded_ = nullptr;  // one of these two
+  RemoteStream* remote_ = nullptr;
 };
 
 const Register<StreamOutput> registered{"stream"};

@@ -4,20 +4,24 @@
 namespace lagline {
 namespace {
 
+constexpr Metric kRetainedBytes{"lagline_stream_retained_bytes", "Size on disk of an embedded stream."};
+
 struct Embedded final : EmbeddedStream {
+  enum class Quotas { None, Kinesis };
+
   std::string stream_name;
-  int64_t shards = 0;
+  std::optional<int64_t> shards;
   Duration retention;
   std::optional<ByteSize> retention_size;
+  Quotas quotas = Quotas::None;
 
   static void describe(Schema<Embedded>& s) {
     s.summary("A durable, sharded stream under root_dir. It is what a <stream> is without @type.");
     s.argument("name", &Embedded::stream_name).required().help("Up to 128 letters, digits, _, - and dots.");
     s.option("shards", &Embedded::shards)
-        .defaults_to("1")
         .at_least("1")
         .at_most("10000")
-        .help("How many shards divide the partition keys. Changing it closes the shards and opens new ones.");
+        .help("How many shards divide the partition keys; a new stream has 1 by default. Changing it reshards.");
     s.option("retention", &Embedded::retention)
         .defaults_to("24h")
         .at_least("1s")
@@ -25,17 +29,26 @@ struct Embedded final : EmbeddedStream {
     s.option("retention_size", &Embedded::retention_size)
         .at_least("256k")
         .help("Most bytes to keep; the oldest records go first, read or not.");
+    s.option("quotas", &Embedded::quotas)
+        .one_of({"none", "kinesis"})
+        .defaults_to("none")
+        .help("With kinesis, clients of kinesis_api are throttled at Kinesis's rates for each shard.");
   }
 
   void configure(const Setup& setup) {
-    // The name becomes a folder's.
-    const auto allowed = [](char c) { return is_word_char(c) || c == '-' || c == '.'; };
-    if (stream_name.size() > 128 || !std::ranges::all_of(stream_name, allowed) || stream_name == "." ||
-        stream_name == "..") {
+    if (!is_valid_name(stream_name)) {
       fail("a stream's name is up to 128 letters, digits, _, - and dots, unlike \"{}\"", printable(stream_name));
     }
-    define(stream_name, static_cast<uint32_t>(shards), {retention, retention_size ? retention_size->bytes : UINT64_MAX},
-           setup);
+    define({stream_name,
+            shards,
+            {retention, retention_size ? retention_size->bytes : UINT64_MAX},
+            quotas == Quotas::Kinesis},
+           setup.clock(), setup.reporter());
+    setup.metrics().add([this](MetricWriter& out) {
+      const auto segments = log().segments();
+      const uint64_t bytes = segments.empty() ? 0 : segments.back().end - segments.front().start;
+      out.gauge(kRetainedBytes, {{"stream", name()}}, static_cast<double>(bytes));
+    });
   }
 };
 

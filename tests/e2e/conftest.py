@@ -4,7 +4,30 @@ import shutil
 import pytest
 
 from running import Daemon, json_lines
+from services import AWS_ENVIRONMENT, Kafka, Kinesalite
 from watched import Application
+
+
+@pytest.fixture(autouse=True)
+def no_real_aws(monkeypatch):
+    for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_ENDPOINT_URL"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in AWS_ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def kinesalite(root):
+    service = Kinesalite(root)
+    yield service
+    service.close()
+
+
+@pytest.fixture
+def kafka():
+    cluster = Kafka()
+    yield cluster
+    cluster.close()
 
 
 @pytest.fixture
@@ -12,8 +35,8 @@ def start(binary, tmp_path):
     """Starts daemons on the test's lagline.conf, and leaves none behind."""
     started = []
 
-    def launch(*arguments, **options):
-        started.append(Daemon(binary, tmp_path, len(started), arguments, **options))
+    def launch(*arguments, folder=tmp_path, **options):
+        started.append(Daemon(binary, folder, len(started), arguments, **options))
         return started[-1]
     yield launch
     for daemon in started:

@@ -75,7 +75,7 @@ def test_a_consumer_that_is_blocked_and_then_slow(configure, start, application)
     configure(config(more=ARCHIVER))
     application.padding = "x" * 4000
     daemon = start(stdout=subprocess.PIPE)
-    assert "consumer archiver, shardId-" in await_verdict(daemon, "stalled", THIRD)["reason"]
+    assert "consumer archiver (shardId-" in await_verdict(daemon, "stalled", THIRD)["reason"]
 
     def read_at_half_speed():
         os.read(daemon.process.stdout.fileno(), 4096)

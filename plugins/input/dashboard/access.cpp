@@ -1,35 +1,17 @@
 #include "plugins/input/dashboard/access.h"
 
-#include <arpa/inet.h>
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 
+#include "formats/base64.h"
 #include "formats/text.h"
+#include "pipeline/net/address.h"
 
 namespace lagline::dashboard {
 namespace {
 
-bool is_address(const std::string& text) {
-  in6_addr ignored{};
-  return ::inet_pton(AF_INET, text.c_str(), &ignored) == 1 || ::inet_pton(AF_INET6, text.c_str(), &ignored) == 1;
-}
-
-bool is_loopback(const std::string& bind) {
-  return bind == "localhost" || bind == "::1" || (bind.starts_with("127.") && is_address(bind));
-}
-
 std::string_view without_port(std::string_view host) {
   if (host.starts_with('[')) return host.substr(1, host.find(']') - 1);
   return host.substr(0, host.find(':'));
-}
-
-std::string decode_base64(std::string_view text) {
-  std::string bytes(text.size(), '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                   reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  // OpenSSL counts a zero for each padding character.
-  const auto padding = static_cast<int>(text.size() - (text.find_last_not_of('=') + 1));
-  return bytes.substr(0, std::max(0, size - padding));
 }
 
 }  // namespace
@@ -48,7 +30,7 @@ void Access::describe(Schema<Access>& s) {
 void Access::configure(const Setup& setup) const {
   if (password == "") fail_at(setup.where("password"), "password: it cannot be empty");
   if (password && allow_anonymous) fail_at(setup.where("allow_anonymous"), "allow_anonymous does not go with password");
-  if (!password && !allow_anonymous && !is_loopback(bind)) {
+  if (!password && !allow_anonymous && !Address::names_loopback(bind)) {
     fail_at(setup.where("bind"), "other machines could reach {}; set password, or allow_anonymous true",
             printable(bind));
   }
@@ -57,7 +39,7 @@ void Access::configure(const Setup& setup) const {
 bool Access::knows_host(std::string_view host_header) const {
   const std::string host(without_port(host_header));
   const auto is_it = [&](std::string_view name) { return equal_ignoring_case(host, without_port(name)); };
-  return is_address(host) || is_it("localhost") || (!is_address(bind) && is_it(bind)) ||
+  return Address::is_number(host) || is_it("localhost") || (!Address::is_number(bind) && is_it(bind)) ||
          std::ranges::any_of(allowed_hosts, is_it);
 }
 
@@ -65,10 +47,11 @@ bool Access::admits(std::string_view authorization_header) const {
   if (!password) return true;
   constexpr std::string_view kScheme = "Basic ";
   if (!equal_ignoring_case(authorization_header.substr(0, kScheme.size()), kScheme)) return false;
-  const std::string credentials = decode_base64(trim(authorization_header.substr(kScheme.size())));
-  const size_t colon = credentials.find(':');
-  return colon != std::string::npos && credentials.size() - colon - 1 == password->size() &&
-         CRYPTO_memcmp(&credentials[colon + 1], password->data(), password->size()) == 0;
+  const std::optional<std::string> credentials = from_base64(trim(authorization_header.substr(kScheme.size())));
+  if (!credentials) return false;
+  const size_t colon = credentials->find(':');
+  return colon != std::string::npos && credentials->size() - colon - 1 == password->size() &&
+         CRYPTO_memcmp(credentials->data() + colon + 1, password->data(), password->size()) == 0;
 }
 
 }  // namespace lagline::dashboard

@@ -24,7 +24,12 @@ class Listener : public Source, public Protocol {
   template <class Self>
   static void describe_address(Schema<Self>& s, std::string_view default_port) {
     s.from_fluentd();
-    s.template option<std::string>("bind", &Listener::bind_).defaults_to("0.0.0.0").help("Address to listen on.");
+    describe_own_address(s, "0.0.0.0", default_port);
+  }
+
+  template <class Self>
+  static void describe_own_address(Schema<Self>& s, std::string_view default_bind, std::string_view default_port) {
+    s.template option<std::string>("bind", &Listener::bind_).defaults_to(default_bind).help("Address to listen on.");
     s.template option<int64_t>("port", &Listener::port_)
         .defaults_to(default_port)
         .at_least("0")
@@ -57,6 +62,7 @@ class Listener : public Source, public Protocol {
   }
 
   void configure_listener(const Setup& setup, Sockets sockets);
+  [[nodiscard]] const std::string& bind() const { return bind_; }
 
   virtual void receive_datagram(const UdpSocket& /*socket*/, const UdpSocket::Datagram& /*datagram*/) {}
 

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "pipeline/buffer/chunk.h"
+#include "pipeline/kafka/client.h"
+
+namespace lagline::kafka {
+
+struct Outgoing {
+  std::string topic;
+  std::string_view value;
+  std::optional<std::string_view> key;
+  std::optional<int32_t> partition;
+  std::optional<std::string_view> partition_key;  // chooses the partition in place of the key
+  std::optional<Instant> time;                    // else the time of sending
+  std::vector<std::pair<std::string_view, std::string_view>> headers;
+};
+
+/// Sends a chunk's messages, and waits until the cluster has them all. Any thread may use it; they take turns.
+class Producer {
+ public:
+  using Produce = std::function<void(const Outgoing&)>;
+
+  Producer(Properties properties, Reporter& reporter, const Clock& clock)
+      : properties_(std::move(properties)), reporter_(reporter), clock_(clock) {}
+
+  /// `write` calls its argument for each message. Throws as BufferedOutput::send() does.
+  void send(Chunk& chunk, const std::function<void(const Produce&)>& write);
+  void close();
+
+ private:
+  void produce(const Outgoing& message, Chunk& chunk);
+  int32_t partition_for(const std::string& topic, std::string_view key);
+  void await_reports(Chunk& chunk);
+
+  const Properties properties_;
+  Reporter& reporter_;
+  const Clock& clock_;
+
+  std::mutex mutex_;
+  std::optional<Client> client_;
+  // Of the send that is under way.
+  std::chrono::steady_clock::time_point began_;
+  std::map<std::string, int32_t> partition_counts_;
+  uint64_t unreported_ = 0;
+  uint64_t delivered_ = 0;
+  uint64_t refused_ = 0;
+  std::string refusal_;
+  std::string failure_;
+};
+
+}  // namespace lagline::kafka

@@ -1,0 +1,286 @@
+#include "pipeline/kinesis/reader.h"
+
+#include "formats/base64.h"
+#include "formats/text.h"
+#include "formats/time/any_time.h"
+#include "pipeline/os/waker.h"
+
+namespace lagline::kinesis {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMostQueuedBytes = 8 << 20;
+constexpr size_t kBytesPerRead = 128 << 10;
+constexpr Duration kShortestInterval = 200ms;  // a shard takes five calls a second
+constexpr Duration kAfterFault = 1s;
+
+uint32_t number_of(const Value& id) {
+  const std::optional<uint32_t> shard = parse_shard_id(to_text(id));
+  if (!shard) fail("Kinesis names a shard {}", printable(to_text(id)));
+  return *shard;
+}
+
+}  // namespace
+
+Reader::Reader(const Client& client, Settings settings, const ReadRequest& request, const Clock& clock)
+    : client_(client),
+      settings_(std::move(settings)),
+      waker_(request.waker),
+      reporter_(*request.reporter),
+      clock_(clock),
+      start_(std::min(request.start, clock.now())) {
+  if (request.position) {
+    ByteReader in(*request.position);
+    start_ = instant_from_nanos(in.signed_varint());
+    while (!in.at_end()) {
+      const auto shard = static_cast<uint32_t>(in.varint());
+      polls_[shard].place = places_[shard] = {std::string(in.text()), in.varint() != 0};
+    }
+  }
+  thread_ = std::thread([this] { run(); });
+}
+
+std::string Reader::position() const {
+  ByteWriter out;
+  out.signed_varint(epoch_nanos(start_));
+  for (const auto& [shard, place] : places_) {
+    out.varint(shard);
+    out.text(place.has_ended ? "" : place.last);
+    out.varint(place.has_ended ? 1 : 0);
+  }
+  return out.str();
+}
+
+bool Reader::read(Arena& arena, std::vector<StreamRecord>& records) {
+  const size_t before = records.size();
+  const std::lock_guard lock(mutex_);
+  for (size_t bytes = 0; !pages_.empty() && bytes < kBytesPerRead;) {
+    Page& page = pages_.front();
+    Place& place = places_[page.shard];
+    if (page.records.empty()) {
+      place.has_ended = page.ends_shard;
+      pages_.pop_front();
+      continue;
+    }
+    const Fetched& next = page.records.front();
+    records.push_back({.data = Value::text(arena.copy(next.data)),
+                       .time = next.arrival,
+                       .arrival = next.arrival,
+                       .tag = settings_.stream,
+                       .partition_key = arena.copy(next.key),
+                       .shard = page.shard,
+                       .sequence = arena.copy(next.sequence)});
+    place.last = next.sequence;
+    bytes += next.data.size() + sizeof next;
+    queued_bytes_ -= next.data.size() + sizeof next;
+    page.records.pop_front();
+  }
+  changed_.notify_all();
+  return records.size() > before;
+}
+
+bool Reader::await_more(const Cancelled& cancelled) {
+  const Steady::time_point asked_at = Steady::now();
+  const auto was_found_empty = [&](const auto& entry) { return entry.second.empty_at >= asked_at; };
+  for (std::unique_lock lock(mutex_); !cancelled(); changed_.wait_for(lock, 100ms)) {
+    if (!pages_.empty()) return true;
+    if (unfinished_ && std::ranges::all_of(*unfinished_, was_found_empty)) break;
+    if (fault_ && clock_.now() - fault_->since > 5s) fail("cannot read to the end: {}", fault_->why);
+  }
+  return false;
+}
+
+void Reader::close() {
+  std::unique_lock lock(mutex_);
+  closing_ = true;
+  changed_.notify_all();
+  lock.unlock();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Reader::run() {
+  for (Steady::time_point next; !closing_;) {
+    try {
+      if (needs_listing_) list_shards();
+      next = Steady::now() + settings_.poll_interval;
+      for (auto& [shard, poll] : polls_) {
+        if (!is_ready(poll) || closing_) continue;
+        if (poll.due <= Steady::now()) fetch(shard, poll);
+        next = std::min(next, poll.due);
+      }
+    } catch (const Error& error) {
+      note_fault(error);
+      next = Steady::now() + kAfterFault;
+    }
+    std::unique_lock lock(mutex_);
+    changed_.wait_until(lock, next, [this] { return closing_.load(); });
+  }
+}
+
+void Reader::list_shards() {
+  std::map<uint32_t, Poll> listed;
+  std::string token;
+  do {
+    Arena arena;
+    const Value reply = call(
+        "ListShards",
+        {token.empty() ? Field{"StreamName", Value::text(settings_.stream)} : Field{"NextToken", Value::text(token)}},
+        arena);
+    for (const Value& shard : members(reply, "Shards")) {
+      const uint32_t number = number_of(member(shard, "ShardId"));
+      Poll& poll = listed[number] = polls_[number];
+      poll.parents.clear();
+      for (const char* name : {"ParentShardId", "AdjacentParentShardId"}) {
+        if (!member(shard, name).is_null()) poll.parents.push_back(number_of(member(shard, name)));
+      }
+    }
+    token = to_text(member(reply, "NextToken"));
+  } while (!token.empty());
+
+  for (const auto& [shard, poll] : polls_) {
+    if (listed.contains(shard) || poll.place.has_ended) continue;
+    reporter_.count_event("gap", 1,
+                          [&, number = shard] { return shard_id(number) + " expired before it was read to its end"; });
+    hand_over({shard, {}, true}, {}, {});
+  }
+  polls_ = std::move(listed);
+  // While a reshard is under way, a shard may have ended and its children not be listed yet.
+  needs_listing_ = std::ranges::any_of(polls_, [&](const auto& parent) {
+    return parent.second.place.has_ended && std::ranges::none_of(polls_, [&](const auto& child) {
+             return std::ranges::count(child.second.parents, parent.first) > 0;
+           });
+  });
+  const std::lock_guard lock(mutex_);
+  if (!unfinished_) unfinished_.emplace();
+  std::erase_if(*unfinished_, [&](const auto& entry) {
+    return !polls_.contains(entry.first) || polls_[entry.first].place.has_ended;
+  });
+  for (const auto& [shard, poll] : polls_) {
+    if (!poll.place.has_ended) unfinished_->try_emplace(shard);
+  }
+}
+
+bool Reader::is_ready(const Poll& poll) const {
+  return !poll.place.has_ended && std::ranges::all_of(poll.parents, [&](uint32_t parent) {
+    const auto known = polls_.find(parent);
+    return known == polls_.end() || known->second.place.has_ended;
+  });
+}
+
+void Reader::fetch(uint32_t shard, Poll& poll) {
+  const Steady::time_point asked_at = Steady::now();
+  Arena arena;
+  Value reply;
+  try {
+    if (poll.iterator.empty()) poll.iterator = iterator_for(shard, poll.place);
+    reply = call("GetRecords", {{"ShardIterator", Value::text(poll.iterator)}}, arena);
+  } catch (const ServiceError& error) {
+    if (error.is_throttling()) {
+      reporter_.count_event("throttled", 1, [&] { return fmt::format("{}; slowing down", error.what()); });
+      poll.due = Steady::now() + kShortestInterval * (1 << std::min(++poll.throttlings, 5));
+      return;
+    }
+    poll.iterator.clear();
+    if (error.name == "ExpiredIteratorException") return;
+    needs_listing_ = true;
+    throw;
+  }
+
+  Page page{shard, {}, member(reply, "NextShardIterator").is_null()};
+  for (const Value& record : members(reply, "Records")) {
+    std::optional<std::string> data = from_base64(to_text(member(record, "Data")));
+    const Result<Moment> arrival = parse_epoch(to_text(member(record, "ApproximateArrivalTimestamp")), kNanosPerSecond);
+    if (!data || !arrival || !arrival->instant())
+      fail("Kinesis gives a record of {} that is not well formed", shard_id(shard));
+    page.records.push_back({std::move(*data), to_text(member(record, "PartitionKey")),
+                            to_text(member(record, "SequenceNumber")),
+                            std::chrono::round<std::chrono::milliseconds>(*arrival->instant())});
+  }
+  const auto behind =
+      std::chrono::milliseconds(parse_integer(to_text(member(reply, "MillisBehindLatest"))).value_or(0));
+  if (!page.records.empty()) poll.place.last = page.records.back().sequence;
+  poll.place.has_ended = page.ends_shard;
+  needs_listing_ |= page.ends_shard;
+  poll.iterator = to_text(member(reply, "NextShardIterator"));
+  poll.throttlings = 0;
+  poll.due = asked_at + (behind > 0ms ? std::min(kShortestInterval, settings_.poll_interval) : settings_.poll_interval);
+  hand_over(std::move(page), behind, asked_at);
+}
+
+std::string Reader::iterator_for(uint32_t shard, const Place& place) {
+  Arena arena;
+  const std::string id = shard_id(shard);
+  const std::string seconds = fmt::format("{:.3f}", static_cast<double>(epoch_millis(start_)) / 1000);
+  const bool is_from_oldest = place.last.empty() && start_ == Instant::min();
+  const Field from = is_from_oldest       ? Field{}
+                     : place.last.empty() ? Field{"Timestamp", Value::numeral(seconds)}
+                                          : Field{"StartingSequenceNumber", Value::text(place.last)};
+  const char* type = is_from_oldest ? "TRIM_HORIZON" : place.last.empty() ? "AT_TIMESTAMP" : "AFTER_SEQUENCE_NUMBER";
+  const Value reply = call("GetShardIterator",
+                           {{"StreamName", Value::text(settings_.stream)},
+                            {"ShardId", Value::text(id)},
+                            {"ShardIteratorType", Value::text(type)},
+                            from},
+                           arena);
+  return to_text(member(reply, "ShardIterator"));
+}
+
+/// Waits for room, so that a consumer that is blocked leaves its records in the stream.
+void Reader::hand_over(Page page, Duration behind, Steady::time_point asked_at) {
+  std::unique_lock lock(mutex_);
+  fault_.reset();
+  if (unfinished_) {
+    Progress& progress = (*unfinished_)[page.shard];
+    progress.behind = behind;
+    if (page.records.empty() && behind == 0ms && !page.ends_shard) progress.empty_at = asked_at;
+  }
+  for (const Fetched& record : page.records) queued_bytes_ += record.data.size() + sizeof record;
+  if (!page.records.empty() || page.ends_shard) {
+    pages_.push_back(std::move(page));
+    if (waker_ != nullptr) waker_->wake();
+  }
+  changed_.notify_all();
+  changed_.wait(lock, [this] { return closing_ || queued_bytes_ < kMostQueuedBytes; });
+}
+
+void Reader::note_fault(const Error& error) {
+  if (closing_) return;
+  reporter_.count_event("kinesis_error", 1,
+                        [&] { return fmt::format("cannot read {}: {}", settings_.stream, error.what()); });
+  const std::lock_guard lock(mutex_);
+  fault_ = {.since = fault_ ? fault_->since : clock_.now(), .why = fmt::format("it cannot be read ({})", error.what())};
+}
+
+/// A field without a name is left out.
+Value Reader::call(std::string_view operation, std::initializer_list<Field> request, Arena& arena) {
+  std::vector<Field> fields(request);
+  std::erase(fields, Field{});
+  return client_.call(operation, Value::object(fields), arena, [this] { return closing_.load(); });
+}
+
+std::vector<ShardLag> Reader::lag(Instant now) const {
+  std::vector<ShardLag> lags;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [shard, progress] : unfinished_.value_or(std::map<uint32_t, Progress>())) {
+    const auto page = std::ranges::find_if(
+        pages_, [number = shard](const Page& each) { return each.shard == number && !each.records.empty(); });
+    lags.push_back({shard, page != pages_.end() ? std::max(now - page->records.front().arrival, Duration::zero())
+                                                : progress.behind});
+  }
+  return lags;
+}
+
+uint64_t Reader::unread() const {
+  uint64_t count = 0;
+  const std::lock_guard lock(mutex_);
+  for (const Page& page : pages_) count += page.records.size();
+  return count;
+}
+
+std::optional<Backlog> Reader::fault() const {
+  const std::lock_guard lock(mutex_);
+  return fault_;
+}
+
+}  // namespace lagline::kinesis

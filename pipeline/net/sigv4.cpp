@@ -1,0 +1,137 @@
+#include "pipeline/net/sigv4.h"
+
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+
+#include "formats/text.h"
+#include "formats/time/iso8601.h"
+#include "formats/time/ruby_format.h"
+
+namespace lagline::sigv4 {
+namespace {
+
+constexpr std::string_view kAlgorithm = "AWS4-HMAC-SHA256";
+constexpr Duration kLongestSkew = std::chrono::minutes(5);
+
+using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+
+const unsigned char* raw(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
+
+std::string hex_of(const Digest& digest) {
+  std::string hex;
+  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
+  return hex;
+}
+
+std::string hash_of(std::string_view text) {
+  Digest digest{};
+  SHA256(raw(text), text.size(), digest.data());
+  return hex_of(digest);
+}
+
+Digest hmac(std::span<const unsigned char> key, std::string_view text) {
+  Digest digest{};
+  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), raw(text), text.size(), digest.data(), nullptr);
+  return digest;
+}
+
+/// Every value of a header, each with its runs of blanks made one.
+std::string value_of(const Headers& headers, std::string_view name) {
+  std::vector<std::string> values;
+  for (const auto& [each, text] : headers) {
+    if (!equal_ignoring_case(each, name)) continue;
+    std::string& value = values.emplace_back(trim(text));
+    value.erase(std::unique(value.begin(), value.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
+                value.end());
+  }
+  return join(std::vector<std::string_view>(values.begin(), values.end()), ",");
+}
+
+std::string signature_of(const Request& request, std::string_view signed_headers, std::string_view scope,
+                         std::string_view secret_key) {
+  std::string canonical = fmt::format("{}\n{}\n\n", request.method, request.path);
+  for (const std::string_view name : split(signed_headers, ';')) {
+    canonical += fmt::format("{}:{}\n", name, value_of(request.headers, name));
+  }
+  canonical += fmt::format("\n{}\n{}", signed_headers, hash_of(request.body));
+
+  const std::string secret = fmt::format("AWS4{}", secret_key);
+  std::vector<unsigned char> key(secret.begin(), secret.end());
+  for (const std::string_view part : split(scope, '/')) {
+    const Digest next = hmac(key, part);
+    key.assign(next.begin(), next.end());
+  }
+  const std::string date = value_of(request.headers, "x-amz-date");
+  return hex_of(hmac(key, fmt::format("{}\n{}\n{}\n{}", kAlgorithm, date, scope, hash_of(canonical))));
+}
+
+/// What follows `name=` in an Authorization header.
+std::string_view part_of(std::string_view authorization, std::string_view name) {
+  const size_t start = authorization.find(fmt::format("{}=", name));
+  if (start == std::string_view::npos) return {};
+  const std::string_view rest = authorization.substr(start + name.size() + 1);
+  return rest.substr(0, rest.find_first_of(", "));
+}
+
+}  // namespace
+
+Headers sign(const Request& request, const Credentials& credentials, std::string_view region, std::string_view service,
+             Instant now) {
+  const std::string date = Strftime("%Y%m%dT%H%M%SZ").format(Moment::of(now), TimeZone::utc());
+  Headers headers = request.headers;
+  headers.emplace_back("X-Amz-Date", date);
+  if (!credentials.session_token.empty()) headers.emplace_back("X-Amz-Security-Token", credentials.session_token);
+  std::vector<std::string> names;
+  for (const auto& header : headers) names.push_back(ascii_lower(header.first));
+  std::ranges::sort(names);
+  const std::string signed_headers = join(std::vector<std::string_view>(names.begin(), names.end()), ";");
+
+  const std::string scope = fmt::format("{}/{}/{}/aws4_request", date.substr(0, 8), region, service);
+  const std::string signature = signature_of({request.method, request.path, headers, request.body}, signed_headers,
+                                             scope, credentials.secret_key);
+  headers.emplace_back("Authorization", fmt::format("{} Credential={}/{}, SignedHeaders={}, Signature={}", kAlgorithm,
+                                                    credentials.access_key, scope, signed_headers, signature));
+  return headers;
+}
+
+std::optional<Fault> verify(const Request& request, std::span<const Credentials> known, std::string_view service,
+                            Instant now) {
+  const std::string authorization = value_of(request.headers, "authorization");
+  if (authorization.empty()) return Fault{"MissingAuthenticationTokenException", "The request is not signed."};
+  const std::string_view credential = part_of(authorization, "Credential");
+  const std::string_view signed_headers = part_of(authorization, "SignedHeaders");
+  const std::vector<std::string_view> scope = split(credential, '/');
+  const std::vector<std::string_view> names = split(signed_headers, ';');
+  const std::string date = value_of(request.headers, "x-amz-date");
+  const Result<Moment> signed_at = parse_iso8601(date, TimeZone::utc());
+  // Unless the target is signed, a captured read could be sent again as a deletion.
+  const auto is_signed = [&](std::string_view name) { return std::ranges::find(names, name) != names.end(); };
+  if (!authorization.starts_with(kAlgorithm) || scope.size() != 5 || !signed_at || !signed_at->instant() ||
+      !is_signed("host") || !is_signed("x-amz-target")) {
+    return Fault{"IncompleteSignatureException",
+                 "Sign Host and X-Amz-Target with Signature Version 4, and send X-Amz-Date."};
+  }
+
+  const auto credentials = std::ranges::find(known, scope[0], &Credentials::access_key);
+  if (credentials == known.end()) return Fault{"UnrecognizedClientException", "The access key is not known."};
+  if (*signed_at->instant() < now - kLongestSkew || *signed_at->instant() > now + kLongestSkew) {
+    return Fault{"InvalidSignatureException",
+                 fmt::format("Signature expired: {} is over 5 minutes from {}.", date, to_iso8601(now))};
+  }
+  const std::string right_scope = fmt::format("{}/{}/{}/aws4_request", date.substr(0, 8), scope[2], service);
+  const std::string right = signature_of(request, signed_headers, right_scope, credentials->secret_key);
+  const std::string_view given = part_of(authorization, "Signature");
+  if (given.size() == right.size() && CRYPTO_memcmp(given.data(), right.data(), right.size()) == 0) return std::nullopt;
+  return Fault{"InvalidSignatureException", "The signature does not match. Check the secret key."};
+}
+
+std::string region_in(std::string_view authorization) {
+  const std::vector<std::string_view> scope = split(part_of(authorization, "Credential"), '/');
+  return scope.size() == 5 ? std::string(scope[2]) : "";
+}
+
+}  // namespace lagline::sigv4

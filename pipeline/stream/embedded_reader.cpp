@@ -1,0 +1,123 @@
+// How a consumer reads an embedded stream.
+
+#include <algorithm>
+
+#include "pipeline/os/waker.h"
+#include "pipeline/stream/embedded_stream.h"
+
+namespace lagline {
+namespace {
+
+class Reader final : public StreamReader {
+ public:
+  Reader(const EmbeddedStream& stream, LogPosition from, const ReadRequest& request)
+      : stream_(stream),
+        reader_(stream.log(), from),
+        fields_(request.fields),
+        reporter_(request.reporter),
+        shown_(from) {}
+
+  bool read(Arena& arena, std::vector<StreamRecord>& records) override {
+    const std::optional<StoredFrame> frame = reader_.next(arena);
+    if (frame) decode_stream_frame(*frame, fields_, arena, records);
+    if (reporter_ != nullptr) report(reader_.take_losses());
+    const std::lock_guard lock(mutex_);
+    shown_ = reader_.position();
+    return frame.has_value();
+  }
+
+  [[nodiscard]] std::string position() const override {
+    ByteWriter out;
+    out.varint(reader_.position().offset);
+    out.varint(reader_.position().index);
+    return out.str();
+  }
+
+  [[nodiscard]] std::vector<ShardLag> lag(Instant now) const override {
+    const std::vector<std::optional<Instant>> arrivals = oldest_unread_arrivals();
+    const std::shared_ptr<const ShardMap> map = stream_.shard_map();
+    std::vector<ShardLag> lags;
+    for (uint32_t shard = 0; shard < std::min(arrivals.size(), map->shards().size()); ++shard) {
+      if (!arrivals[shard] && map->shards()[shard].closed) continue;
+      lags.push_back({shard, std::max(now - arrivals[shard].value_or(now), Duration::zero())});
+    }
+    return lags;
+  }
+
+  [[nodiscard]] uint64_t unread() const override {
+    const uint64_t read = shown().index;
+    return std::max(stream_.log().end().position.index, read) - read;
+  }
+
+ private:
+  [[nodiscard]] LogPosition shown() const {
+    const std::lock_guard lock(mutex_);
+    return shown_;
+  }
+
+  /// By shard. A shard whose next record lies too far ahead to look for gets the time at which the search ended.
+  [[nodiscard]] std::vector<std::optional<Instant>> oldest_unread_arrivals() const {
+    constexpr size_t kMostBytesToSearch = 4 << 20;
+    const std::vector<uint64_t> ends = stream_.shard_ends();
+    std::vector<std::optional<Instant>> arrivals(ends.size());
+    const LogPosition from = shown();
+    LogReader ahead(stream_.log(), from);
+    Arena arena;
+    std::vector<StreamRecord> records;
+    for (bool sought = true; sought; arena.clear(), records.clear()) {
+      const std::optional<StoredFrame> frame = ahead.next(arena);
+      if (!frame) break;
+      decode_stream_frame(*frame, {}, arena, records);
+      for (const StreamRecord& record : records) {
+        if (record.shard < arrivals.size() && !arrivals[record.shard]) arrivals[record.shard] = record.arrival;
+      }
+      const bool giving_up = ahead.position().offset - from.offset > kMostBytesToSearch;
+      sought = false;
+      for (size_t shard = 0; shard < arrivals.size(); ++shard) {
+        if (arrivals[shard] || ends[shard] <= ahead.position().index) continue;
+        if (giving_up) arrivals[shard] = frame->header.time;
+        sought = !giving_up;
+      }
+    }
+    return arrivals;
+  }
+
+  void report(const LogReader::Losses& losses) const {
+    for (const Damage& damage : losses.damage) reporter_->log(LogLevel::Error, "skipping {}", damage.to_string());
+    reporter_->count_dropped("damaged", losses.damaged_records, [&] {
+      return fmt::format("{} records of stream {} are damaged", losses.damaged_records, stream_.name());
+    });
+    reporter_->count_dropped("expired", losses.expired_records, [&] {
+      return fmt::format("{} records of stream {} were removed before they were read; is its retention too short?",
+                         losses.expired_records, stream_.name());
+    });
+  }
+
+  const EmbeddedStream& stream_;
+  LogReader reader_;
+  FieldSelection fields_;
+  Reporter* reporter_;
+  mutable std::mutex mutex_;
+  LogPosition shown_;  // the reader's position, for other threads
+};
+
+}  // namespace
+
+std::unique_ptr<StreamReader> EmbeddedStream::open_reader(const ReadRequest& request) {
+  if (const Waker* waker = request.waker) log_->on_publish([waker] { waker->wake(); });
+  LogPosition from = request.position ? decode_position(*request.position) : LogReader::seek(*log_, request.start);
+  if (from.offset > log_->end().position.offset) {
+    if (request.reporter != nullptr) {
+      request.reporter->log(LogLevel::Warn, "stream {} ends before the saved position; reading all of it", name());
+    }
+    from = LogReader::seek(*log_, Instant::min());
+  }
+  return std::make_unique<Reader>(*this, from, request);
+}
+
+LogPosition EmbeddedStream::decode_position(std::string_view position) {
+  ByteReader in(position);
+  return {in.varint(), in.varint()};
+}
+
+}  // namespace lagline

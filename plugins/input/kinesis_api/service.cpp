@@ -1,0 +1,74 @@
+#include "plugins/input/kinesis_api/service.h"
+
+#include "formats/text.h"
+
+namespace lagline::kinesis_api {
+
+void Service::perform(std::string_view operation, const Call& call) {
+  static const std::map<std::string_view, void (Service::*)(const Call&)> operations{
+      {"CreateStream", &Service::create_stream},
+      {"DeleteStream", &Service::delete_stream},
+      {"SplitShard", &Service::split_shard},
+      {"MergeShards", &Service::merge_shards},
+      {"UpdateShardCount", &Service::update_shard_count},
+      {"IncreaseStreamRetentionPeriod", &Service::increase_retention},
+      {"DecreaseStreamRetentionPeriod", &Service::decrease_retention},
+      {"ListStreams", &Service::list_streams},
+      {"DescribeStream", &Service::describe_stream},
+      {"DescribeStreamSummary", &Service::describe_stream_summary},
+      {"ListShards", &Service::list_shards},
+      {"PutRecord", &Service::put_record},
+      {"PutRecords", &Service::put_records},
+      {"GetShardIterator", &Service::get_shard_iterator},
+      {"GetRecords", &Service::get_records},
+  };
+  if (const auto found = operations.find(operation); found != operations.end()) return (this->*found->second)(call);
+  const bool is_fan_out = operation.ends_with("Consumer") || operation == "SubscribeToShard";
+  refuse("UnknownOperationException", "lagline has no operation {}.{}", printable(operation, 64),
+         is_fan_out ? " Have the client poll, as with KCL's PollingConfig." : "");
+}
+
+std::string_view Service::stream_name_in(const Members& request) {
+  constexpr std::string_view kBeforeName = ":stream/";
+  std::optional<std::string_view> name = request.text("StreamName", 128);
+  if (const std::optional<std::string_view> arn = request.text("StreamARN", 2048)) {
+    const size_t start = arn->find(kBeforeName);
+    if (!arn->starts_with("arn:") || start == std::string_view::npos) refuse(kValidation, "StreamARN names no stream.");
+    const std::string_view named = arn->substr(start + kBeforeName.size());
+    if (name && *name != named) refuse(kInvalidArgument, "StreamName and StreamARN name different streams.");
+    name = named;
+  }
+  if (!name) refuse(kValidation, "StreamName or StreamARN is required.");
+  if (!EmbeddedStream::is_valid_name(*name)) refuse(kValidation, "A stream's name is letters, digits, _, . and -.");
+  return *name;
+}
+
+EmbeddedStream& Service::stream_named(std::string_view name) const {
+  const auto found = catalog_.streams().find(name);
+  if (found == catalog_.streams().end()) refuse(kNotFound, "Stream {} not found.", name);
+  return *found->second;
+}
+
+uint32_t Service::shard_in(const Members& request, std::string_view member, const EmbeddedStream& stream) {
+  const std::string_view id = request.required(member, &Members::text, 128);
+  const std::optional<uint32_t> shard = parse_shard_id(id);
+  if (shard && *shard < stream.shard_map()->shards().size()) return *shard;
+  refuse(kNotFound, "Shard {} in stream {} not found.", printable(id), stream.name());
+}
+
+std::string Service::arn_of(const EmbeddedStream& stream, const Call& call) {
+  return fmt::format("arn:aws:kinesis:{}:000000000000:stream/{}", call.region, stream.name());
+}
+
+ShardQuota* Service::quota_of(const EmbeddedStream& stream, uint32_t shard) {
+  return stream.settings().has_quotas ? &quotas_[stream.name()][shard] : nullptr;
+}
+
+Value range_of(const Shard& shard, Arena& arena) {
+  Record range(arena, {});
+  range.set_text("StartingHashKey", to_decimal(shard.first));
+  range.set_text("EndingHashKey", to_decimal(shard.last));
+  return range.object();
+}
+
+}  // namespace lagline::kinesis_api

@@ -1,0 +1,85 @@
+#include "formats/json.h"
+#include "formats/text.h"
+#include "pipeline/kafka/group_reader.h"
+#include "pipeline/kafka/producer.h"
+#include "plugins/shared/embedded_only.h"
+
+namespace lagline {
+namespace {
+
+// A message's value is the record alone, so that any consumer can read it. These carry the rest.
+constexpr std::string_view kTagHeader = "lagline.tag";
+constexpr std::string_view kTimeHeader = "lagline.time";
+
+struct Kafka final : RemoteStream {
+  std::string stream_name;
+  std::string topic;
+  kafka::Cluster cluster;
+  EmbeddedOnly embedded_only;
+
+  static void describe(Schema<Kafka>& s) {
+    s.summary("A Kafka topic as a stream, which several daemons can share. See scaling-out.md.");
+    s.argument("name", &Kafka::stream_name).required().help("The stream's name in this config.");
+    s.option("topic", &Kafka::topic).help("The topic, if it is not named as the stream is.");
+    s.include(&Kafka::cluster);
+    s.include(&Kafka::embedded_only);
+  }
+
+  void configure(const Setup& setup) {
+    if (topic.empty()) topic = stream_name;
+    // Keys go where Java's producers would put them.
+    cluster.configure(setup, {{"enable.idempotence", "true"}, {"partitioner", "murmur2_random"}});
+    clock_ = &setup.clock();
+    reporter_ = &setup.reporter();
+    producer_.emplace(cluster.properties(), *reporter_, *clock_);
+    EmbeddedOnly::configure(setup);
+  }
+
+  [[nodiscard]] const std::string& name() const override { return stream_name; }
+  [[nodiscard]] std::string identity() const override { return "kafka:" + topic; }
+  [[nodiscard]] Resuming resuming() const override { return Resuming::ByGroup; }
+
+  [[nodiscard]] std::unique_ptr<StreamReader> open_reader(const ReadRequest& request) override {
+    const auto amend = [](StreamRecord& record, std::span<const kafka::GroupReader::Header> headers, Arena&) {
+      for (const auto& [header, value] : headers) {
+        if (header == kTagHeader) record.tag = value;
+        if (const auto nanos = header == kTimeHeader ? parse_integer(value) : std::nullopt)
+          record.time = instant_from_nanos(*nanos);
+      }
+    };
+    return std::make_unique<kafka::GroupReader>(cluster.properties(), std::vector{topic}, request, *clock_, amend);
+  }
+
+  void send(Chunk& chunk, const FieldPath* partition_key, const std::function<void(Batch&)>& prepare) override {
+    producer_->send(chunk, [&](const kafka::Producer::Produce& produce) {
+      kafka::Outgoing message{topic};
+      std::string json;
+      chunk.for_each_batch([&](Batch& batch) {
+        prepare(batch);
+        for (const Record& record : batch.records) {
+          const Value* value = partition_key != nullptr ? partition_key->find(record) : nullptr;
+          const std::string key = value != nullptr ? to_text(*value) : "";
+          const std::string time = std::to_string(epoch_nanos(record.time));
+          json.clear();
+          append_json(json, record.object());
+          message.value = json;
+          message.key = key.empty() ? std::nullopt : std::optional<std::string_view>(key);
+          message.headers = {{kTagHeader, batch.tag}, {kTimeHeader, time}};
+          produce(message);
+        }
+      });
+    });
+    reporter_->count_in(chunk.record_count());
+    reporter_->count_out(chunk.record_count());
+  }
+
+ private:
+  const Clock* clock_ = nullptr;
+  Reporter* reporter_ = nullptr;
+  std::optional<kafka::Producer> producer_;
+};
+
+const Register<Kafka> registered{"kafka"};
+
+}  // namespace
+}  // namespace lagline

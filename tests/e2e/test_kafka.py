@@ -1,0 +1,117 @@
+"""Kafka: beside kcat, through fluentd's plugins, and shared between daemons that fail."""
+import json
+import threading
+import time
+
+from main_job import append, line
+from running import json_lines
+
+ONCE = ("-c", "lagline.conf", "--once")
+TAIL = "<source>\n@type tail\npath app.log\nread_from_head true\ntag app\nformat json\n</source>\n"
+PRINT = "<match **>\n@type stdout\nformat json\ninclude_tag_key true\n</match>\n"
+WRITE = TAIL + "<match app>\n@type stream\nstream logs\npartition_key user_id\n</match>\n"
+
+
+def stream(kafka):
+    return f"<stream logs>\n@type kafka\n{kafka.options()}\n</stream>\n"
+
+
+def test_kcat_reads_what_lagline_produced_and_the_reverse(kafka, configure, lagline, tmp_path):
+    kafka.topic("logs")
+    kafka.kcat("-P", "-t", "logs", "-K", "|", "-X", "partitioner=murmur2_random", stdin='u5|{"from":"kcat"}\nu5|plain\n')
+    configure(stream(kafka) + "<source>\n@type stream\nstream logs\ntag read.*\n</source>\n" + WRITE + PRINT)
+    append(tmp_path / "app.log", [5])
+    written = json.loads((tmp_path / "app.log").read_text())
+    assert json_lines(lagline(*ONCE).stdout) == [
+        {"from": "kcat", "tag": "read.logs"}, {"message": "plain", "tag": "read.logs"}, {**written, "tag": "read.app"}]
+    messages = json_lines(kafka.kcat("-C", "-t", "logs", "-e", "-J"))
+    assert len({message["partition"] for message in messages}) == 1
+    assert (messages[-1]["key"], json.loads(messages[-1]["payload"])) == ("u5", written)
+
+
+def test_fluentds_kafka_plugins(kafka, configure, lagline, tmp_path):
+    for topic in ("usual", "special"):
+        kafka.topic(topic)
+    configure(TAIL + f"""
+        <match app>
+          @type kafka2
+          {kafka.options()}
+          default_topic usual
+          exclude_topic_key true
+          exclude_message_key true
+          headers_from_record {{"trace":"$.span.id"}}
+          use_event_time true
+          max_send_limit_bytes 2000
+          <format>
+            @type json
+          </format>
+        </match>""")
+    records = [{"n": 0, "message_key": "k", "partition": 4, "time": 1700000000.25, "span": {"id": 9}},
+               {"n": 1, "topic": "special", "partition_key": "p"}, {"n": 2, "topic": "special", "big": "x" * 3000}]
+    (tmp_path / "app.log").write_text("".join(json.dumps(record) + "\n" for record in records))
+    assert "Kafka refuses 1 records" in lagline(*ONCE).stderr
+    assert '"n":2' in next((tmp_path / "data" / "backup").rglob("*.jsonl")).read_text()
+    assert kafka.kcat("-C", "-t", "usual", "-e", "-f", "%k %p %T %h %s") == (
+        'k 4 1700000000250 trace=9 {"n":0,"partition":4,"span":{"id":9}}')
+    kafka.kcat("-P", "-t", "special", "-K", "|", stdin="p|not JSON\n")
+    assert len(set(kafka.kcat("-C", "-t", "special", "-e", "-f", "%p\n").split())) == 1
+
+    configure(f"<source>\n@type kafka_group\n{kafka.options()}\nconsumer_group g\ntopics usual, /^spec/\nadd_prefix k\n"
+              f"add_headers true\n</source>\n{PRINT}<label @ERROR>\n{PRINT}</label>")
+    rows = json_lines(lagline(*ONCE).stdout)
+    assert sorted((row["tag"], str(row.get("n")), row.get("trace"), row.get("unmatched_line")) for row in rows) == [
+        ("k.special", "1", None, None), ("k.special", "None", None, "not JSON"), ("k.usual", "0", "9", None)]
+    assert lagline(*ONCE).stdout == ""
+
+
+def test_two_daemons_share_a_topic_while_one_is_killed_and_a_broker_fails(kafka, start, tmp_path):
+    kafka.topic("logs")
+    kafka.mock("coordinator_set", b"group", b"count", 1)
+    kafka.mock("coordinator_set", b"group", b"report", 1)
+    readers = ("<source>\n@type stream_sql\n@id count\nstream logs\nfiles ../q.sql\n</source>\n"
+               "<source>\n@type latency\n@id report\nstream logs\nwindow 1s\nthreshold 2s\n<stamp event>\nkey ts\n</stamp>\n</source>\n")
+    (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER); CREATE PUMP P AS INSERT INTO O ("n", "times") '
+                                    'SELECT STREAM "n", COUNT(*) FROM S GROUP BY "n", STEP(ROWTIME BY INTERVAL \'2\' SECOND);')
+    daemons = {}
+    for name, job in (("one", readers + PRINT), ("two", readers + PRINT), ("writer", WRITE)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "lagline.conf").write_text(f"<system>\nroot_dir data\n</system>\n{stream(kafka)}{job}")
+        daemons[name] = start(folder=tmp_path / name)
+    one, two = daemons["one"], daemons["two"]
+    written, done = [], threading.Event()
+
+    def write():
+        while not done.wait(0.005):
+            with (tmp_path / "writer" / "app.log").open("a") as log:
+                log.write(line(len(written)))
+            written.append(1)
+
+    def counted(daemon):
+        return [row["n"] for row in daemon.rows() if "times" in row]
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        one.until(lambda: counted(one) and counted(two))
+        one.kill()
+        two.until(lambda: two.log().count("was assigned 6 partitions") >= 2 and two.rows()[-1].get("status") == "ok")
+        before = len(two.rows())
+        kafka.mock("broker_set_down", 2)
+        time.sleep(4)
+        kafka.mock("broker_set_up", 2)
+        two.until(lambda: any(row.get("status") in ("late", "stalled") for row in two.rows()[before:]))
+    finally:
+        done.set()
+        writer.join()
+    two.until(lambda: set(counted(one) + counted(two)) == set(range(len(written))))
+    assert "message.timestamp.type=LogAppendTime" in two.log()
+    two.stop()
+
+
+def test_the_two_stage_example_adds_up(kafka, root, lagline, tmp_path):
+    for topic in ("logs", "partial_counts"):
+        kafka.topic(topic)
+    kafka.kcat("-P", "-t", "logs", stdin="".join(line(n, status=200 + 300 * (n % 4 == 0)) for n in range(100)))
+    environment = {"KAFKA_BROKERS": kafka.brokers, "XDG_STATE_HOME": str(tmp_path), "STATE_DIRECTORY": ""}
+    lagline("-c", root / "conf/scale-out/worker.conf", "--once", env=environment)
+    rows = json_lines(lagline("-c", root / "conf/scale-out/total.conf", "--once", env=environment).stdout)
+    assert [sum(row[column] for row in rows) for column in ("requests", "errors")] == [100, 25]
