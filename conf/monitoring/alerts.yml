@@ -34,6 +34,14 @@ groups:
           summary: "A {{ $labels.cause }} is wrong in {{ $labels.hop }} on {{ $labels.instance }}"
           description: "The delays of {{ $value }} group(s) cannot be trusted until it is set right."
 
+      - alert: LaglineStampAbsent
+        expr: lagline_window_stamp_absent
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "No record on {{ $labels.instance }} has the stamp {{ $labels.stamp }}"
+          description: "Its hops are not judged. The daemon's log shows what is in the stamp's field."
+
       # What no latency source sees: a failing disk, or a failing output that is on no stream's path.
       - alert: LaglineUnhealthy
         expr: lagline_health_problems > 0 unless on (job, instance) lagline_window_blame{status="stalled"}

@@ -40,6 +40,10 @@ void append_monitor(std::string& out, const Value& monitor) {
                   text(monitor, "status"), blame.empty() ? "" : " in " + blame, is_catching_up ? ", catching up" : "");
   const std::span<const Value> groups = list(monitor, "groups");
   if (groups.empty() || text(monitor, "status") == name_of(Status::Idle)) out += "  " + text(monitor, "reason") + '\n';
+  for (const Value& stamp : list(monitor, "absent_stamps")) {
+    out += fmt::format("  No record has the stamp {}, so its hops are not judged; the daemon's log says why.\n",
+                       printable(to_text(stamp)));
+  }
 
   Batch worst("");
   for (const Value& group : groups.first(std::min(groups.size(), kMostRows))) worst.add({}, group);
@@ -61,7 +65,8 @@ void append_waiting(std::string& out, std::span<const Value> waits) {
     if (number(wait, "age_ms") < 1000) continue;
     const int64_t records = number(wait, "records");
     rows.push_back({text(wait, "place"), describe_millis(number(wait, "age_ms")),
-                    records > 0 ? fmt::format("{} records", records) : describe_size(number(wait, "bytes"))});
+                    records > 0 ? fmt::format("{} record{}", records, records == 1 ? "" : "s")
+                                : describe_size(number(wait, "bytes"))});
   }
   if (rows.size() > 1) append_table(out += '\n', rows, "lrr");
 }
@@ -82,7 +87,8 @@ std::string screen_of(const Value& status) {
 bool needs_attention(const Value& status) {
   return !list(status, "problems").empty() || std::ranges::any_of(list(status, "monitors"), [](const Value& monitor) {
     const std::string verdict = text(monitor, "status");
-    return verdict != name_of(Status::Ok) && verdict != name_of(Status::Idle);
+    return (verdict != name_of(Status::Ok) && verdict != name_of(Status::Idle)) ||
+           !list(monitor, "absent_stamps").empty();
   });
 }
 

@@ -32,4 +32,12 @@ void RushLog::add(Rush rush) {
   if (rushes_.size() > kMostRushes) rushes_.erase(std::ranges::min_element(rushes_, {}, worth));
 }
 
+void RushLog::add_or_extend(Rush rush) {
+  if (rushes_.empty() || rush.start - rushes_.back().end > rush.held / 4) return add(std::move(rush));
+  Rush& last = rushes_.back();
+  last.end = rush.end;
+  last.held += rush.held - rush.longest_hold;
+  last.add_hold(rush.longest_hold, rush.held_by);
+}
+
 }  // namespace lagline

@@ -24,6 +24,8 @@ struct Rush {
 class RushLog {
  public:
   void add(Rush rush);
+  /// Like add(), but after a pause that is short beside its wait, it counts as more of the last one.
+  void add_or_extend(Rush rush);
   [[nodiscard]] const std::vector<Rush>& all() const { return rushes_; }
 
  private:

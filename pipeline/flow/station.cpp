@@ -26,6 +26,7 @@ void Station::rest() {
 
 void Station::complete_round() {
   const std::lock_guard lock(mutex_);
+  sees_its_backlog_ = true;
   end_rush(now());
   rush_ = std::exchange(round_, std::nullopt);
 }
@@ -34,7 +35,12 @@ void Station::end_rush(Instant now) {
   caught_up_ = caught_up_.value_or(now);
   if (!rush_) return;
   rush_->end = now;
-  past_rushes_.add(*std::exchange(rush_, std::nullopt));
+  log(*std::exchange(rush_, std::nullopt), past_rushes_);
+}
+
+void Station::log(Rush rush, RushLog& rushes) const {
+  if (sees_its_backlog_) return rushes.add(std::move(rush));
+  rushes.add_or_extend(std::move(rush));
 }
 
 void Station::leaving(uint64_t records, Instant since) {
@@ -73,12 +79,13 @@ std::optional<Backlog> Station::in_transit() const {
 
 std::vector<Rush> Station::rushes() const {
   const std::lock_guard lock(mutex_);
-  std::vector<Rush> all = past_rushes_.all();
-  if (!rush_ && !hold_) return all;
-  Rush& present = all.emplace_back(rush_ ? *rush_ : Rush{.start = hold_->since});
+  if (!rush_ && !hold_) return past_rushes_.all();
+  Rush present = rush_ ? *rush_ : Rush{.start = hold_->since};
   present.end = now();
   if (hold_) present.add_hold(present.end - hold_->since, hold_->output);
-  return all;
+  RushLog so_far = past_rushes_;
+  log(std::move(present), so_far);
+  return so_far.all();
 }
 
 std::optional<Instant> Station::caught_up() const {

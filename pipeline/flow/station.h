@@ -78,6 +78,7 @@ class Station {
   };
 
   void end_rush(Instant now);
+  void log(Rush rush, RushLog& rushes) const;
 
   const Clock& clock_;
   mutable std::mutex mutex_;
@@ -90,6 +91,8 @@ class Station {
   std::optional<Rush> round_;  // its part since the last round was completed
   RushLog past_rushes_;
   std::optional<Instant> caught_up_;
+  // A source that cannot complete a round has senders, which may hold more back while they wait for its answer.
+  bool sees_its_backlog_ = role != Role::Intake;
 };
 
 }  // namespace lagline

@@ -61,7 +61,7 @@ std::optional<Diagnosis> Circumstances::stall() const {
   if (stuck == nullptr) return std::nullopt;
   return Diagnosis{Status::Stalled, hop_of(*stuck),
                    stuck->kind == Wait::Kind::Unread ? Cause::Unknown : Cause::BackPressure,
-                   fmt::format("{} and nothing is moving{}.", stuck->describe(now_), because(*stuck)), waiting(*stuck)};
+                   fmt::format("{} and none has left it{}.", stuck->describe(now_), because(*stuck)), waiting(*stuck)};
 }
 
 Diagnosis Circumstances::refine(Diagnosis diagnosis, const WindowTally& tally,
@@ -117,6 +117,11 @@ void Circumstances::explain_lateness(Diagnosis& diagnosis, const WindowTally& ta
   const bool is_query_hop = evidence.stretch.from == from_.path.stream();
   const std::vector<Source>& sources = is_query_hop ? monitor_ : writers_;
 
+  const auto explains_hop = [&](const Wait& wait) {
+    return is_upstream(*wait.station) && wait.station->role == Role::Intake && wait.kind == Wait::Kind::Unread &&
+           !wait.why.empty() && hop_of(wait) == diagnosis.blame;
+  };
+
   // A record gets its stream stamp as its commit begins, so a slow one shows on both sides of that stamp.
   const auto commit =
       std::ranges::find_if(slow_commits_, [&](const Rush& each) { return each.explains(entered, left); });
@@ -133,13 +138,19 @@ void Circumstances::explain_lateness(Diagnosis& diagnosis, const WindowTally& ta
                                    describe_lateness(tally), describe_holder(holdup->rush.held_by),
                                    printable(holdup->station->reporter.id()), describe_duration(holdup->rush.held),
                                    symptom == diagnosis.blame ? "" : fmt::format(", which made {} look slow", symptom));
-  } else if (diagnosis.cause == Cause::Zone) {
-    return;
   } else if (was_catching_up(sources, entered, left)) {
     diagnosis.cause = Cause::CatchingUp;
     diagnosis.reason = fmt::format("{}, because lagline is catching up on what was there before it started at {}{}.",
                                    describe_lateness(tally), to_iso8601(from_.roster.started),
                                    waits_.empty() ? "" : "; " + waits_.front().describe(now_));
+  } else if (diagnosis.cause == Cause::Zone) {
+    if (!is_query_hop) return;
+    // Both ends of this hop are instants of lagline's own, which no zone can shift.
+    diagnosis.cause = Cause::Unknown;
+    diagnosis.reason = fmt::format("{}, with {} on average in {}.", describe_lateness(tally),
+                                   describe_millis(evidence.mean_ms()), diagnosis.blame);
+  } else if (const auto wait = std::ranges::find_if(waits_, explains_hop); wait != waits_.end()) {
+    diagnosis.reason = fmt::format("{}; {}{}.", describe_lateness(tally), wait->describe(now_), because(*wait));
   } else if (buffer_ != nullptr && evidence.stretch.to == from_.path.stream()) {
     diagnosis.reason =
         fmt::format("{}, with {} on average in {}, where they pass through the buffer of {}.", describe_lateness(tally),

@@ -11,6 +11,11 @@ namespace {
 
 /// A monitor that has not closed its window this long after its end is taken to be blocked.
 constexpr int64_t kOverdueMs = 1000;
+/// A longer window is not waited out before a stall shows in the live verdict.
+constexpr Duration kLongestWaitForStall = std::chrono::seconds(10);
+
+constexpr Metric kStampAbsent{"lagline_window_stamp_absent",
+                              "1 for a stamp that no record had in the last window with records."};
 
 Path path_of(const ReportOptions& options) {
   Path path;
@@ -107,7 +112,7 @@ void Monitor::advance(Instant now, Outbox& out) {
   const int64_t current = floor_div(epoch_millis(now), window_ms) * window_ms;
   if (window_start_ms_ && *window_start_ms_ < current) {
     // Windows while the daemon was down were not watched, and make no row. Others that passed unseen make one.
-    if (!just_restored_ || oldest_open()) close_window(*window_start_ms_ + window_ms, out);
+    if (!just_restored_ || oldest_open()) close_window(std::min(end_of_open_window(), current), out);
     if (!just_restored_ && *window_start_ms_ < current) close_window(current, out);
   }
   just_restored_ = false;
@@ -120,8 +125,15 @@ std::optional<Instant> Monitor::next_deadline() const {
   return instant_from_millis(*window_start_ms_) + options_.report.window;
 }
 
+/// Going by its last record, since it may have been opened under another `window` setting.
+int64_t Monitor::end_of_open_window() const {
+  const int64_t window_ms = options_.report.window_ms();
+  const int64_t last_ms = std::max(*window_start_ms_, epoch_millis(nobody_.last_heard.value_or(Instant{})));
+  return (floor_div(last_ms, window_ms) + 1) * window_ms;
+}
+
 void Monitor::finish(Outbox& out) {
-  if (window_start_ms_) close_window(*window_start_ms_ + options_.report.window_ms(), out);
+  if (window_start_ms_) close_window(end_of_open_window(), out);
   const std::lock_guard lock(mutex_);
   window_start_ms_.reset();
   groups_.clear();
@@ -168,8 +180,8 @@ void Monitor::forget_silent_groups(Instant end) {
 
 std::string Monitor::fingerprint() const {
   const ReportOptions& report = options_.report;
-  std::string text =
-      fmt::format("latency 2 {} {} {}", report.window_ms(), report.threshold.count(), report.skew_tolerance.count());
+  // The window and the limits are left out: records that are read again would get later query stamps.
+  std::string text = "latency 3";
   for (const FieldPath& field : report.group_by) text += "\ngroup " + field.text();
   for (const Stamp& stamp : report.stamps) {
     text += fmt::format("\nstamp {} {} {} {}", stamp.name, stamp.key ? stamp.key->text() : "",
@@ -204,17 +216,20 @@ std::optional<Instant> Monitor::oldest_open() const {
   return any ? std::optional(instant_from_millis(*window_start_ms_)) : std::nullopt;
 }
 
-std::optional<Diagnosis> Monitor::stall_while_blocked() const {
+std::optional<Diagnosis> Monitor::stall_before_its_row() const {
   const Instant now = clock_.now();
   std::unique_lock lock(mutex_);
   const std::optional<Instant> due = next_deadline();
   lock.unlock();
-  if (!due || epoch_millis(now) < epoch_millis(*due) + kOverdueMs) return std::nullopt;
-  return Circumstances(viewpoint_, now - options_.report.window, now, now).stall();
+  const Duration window = options_.report.window;
+  const Duration look_back = std::min(window, std::max(options_.report.threshold, kLongestWaitForStall));
+  const bool is_overdue = due && epoch_millis(now) >= epoch_millis(*due) + kOverdueMs;
+  if (!is_overdue && look_back == window) return std::nullopt;
+  return Circumstances(viewpoint_, now - look_back, now, now).stall();
 }
 
 Diagnosis Monitor::verdict() const {
-  const std::optional<Diagnosis> stall = stall_while_blocked();
+  const std::optional<Diagnosis> stall = stall_before_its_row();
   const std::lock_guard lock(mutex_);
   return stall.value_or(overview_.worst());
 }
@@ -228,18 +243,21 @@ void Monitor::write_to(Record& out) const {
   out.append("window_ms", Value::integer(options_.report.window_ms()));
   out.append("threshold_ms", Value::integer(options_.report.limits().threshold_ms));
   out.append("stamps", Value::array(arena.copy<Value>(stamps)));
-  const std::optional<Diagnosis> stall = stall_while_blocked();
+  const std::optional<Diagnosis> stall = stall_before_its_row();
   const std::lock_guard lock(mutex_);
   overview_.write_to(out, path_, stall);
 }
 
 void Monitor::collect(MetricWriter& out) const {
   Labels labels = GroupMetrics::labels_for(name_, options_.report.group_by);
-  const std::optional<Diagnosis> stall = stall_while_blocked();
+  const std::optional<Diagnosis> stall = stall_before_its_row();
   // Values that differ only in type, like 200 and "200", are one label, and Prometheus refuses a repeated series.
   std::set<Labels> written;
   Arena scratch;
   const std::lock_guard lock(mutex_);
+  for (const std::string& stamp : overview_.absent_stamps()) {
+    out.gauge(kStampAbsent, {labels.front(), {"stamp", stamp}}, 1);
+  }
   if (groups_.empty()) nobody_.metrics.collect_verdict(labels, stall, out);
   for (const auto& [key, group] : groups_) {
     const auto values = grouping_.values_of(key, scratch).fields();

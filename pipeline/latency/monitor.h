@@ -61,7 +61,9 @@ class Monitor final : public Query {
   Passage read_stamp(const Stamp& stamp, const StreamRecord& record);
   void close_window(int64_t end_ms, Outbox& out);
   void forget_silent_groups(Instant end);
-  [[nodiscard]] std::optional<Diagnosis> stall_while_blocked() const;
+  [[nodiscard]] int64_t end_of_open_window() const;
+  /// A stall that no row can tell of yet, since the window is long or the monitor itself is blocked.
+  [[nodiscard]] std::optional<Diagnosis> stall_before_its_row() const;
 
   const MonitorOptions options_;
   const std::string name_;

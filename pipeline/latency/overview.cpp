@@ -16,6 +16,16 @@ auto badness(const ReportRow* row) {
   return std::tuple(rank, diagnosis.cause != Cause::CatchingUp, total.count() > 0 ? total.percentile(99) : INT64_MIN);
 }
 
+std::vector<std::string> stamps_absent_from(std::span<const ReportRow> rows) {
+  const std::vector<std::string>& stamps = rows.front().path.stamps;
+  std::vector<std::string> absent;
+  for (size_t i = 0; i < stamps.size(); ++i) {
+    const auto lacks_it = [&](const ReportRow& row) { return row.tally.min_stamps[i] == kNoStamp; };
+    if (std::ranges::all_of(rows, lacks_it)) absent.push_back(stamps[i]);
+  }
+  return absent;
+}
+
 }  // namespace
 
 void Overview::add(std::span<const ReportRow> rows) {
@@ -34,6 +44,7 @@ void Overview::add(std::span<const ReportRow> rows) {
   groups_ = Batch("");
   for (const auto& each : ranking) each.second->write_to(groups_.add({}));
   worst_ = ranking.front().second->diagnosis;
+  if (count > 0) absent_stamps_ = stamps_absent_from(rows);
 
   Window& window = history_.emplace_back(Window{rows.front().end_ms, count, worst_.status, worst_.blame});
   if (worst_.status == Status::Stalled && worst_.waiting) window.stalled_for = worst_.waiting->age;
@@ -60,6 +71,10 @@ void Overview::write_to(Record& out, const Path& path, const std::optional<Diagn
   Record by_status(arena, {});
   for (size_t i = 0; i < counts.size(); ++i) by_status.append(kStatusNames[i], Value::integer(counts[i]));
   out.append("group_counts", by_status.object());
+
+  items.clear();
+  for (const std::string& stamp : absent_stamps_) items.push_back(Value::text(arena.copy(stamp)));
+  out.append("absent_stamps", Value::array(arena.copy<Value>(items)));
 
   items.clear();
   for (const Window& window : history_) {

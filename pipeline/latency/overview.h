@@ -17,11 +17,13 @@ class Overview {
   /// Takes in one window: a row for each group.
   void add(std::span<const ReportRow> rows);
 
-  /// Sets the fields of the worst group's diagnosis, and `groups`, `group_counts` and `history`. A `stall` stands in
-  /// for the last window's verdicts.
+  /// Sets the fields of the worst group's diagnosis, and `groups`, `group_counts`, `absent_stamps` and `history`. A
+  /// `stall` stands in for the last window's verdicts.
   void write_to(Record& out, const Path& path, const std::optional<Diagnosis>& stall) const;
 
   [[nodiscard]] const Diagnosis& worst() const { return worst_; }
+  /// Those that no record had in the last window with records, which points to a mistake in the config.
+  [[nodiscard]] const std::vector<std::string>& absent_stamps() const { return absent_stamps_; }
 
  private:
   struct Window {
@@ -37,6 +39,7 @@ class Overview {
   Batch groups_{""};
   std::array<int64_t, kStatusNames.size()> group_counts_{};
   std::deque<Window> history_;
+  std::vector<std::string> absent_stamps_;
 };
 
 }  // namespace lagline

@@ -62,3 +62,13 @@ tests:
         exp_samples:
           - {labels: '{alertname="LaglineUnhealthy",instance="sick"}', value: 1}
           - {labels: '{alertname="LaglineDown",instance="gone"}', value: 1}
+
+  - name: a stamp that stays absent alerts, and one that is absent briefly does not
+    interval: 1m
+    input_series:
+      - {series: 'lagline_window_stamp_absent{stamp="mistyped"}', values: 1x20}
+      - {series: 'lagline_window_stamp_absent{stamp="rare"}', values: 1x3 stale}
+    promql_expr_test:
+      - expr: count by (alertname, stamp) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="LaglineStampAbsent",stamp="mistyped"}', value: 1}]

@@ -362,15 +362,45 @@ TEST_CASE("a stall names the place and the cause, and the age rises; afterwards 
   REQUIRE(rows.size() == 4);
   CHECK(rows[1].waiting_ms == 18'000);
   CHECK(rows[2].waiting_ms == 28'000);
-  CHECK(rows[2].reason ==
-        fmt::format("952 B in file {} have waited 28.0 s and nothing is moving, because output stdout "
-                    "is blocked and pushes back.",
-                    drill.dir / "app.log"));
+  CHECK(rows[2].reason == fmt::format("952 B in file {} have waited 28.0 s and none has left it, because output stdout "
+                                      "is blocked and pushes back.",
+                                      drill.dir / "app.log"));
   CHECK(rows[3].cause == "back_pressure");
   CHECK(rows[3].reason ==
         "24 of 38 records took over 5.0 s (99th percentile 29.0 s), because back pressure from output stdout paused "
         "source tail for 29.0 s, which made event_to_aggregator look slow.");
   CHECK(drill.status_at("problems") == "[]");
+}
+
+TEST_CASE("a long window is not waited out before the live verdict shows a stall") {
+  PlainDrill drill;
+  drill.window = 5min;
+  drill.begin(Printer::Nobody, "<buffer>\nflush_interval 1d\n</buffer>");
+  drill.tick(9);
+  CHECK(drill.status_at("$.monitors[0].status") == "idle");
+  drill.tick(3);
+  CHECK(drill.status_at("$.monitors[0].status") == "stalled");
+  CHECK(drill.status_at("$.monitors[0].blame") == kSecondHop);
+}
+
+TEST_CASE("a slow output is blamed for what a sender holds back while it waits for each answer") {
+  Rig rig;
+  rig.start(
+      "<stream logs>\n</stream>\n<source>\n@type feed\n</source>\n"
+      "<filter app>\n@type record_modifier\n<record>\naggr ${Time.now.iso8601(3)}\n</record>\n</filter>\n"
+      "<match app>\n@type copy\n<store>\n@type stream\nstream logs\n</store>\n<store>\n@type "
+      "stdout\n</store>\n</match>\n"
+      "<source>\n@type latency\nstream logs\nwindow 10s\nthreshold 5s\n"
+      "<stamp event>\nkey ts\n</stamp>\n<stamp aggregator>\nkey aggr\n</stamp>\n</source>\n"
+      "<match latency>\n@type capture\n</match>\n");
+  rig.pass(1s);
+  rig.while_printing = [&] { rig.pass(500ms); };
+  const Instant began = rig.clock.now();
+  for (int i = 0; i < 80; ++i) rig.feed("app", {fmt::format(R"({{"ts":"{}"}})", to_iso8601(began + i * 100ms))});
+  Arena arena;
+  const Value row = parse_json(rig.take_records().back(), arena);
+  CHECK(text_at(row, "blame") == kSecondHop);
+  CHECK(text_at(row, "cause") == "back_pressure");
 }
 
 TEST_CASE("rows keep coming while the disk fails, and every window gets just one") {
@@ -381,7 +411,7 @@ TEST_CASE("rows keep coming while the disk fails, and every window gets just one
   drill.tick(25);
   REQUIRE(drill.rows().size() == 2);
   CHECK(
-      drill.rows().back().reason.starts_with("25 records in source tail have waited 25.0 s and nothing is moving, "
+      drill.rows().back().reason.starts_with("25 records in source tail have waited 25.0 s and none has left it, "
                                              "because the disk fails and pushes back ("));
   drill.memory_disk.changes_until_failure = INT64_MAX;
   drill.tick(10);

@@ -166,6 +166,17 @@ TEST_CASE("a record that lacks a stamp counts in the hops that it has") {
   CHECK(report.close() == Lines{R"(1 "late" "event_to_stream")"});
 }
 
+TEST_CASE("a stamp that no record has is named until one has it") {
+  Report report;
+  report.feed("in", {R"({"aggr":"2020-12-31T23:59:59.900Z"})"});
+  report.pass(30s);
+  CHECK(report.metric({"lagline_window_stamp_absent"}) == 1);
+  CHECK(report.status().find(R"("absent_stamps":["event"])") != std::string::npos);
+  report.feed("in", {"{}", report.record(0s, 0s)});
+  report.pass(10s);
+  CHECK(report.metric({"lagline_window_stamp_absent"}) == 0);
+}
+
 TEST_CASE("a fast clock is skew in its own group, and stays out of the percentiles") {
   Report report("group_by service");
   report.feed("in", {report.record(-24h, 5ms, "fast"), report.record(-500ms, 5ms, "right")});
@@ -191,6 +202,19 @@ TEST_CASE("an open window outlives a stop") {
   report.start(report.config);
   report.feed("in", {report.record(1s, 0s)});
   CHECK(report.close({"count", "late", "$.total.max_ms"}) == Lines{"2 1 7000"});
+}
+
+TEST_CASE("a new window or threshold keeps the stamps that the open window's records got") {
+  Report report("window 1m\nthreshold 5s");
+  report.feed("in", {report.record(0s, 0s)});
+  report.pass(25s);
+  report.feed("in", {report.record(0s, 0s)});
+  report.pass(10s);
+  const std::string old_options = "window 1m\nthreshold 5s";
+  report.reload(report.config.replace(report.config.find(old_options), old_options.size(), "window 10s\nthreshold 2s"));
+  report.settle();
+  CHECK(report.close({"window_end", "count", "status"}) ==
+        Lines{R"("2021-01-01T00:00:30.000Z" 2 "ok")", R"("2021-01-01T00:00:40.000Z" 0 "idle")"});
 }
 
 TEST_CASE("the table shows users' text as text") {

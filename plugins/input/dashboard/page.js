@@ -206,7 +206,9 @@ function showMonitor(monitor) {
   const part = (name) => card.querySelector(`.${name}`);
   withStatus(card, monitor.status);
   show(part("headline"), badge(monitor.status), headline(monitor));
-  show(part("reason"), monitor.reason ?? `No group's 99th percentile is above ${duration(monitor.threshold_ms)}.`);
+  const absent = monitor.absent_stamps.map((stamp) => ` No record has the stamp ${stamp}, so its hops are not judged.`);
+  show(part("reason"), monitor.reason ?? `No group's 99th percentile is above ${duration(monitor.threshold_ms)}.`,
+    ...absent);
   show(part("settings"), `${monitor.name} · stream ${monitor.stream} · windows of ${duration(monitor.window_ms)}`);
   const counts = Object.entries(monitor.group_counts).filter(([, groups]) => groups > 0).reverse();
   show(part("counts"), counts.map(([status, groups]) => `${count(groups)} ${status}`).join(", "));
