@@ -88,7 +88,7 @@ def test_records_come_back_as_they_were_put_from_every_kind_of_iterator(serve):
     data = [bytes(range(256)), b'{ "kept" : 1.0 }', random.Random(1).randbytes(2 ** 20 - 1)]
     numbers = []
     for each in data:
-        time.sleep(0.005)
+        time.sleep(1 if each is data[1] else 0)  # boto3 sends a Timestamp in whole seconds
         put = client.put_record(StreamName="s", Data=each, PartitionKey="a", ExplicitHashKey=str(2 ** 128 - 1))
         numbers.append(put["SequenceNumber"])
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "formats/base64.h"
 #include "formats/ruby/methods/methods.h"
 #include "formats/text.h"
 
@@ -28,8 +29,7 @@ Object hex(std::string_view bytes, Arena& arena) {
 
 std::string_view base64(std::string_view bytes, Arena& arena) {
   check_string_size(bytes.size());
-  auto* text = arena.allocate<unsigned char>((bytes.size() + 2) / 3 * 4 + 1);
-  return text_of(text, EVP_EncodeBlock(text, bytes_of(bytes), static_cast<int>(bytes.size())));
+  return arena.copy(to_base64(bytes));
 }
 
 Object base64_lines(const Call& c) {

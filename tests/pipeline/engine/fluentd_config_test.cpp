@@ -100,7 +100,7 @@ TEST_CASE("one load reports unsupported plugins and expressions together, each o
   Rig rig;
   const Lines errors = split_lines(rig.errors_in(
       section("source", "", "@type systemd") + section("source", "", "@type forward\nport \"#{Etc.getlogin}\"") +
-      section("filter", "**", "@type \"#{ENV.fetch('LAGLINE_UNSET')}\"") + marker("a", "${Base64.encode64(tag)}") +
+      section("filter", "**", "@type \"#{ENV.fetch('LAGLINE_UNSET')}\"") + marker("a", "${Marshal.dump(tag)}") +
       match("**", "@type copy\n" + section("store", "", "@type elasticsearch") + section("store", "", "@type s3"))));
   Lines lines;
   for (const std::string& error : errors) lines.push_back(error.substr(10, error.find(':', 10) - 10));
