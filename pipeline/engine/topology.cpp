@@ -23,6 +23,12 @@ bool asks_for_own_log(const Section& rule) {
          });
 }
 
+LogLevel log_level_named(std::string_view name) {
+  const auto* const known = std::ranges::find(kLogLevelNames, ascii_lower(name));
+  if (known == kLogLevelNames.end()) fail("there is no log level {}{}", name, suggestion(name, kLogLevelNames));
+  return static_cast<LogLevel>(known - kLogLevelNames.begin());
+}
+
 }  // namespace
 
 class Topology::Builder final : Wiring {
@@ -197,7 +203,17 @@ class Topology::Builder final : Wiring {
   const Outlet& add_output(const Section& section) override {
     const Setup setup = setup_for(section, PluginKind::Output);
     std::unique_ptr<Output> output = create<Output>(setup);
+    if (!output) check_outputs_within(section);
     return built_.outlets_.emplace_back(std::move(output), setup.reporter());
+  }
+
+  /// An output with errors may not have got as far as these, and one run is to tell of every problem.
+  void check_outputs_within(const Section& parent) {
+    for (const Section& section : parent.sections) {
+      const auto is_it = [&](const auto& built) { return built.second.at.to_string() == section.at.to_string(); };
+      if (section.name != "store" && section.name != "secondary") continue;
+      if (std::ranges::none_of(built_.roster_.sections, is_it)) add_output(section);
+    }
   }
 
   void add_input(const Section& section) {
@@ -252,13 +268,11 @@ class Topology::Builder final : Wiring {
 
     Setup setup(section, loading_, reporters.emplace_back(id, std::string(name_of(kind)), type, built_.host_.clock));
     built_.roster_.sections[&setup.reporter()] = section;
-    if (written_id != nullptr) setup.claim("the @id " + id, "give each plugin its own");
+    if (written_id != nullptr) {
+      noting_errors(section.at, [&] { setup.claim("the @id " + id, "give each plugin its own"); });
+    }
     if (const Parameter* level = find_system_parameter(section, "@log_level")) {
-      const auto* const known = std::ranges::find(kLogLevelNames, level->value);
-      if (known == kLogLevelNames.end()) {
-        fail_at(level->value_at, "there is no log level {}{}", level->value, suggestion(level->value, kLogLevelNames));
-      }
-      setup.reporter().set_log_level(static_cast<LogLevel>(known - kLogLevelNames.begin()));
+      noting_errors(level->value_at, [&] { setup.reporter().set_log_level(log_level_named(level->value)); });
     }
     return setup;
   }

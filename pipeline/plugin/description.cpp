@@ -3,13 +3,20 @@
 #include <algorithm>
 
 #include "formats/text.h"
+#include "pipeline/plugin/flat_options.h"
 
 namespace lagline {
 namespace {
 
 std::string name_of(const Section& section) {
   const Parameter* type = find_system_parameter(section, "@type");
-  return type != nullptr ? type->value : fmt::format("<{}>", section.name);
+  return type != nullptr && section.name != "buffer" ? type->value : fmt::format("<{}>", section.name);
+}
+
+/// The section that is written out in `parent` although the flat option `key` would make one; or null.
+const Section* section_that_replaces(std::string_view key, const Section& parent) {
+  if (is_flat_buffer_option(key)) return parent.find_section("buffer");
+  return key == "format" ? parent.find_section(parent.name == "source" ? "parse" : "format") : nullptr;
 }
 
 void check_and_assign(const OptionSpec& option, void* target, const Parameter& parameter) {
@@ -28,6 +35,8 @@ void bind_option(const OptionSpec& option, void* target, const Parameter* writte
   const Section& section = setup.section();
   const Location& at = written != nullptr ? written->value_at : section.at;
   try {
+    // fluentd's examples write a bare nil for a number that is not set.
+    if (written != nullptr && written->value == "nil" && option.is_less && !option.default_text) written = nullptr;
     if (written != nullptr && written->kind == Parameter::Kind::Text) {
       check_and_assign(option, target, *written);
     } else if (written != nullptr && written->kind == Parameter::Kind::Nil && option.default_text) {
@@ -91,6 +100,9 @@ void Description::bind(void* target, const Setup& setup, bool lenient, std::span
     }
     const std::string problem = fmt::format("{} has no {} {}", name_of(section), kind, printable(name));
     if (!lenient || name.starts_with('@')) return setup.add_error({at, problem + suggestion(name, names)});
+    if (const Section* nested = section_that_replaces(name, section)) {
+      return setup.warn(at, fmt::format("{} has no effect beside <{}>; set it there", name, nested->name));
+    }
     const auto nearest = nearest_word(name, names);
     setup.warn(at, fmt::format("{}, so it has no effect{}", problem, nearest ? suggestion(name, names) : ""));
   };

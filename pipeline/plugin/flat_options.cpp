@@ -49,7 +49,7 @@ class Nester {
 
   Section run() && {
     nest("parse", [&](Section& into, const SectionSpec& spec) { fill_plugin(into, PluginKind::Parser, spec); });
-    nest("buffer", [&](Section& into, const SectionSpec&) { fill_buffer(into); });
+    if (written_.name != "secondary") nest("buffer", [&](Section& into, const SectionSpec&) { fill_buffer(into); });
     nest("format", [&](Section& into, const SectionSpec& spec) { fill_plugin(into, PluginKind::Formatter, spec); });
     nest("inject", [&](Section& into, const SectionSpec&) { fill_inject(into); });
     std::erase_if(result_.parameters,
@@ -148,6 +148,10 @@ class Nester {
 };
 
 }  // namespace
+
+bool is_flat_buffer_option(std::string_view key) {
+  return std::ranges::find(kBufferOptions, key, &Renaming::first) != kBufferOptions.end();
+}
 
 Section nest_flat_options(const Section& written, const Description& plugin) {
   return plugin.from_fluentd ? Nester(written, plugin).run() : written;

@@ -9,4 +9,7 @@ namespace lagline {
 /// takes stays where it is, to be reported as unknown.
 Section nest_flat_options(const Section& written, const Description& plugin);
 
+/// Whether it is one that would go into <buffer>.
+bool is_flat_buffer_option(std::string_view key);
+
 }  // namespace lagline

@@ -81,7 +81,8 @@ StringPairs OptionType<StringPairs>::parse(const Parameter& parameter) {
   for (const std::string_view item : split(parameter.value, ',')) {
     if (trim(item).empty()) continue;
     const size_t colon = item.find(':');
-    if (colon == std::string_view::npos) fail("\"{}\" is not of the form key:value", printable(trim(item)));
+    if (colon == std::string_view::npos)
+      fail("write each item as key:value");  // it may be a secret, so it is not shown
     pairs.emplace_back(trim(item.substr(0, colon)), trim(item.substr(colon + 1)));
   }
   return pairs;

@@ -174,8 +174,10 @@ struct Http final : BufferedOutput {
                                 [&] { return chunk.is_cancelled(); }};
     for (const auto& [name, text] : filled_headers_)
       request.headers.emplace_back(name, text.fill(chunk.key(), chunk.id()));
-    const std::optional<std::string> shown = HttpClient::public_part(request.url);
+    std::optional<std::string> shown = HttpClient::public_part(request.url);
     if (!shown) throw Unrecoverable("the chunk's placeholders make the endpoint an invalid address");
+    // Some services take their token in the path.
+    shown = shown->substr(0, shown->find('/', shown->find("://") + 3));
 
     HttpClient::Response response;
     try {

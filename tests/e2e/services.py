@@ -37,7 +37,7 @@ class Kinesalite:
 
 
 class Kafka:
-    """librdkafka's mock cluster with three brokers; or the real one that $LAGLINE_TEST_KAFKA names, if `may_be_real`."""
+    """librdkafka's mock cluster of three brokers; or the real one that $LAGLINE_TEST_KAFKA names, if `may_be_real`."""
 
     def __init__(self, may_be_real=False):
         self.brokers = os.environ.get("LAGLINE_TEST_KAFKA") if may_be_real else None

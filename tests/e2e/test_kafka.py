@@ -18,7 +18,8 @@ def stream(kafka):
 
 def test_kcat_reads_what_lagline_produced_and_the_reverse(kafka, configure, lagline, tmp_path):
     kafka.topic("logs")
-    kafka.kcat("-P", "-t", "logs", "-K", "|", "-X", "partitioner=murmur2_random", stdin='u5|{"from":"kcat"}\nu5|plain\n')
+    kafka.kcat("-P", "-t", "logs", "-K", "|", "-X", "partitioner=murmur2_random",
+               stdin='u5|{"from":"kcat"}\nu5|plain\n')
     configure(stream(kafka) + "<source>\n@type stream\nstream logs\ntag read.*\n</source>\n" + WRITE + PRINT)
     append(tmp_path / "app.log", [5])
     written = json.loads((tmp_path / "app.log").read_text())
@@ -69,9 +70,11 @@ def test_two_daemons_share_a_topic_while_one_is_killed_and_a_broker_fails(kafka,
     kafka.mock("coordinator_set", b"group", b"count", 1)
     kafka.mock("coordinator_set", b"group", b"report", 1)
     readers = ("<source>\n@type stream_sql\n@id count\nstream logs\nfiles ../q.sql\n</source>\n"
-               "<source>\n@type latency\n@id report\nstream logs\nwindow 1s\nthreshold 2s\n<stamp event>\nkey ts\n</stamp>\n</source>\n")
+               "<source>\n@type latency\n@id report\nstream logs\nwindow 1s\nthreshold 2s\n"
+               "<stamp event>\nkey ts\n</stamp>\n</source>\n")
     (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER); CREATE PUMP P AS INSERT INTO O ("n", "times") '
-                                    'SELECT STREAM "n", COUNT(*) FROM S GROUP BY "n", STEP(ROWTIME BY INTERVAL \'2\' SECOND);')
+                                    'SELECT STREAM "n", COUNT(*) FROM S '
+                                    'GROUP BY "n", STEP(ROWTIME BY INTERVAL \'2\' SECOND);')
     daemons = {}
     for name, job in (("one", readers + PRINT), ("two", readers + PRINT), ("writer", WRITE)):
         (tmp_path / name).mkdir()

@@ -103,7 +103,8 @@ def test_records_come_back_as_they_were_put_from_every_kind_of_iterator(serve):
     start = all_shards(client, "s")[3]["SequenceNumberRange"]["StartingSequenceNumber"]
     assert read("AT_SEQUENCE_NUMBER", StartingSequenceNumber=start) == data
     client.put_record(StreamName="s", Data=b"next", PartitionKey="a", ExplicitHashKey=str(2 ** 128 - 1))
-    assert [record["Data"] for record in client.get_records(ShardIterator=last["NextShardIterator"])["Records"]] == [b"next"]
+    further = client.get_records(ShardIterator=last["NextShardIterator"])
+    assert [record["Data"] for record in further["Records"]] == [b"next"]
 
 
 def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(serve, lagline):
@@ -111,11 +112,13 @@ def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(serve, lagli
     for name in ("a", "b", "c"):
         client.create_stream(StreamName=name, ShardCount=3)
     client.delete_stream(StreamName="b")
-    assert client.update_shard_count(StreamName="logs", TargetShardCount=3, ScalingType="UNIFORM_SCALING")["CurrentShardCount"] == 2
+    update = client.update_shard_count(StreamName="logs", TargetShardCount=3, ScalingType="UNIFORM_SCALING")
+    assert update["CurrentShardCount"] == 2
     client.increase_stream_retention_period(StreamName="logs", RetentionPeriodHours=72)
     client.decrease_stream_retention_period(StreamName="logs", RetentionPeriodHours=48)
     daemon.kill()
-    assert [line.split()[0] for line in lagline("stream", "list", "-c", "lagline.conf").stdout.splitlines()[1:]] == ["a", "c", "logs"]
+    listing = lagline("stream", "list", "-c", "lagline.conf").stdout
+    assert [line.split()[0] for line in listing.splitlines()[1:]] == ["a", "c", "logs"]
 
     daemon, client = serve("<stream logs>\nshards 2\n</stream>")
     pages = client.get_paginator("list_streams").paginate(PaginationConfig={"PageSize": 2})
@@ -127,7 +130,8 @@ def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(serve, lagli
     described = client.get_paginator("describe_stream").paginate(StreamName="logs", PaginationConfig={"PageSize": 3})
     assert shards == [each for page in described for each in page["StreamDescription"]["Shards"]] and len(shards) == 7
     now = all_shards(client, "logs", ShardFilter={"Type": "AT_LATEST"})
-    assert sorted(int(each["HashKeyRange"]["StartingHashKey"]) for each in now) == [i * (2 ** 128 // 3) for i in range(3)]
+    starts = sorted(int(each["HashKeyRange"]["StartingHashKey"]) for each in now)
+    assert starts == [i * (2 ** 128 // 3) for i in range(3)]
     assert all("ParentShardId" in each and "EndingSequenceNumber" not in each["SequenceNumberRange"] for each in now)
     assert all_shards(client, "logs", ShardFilter={"Type": "AT_TRIM_HORIZON"}) == shards[:2]
     daemon.stop()
@@ -158,7 +162,8 @@ def test_errors_have_kinesiss_names(serve):
         ("InvalidArgument", client.get_shard_iterator, {**first, "ShardIteratorType": "AT_SEQUENCE_NUMBER"}),
         ("InvalidArgument", client.get_shard_iterator,
          {**first, "ShardIteratorType": "AT_SEQUENCE_NUMBER", "StartingSequenceNumber": other}),
-        ("InvalidArgument", client.get_shard_iterator, {**first, "ShardIteratorType": "AT_TIMESTAMP", "Timestamp": tomorrow}),
+        ("InvalidArgument", client.get_shard_iterator,
+         {**first, "ShardIteratorType": "AT_TIMESTAMP", "Timestamp": tomorrow}),
         ("InvalidArgument", client.get_records, {"ShardIterator": "AAAA"}),
         ("InvalidArgument", client.split_shard, {**on, "ShardToSplit": shard(0), "NewStartingHashKey": str(2 ** 127)}),
         ("InvalidArgument", client.merge_shards, {**on, "ShardToMerge": shard(0), "AdjacentShardToMerge": shard(2)}),
@@ -182,7 +187,8 @@ def test_a_wrong_signature_is_refused_and_other_protocols_are_told_what_to_set(s
         with socket.create_connection(("127.0.0.1", daemon.port()), DEADLINE) as connection:
             connection.sendall(request)
             return connection.makefile("rb").read()
-    post = b"POST / HTTP/1.1\r\nConnection: close\r\nContent-Length: 2\r\nContent-Type: application/x-amz-%s-1.1\r\n\r\n{}"
+    post = (b"POST / HTTP/1.1\r\nConnection: close\r\nContent-Length: 2\r\n"
+            b"Content-Type: application/x-amz-%s-1.1\r\n\r\n{}")
     assert b"MissingAuthenticationTokenException" in answer_to(post % b"json")
     assert b"AWS_CBOR_DISABLE" in answer_to(post % b"cbor")
     goaway = answer_to(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")[9:]
@@ -190,7 +196,8 @@ def test_a_wrong_signature_is_refused_and_other_protocols_are_told_what_to_set(s
     assert b"NodeHttpHandler" in goaway and "test-secret" not in daemon.log()
     daemon.stop()
 
-    tls = f"<transport tls>\ncert_path {certificates}/server.crt\nprivate_key_path {certificates}/server.key\n</transport>"
+    tls = (f"<transport tls>\ncert_path {certificates}/server.crt\n"
+           f"private_key_path {certificates}/server.key\n</transport>")
     daemon, _ = serve(options=KEYS + "\n" + tls)
     secure = kinesis_client(daemon.endpoint.replace("http", "https"), verify=str(certificates / "ca.crt"))
     assert secure.list_streams()["StreamNames"] == []
@@ -204,7 +211,8 @@ def test_quotas_throttle_each_shard(serve):
     results = client.put_records(StreamName="slow", Records=records)["Records"]
     assert [each.get("ErrorCode") for each in results] == [None, None, "ProvisionedThroughputExceededException", None]
     assert client.put_records(StreamName="free", Records=records)["FailedRecordCount"] == 0
-    iterator = client.get_shard_iterator(StreamName="slow", ShardId=shard(0), ShardIteratorType="LATEST")["ShardIterator"]
+    iterator = client.get_shard_iterator(StreamName="slow", ShardId=shard(0),
+                                         ShardIteratorType="LATEST")["ShardIterator"]
 
     def read_without_pause():
         for _ in range(1000):
@@ -215,7 +223,8 @@ def test_quotas_throttle_each_shard(serve):
 def test_queries_read_what_clients_put_and_clients_what_the_pipeline_wrote(serve, tmp_path):
     (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER, "s" VARCHAR(8)); '
                                     'CREATE PUMP P AS INSERT INTO O SELECT STREAM "n" AS "got" FROM S;')
-    queries = "".join(f"<stream {name}>\n</stream>\n<source>\n@type stream_sql\nstream {name}\nfiles q.sql\ntag {name}\n{more}\n</source>\n"
+    queries = "".join(f"<stream {name}>\n</stream>\n"
+                      f"<source>\n@type stream_sql\nstream {name}\nfiles q.sql\ntag {name}\n{more}\n</source>\n"
                       for name, more in (("logs", ""), ("table", "input_format csv")))
     daemon, client = serve(queries + "<source>\n@type stream\nstream logs\ntag plain\n</source>\n" + TAIL + PRINT)
     inner = b'\x0a\x01k' + b"".join(b'\x1a\x0b\x08\x00\x1a\x07{"n":%d}' % n for n in (3, 4))
@@ -228,13 +237,15 @@ def test_queries_read_what_clients_put_and_clients_what_the_pipeline_wrote(serve
     assert [row["n"] for row in rows if "n" in row] == [1, 2, 3, 4, 7] and {"message": "not JSON"} in rows
     assert sum("ERROR_NAME" in row for row in rows) == 1
     written = read_shard(client, "logs", shard(0))[0][-1]
-    assert (json.loads(written["Data"]), written["PartitionKey"]) == (json.loads((tmp_path / "app.log").read_text()), "u7")
+    assert json.loads(written["Data"]) == json.loads((tmp_path / "app.log").read_text())
+    assert written["PartitionKey"] == "u7"
 
 
 def test_splits_and_merges_under_load_keep_every_record_and_each_keys_order(serve, tmp_path):
     (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER); CREATE PUMP P AS INSERT INTO O ("records") '
                                     "SELECT STREAM COUNT(*) FROM S GROUP BY STEP(ROWTIME BY INTERVAL '1' SECOND);")
-    config = f"<stream logs>\nshards 2\n</stream>\n<source>\n@type stream_sql\nstream logs\nfiles q.sql\n</source>\n{TAIL}{PRINT}"
+    config = ("<stream logs>\nshards 2\n</stream>\n"
+              f"<source>\n@type stream_sql\nstream logs\nfiles q.sql\n</source>\n{TAIL}{PRINT}")
     puts, lines, chance = 200_000, 40_000, random.Random(7)
 
     def put(client, numbers):
@@ -244,7 +255,8 @@ def test_splits_and_merges_under_load_keep_every_record_and_each_keys_order(serv
             append(tmp_path / "app.log", range(first // 5, first // 5 + 100))
 
     def reshard(client):
-        ranges = sorted((int(each["HashKeyRange"]["StartingHashKey"]), int(each["HashKeyRange"]["EndingHashKey"]), each["ShardId"])
+        ranges = sorted((int(each["HashKeyRange"]["StartingHashKey"]), int(each["HashKeyRange"]["EndingHashKey"]),
+                         each["ShardId"])
                         for each in all_shards(client, "logs", ShardFilter={"Type": "AT_LATEST"}))
         if len(ranges) > chance.randrange(1, 6):
             low = chance.randrange(len(ranges) - 1)
@@ -273,7 +285,8 @@ def test_splits_and_merges_under_load_keep_every_record_and_each_keys_order(serv
         assert ("EndingSequenceNumber" in each["SequenceNumberRange"]) == bool(last.get("ChildShards"))
         keys = each["HashKeyRange"]
         for key in {record["PartitionKey"] for record in records}:
-            assert int(keys["StartingHashKey"]) <= int(hashlib.md5(key.encode()).hexdigest(), 16) <= int(keys["EndingHashKey"])
+            hash_key = int(hashlib.md5(key.encode()).hexdigest(), 16)
+            assert int(keys["StartingHashKey"]) <= hash_key <= int(keys["EndingHashKey"])
         for record in records:
             by_key[record["PartitionKey"]].append(json.loads(record["Data"])["n"])
     assert by_key == {**{f"k{key}": list(range(key, puts, 211)) for key in range(211)},

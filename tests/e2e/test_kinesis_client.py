@@ -62,7 +62,8 @@ def test_only_failed_entries_are_sent_again_however_often_they_are_throttled(scr
 
 def test_an_expired_iterator_is_renewed_from_the_last_record(scripted, configure, lagline):
     def page(*numbers):
-        records = [{"Data": base64.b64encode(b'{"n":%d}' % n).decode(), "PartitionKey": "k", "SequenceNumber": str(10 ** 55 + n),
+        records = [{"Data": base64.b64encode(b'{"n":%d}' % n).decode(), "PartitionKey": "k",
+                    "SequenceNumber": str(10 ** 55 + n),
                     "ApproximateArrivalTimestamp": 1.6e9} for n in numbers]
         return {"Records": records, "NextShardIterator": "next", "MillisBehindLatest": 0}
     answers, asked = [page(1), "ExpiredIteratorException", "ProvisionedThroughputExceededException", page(2)], []
@@ -120,7 +121,8 @@ def test_kinesis_streams_sends_as_fluentds_plugin_does_with_keys_from_a_file(kin
     assert "keys has no keys for the profile logs" in lagline(*ONCE, status=1).stderr
     (tmp_path / "keys").write_text("[ logs ]\r\naws_access_key_id=test-key\r\naws_secret_access_key=test-secret\r\n")
     lagline(*ONCE)
-    iterator = client.get_shard_iterator(StreamName="to-app", ShardId="shardId-000000000000", ShardIteratorType="TRIM_HORIZON")
+    iterator = client.get_shard_iterator(StreamName="to-app", ShardId="shardId-000000000000",
+                                         ShardIteratorType="TRIM_HORIZON")
     record, = client.get_records(ShardIterator=iterator["ShardIterator"])["Records"]
     assert record["PartitionKey"] == "7"
     assert gzip.decompress(record["Data"]) == b'{"user_id":7,"at":"1970-01-01T00:00:01.500000000+0000"}\n'

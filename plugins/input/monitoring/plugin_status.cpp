@@ -22,7 +22,9 @@ std::string masked(const Parameter& parameter) {
   if (scheme_end == std::string::npos) return text;
   const size_t start = scheme_end + 3;
   if (const size_t at = text.rfind('@'); at != std::string::npos && at > start) text.replace(start, at - start, kMask);
-  if (const size_t query = text.find('?'); query != std::string::npos) text.replace(query + 1, text.size(), kMask);
+  // Some services take their token in the path.
+  const size_t host_end = text.find_first_of("/?", start);
+  if (host_end < text.size() - 1) text.replace(host_end + 1, text.size(), kMask);
   return text;
 }
 

@@ -84,6 +84,13 @@ void Origin::describe(Schema<Origin>& s) {
       .help("Field to set to the sender's name. The source waits for a reverse lookup of each new address.");
 }
 
+void Origin::include_source_host(const Section& written) {
+  if (address_key_) fail("give either source_address_key or include_source_host");
+  const Parameter* key = written.find("source_host_key");
+  address_key_ = key != nullptr ? key->value : "source_host";
+  if (written.find("source_hostname_key") == nullptr) hostname_key_.reset();
+}
+
 void Origin::stamp(std::span<Record> records, const Address& peer) {
   constexpr size_t kMostNames = 16384;
   if (records.empty() || (!address_key_ && !hostname_key_)) return;

@@ -63,6 +63,8 @@ class Origin {
  public:
   static void describe(Schema<Origin>& s);
 
+  /// Under syslog's old include_source_host, source_host_key names the field for the address.
+  void include_source_host(const Section& written);
   void stamp(std::span<Record> records, const Address& peer);
 
  private:

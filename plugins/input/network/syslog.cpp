@@ -15,6 +15,7 @@ struct Syslog final : TextSource {
   std::optional<std::string> severity_key;
   std::optional<std::string> facility_key;
   bool emit_unmatched_lines = false;
+  bool include_source_host = false;
 
   static void describe(Schema<Syslog>& s) {
     s.summary("Receives syslog messages over UDP, or over TCP or TLS if `<transport>` says so.");
@@ -37,6 +38,9 @@ struct Syslog final : TextSource {
         .defaults_to("false")
         .help("Emit a message that does not parse as `unmatched_line`, tagged TAG.unmatched.");
     s.include<Origin>(&Syslog::origin);
+    s.option("include_source_host", &Syslog::include_source_host)
+        .defaults_to("false")
+        .help("The old way to keep the sender's address: in `source_host`, or the field that source_host_key names.");
     describe_datagrams(s);
     describe_connections(s);
     s.section("parse", static_cast<std::unique_ptr<Parser> Syslog::*>(&Syslog::parser))
@@ -50,6 +54,7 @@ struct Syslog final : TextSource {
     if (kind == Transport::Kind::Tls && !transport.tls()) {
       fail_at(setup.where("protocol_type"), "TLS needs a <transport tls> section");
     }
+    if (include_source_host) origin.include_source_host(setup.section());
     configure_listener(setup, kind == Transport::Kind::Udp ? Sockets::Udp : Sockets::Tcp);
     for (int code = 0; code <= SyslogPriority::kHighest; ++code) {
       const SyslogPriority priority{code};

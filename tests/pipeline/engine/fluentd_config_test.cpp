@@ -44,7 +44,7 @@ TEST_CASE("flat options become a parser's") {
   CHECK(rig.errors_in(tail("a.log", "format jsn")) ==
         "test.conf:6:8: there is no parser plugin jsn; did you mean json?");
   CHECK(rig.errors_in(tail("a.log", "format none\n<parse>\n@type json\n</parse>")) == "no error");
-  CHECK(rig.take_log().find("tail has no option format, so it has no effect") != std::string::npos);
+  CHECK(rig.take_log().find("format has no effect beside <parse>") != std::string::npos);
 }
 
 TEST_CASE("flat options become a buffer's, a format's and an inject's") {
@@ -105,6 +105,31 @@ TEST_CASE("one load reports unsupported plugins and expressions together, each o
   Lines lines;
   for (const std::string& error : errors) lines.push_back(error.substr(10, error.find(':', 10) - 10));
   CHECK_MESSAGE(lines == (Lines{"2", "6", "9", "14", "20", "23"}), errors);
+}
+
+TEST_CASE("an error in an output does not hide an unsupported one within it") {
+  const std::string s3 = "@type s3";
+  for (const std::string& body :
+       {"@type copy\ncopy_mode x\n" + section("store", "", s3), "@log_level loud\n" + s3,
+        "@type file\npath ${nokey}\n" + section("secondary", "", s3),
+        "@type http\nendpoint http://127.0.0.1:1/\ntls_ca_cert_path $DIR/none\n" + section("secondary", "", s3)}) {
+    const Lines errors = split_lines(Rig().errors_in(match("**", body)));
+    CHECK_MESSAGE(errors.size() == 2, errors);
+    CHECK(errors.back().ends_with("there is no output plugin s3"));
+  }
+}
+
+TEST_CASE("what fluentd's stock and old configs write is taken, with a word on what has no effect") {
+  Rig rig;
+  const std::string secondary = section("secondary", "", "@type file\npath $DIR/failed\ntime_slice_format %Y%m%d");
+  CHECK(rig.errors_in(section("source", "", "@type debug_agent\n@log_level WARN") +
+                      section("source", "", "@type syslog\ntag s\ninclude_source_host true") +
+                      match("**", "@type forward\nexpire_dns_cache nil\nflush_interval 1\n" + secondary +
+                                      section("buffer", "", "") + section("server", "", "host 127.0.0.1"))) ==
+        "no error");
+  const std::string log = rig.take_log();
+  CHECK(log.find("debug_agent has no effect") != std::string::npos);
+  CHECK(log.find("flush_interval has no effect beside <buffer>") != std::string::npos);
 }
 
 TEST_CASE("no store of a copy sees another's changes") {
