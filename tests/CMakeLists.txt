@@ -18,7 +18,9 @@ add_test(NAME unit COMMAND unit_tests)
 
 # Debian's own Python is the one that sees Debian's pytest.
 find_program(PYTHON python3 HINTS /usr/bin)
-foreach(suite sql e2e fluentd)
+# One test a file, since they mostly wait and so can run side by side.
+file(GLOB end_to_end CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} e2e/test_*.py)
+foreach(suite sql fluentd ${end_to_end})
   add_test(NAME ${suite} COMMAND ${PYTHON} -m pytest -q -rfEs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT "LAGLINE=$<TARGET_FILE:lagline>;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
