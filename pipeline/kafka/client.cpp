@@ -21,6 +21,17 @@ Conf conf_of(const Properties& properties) {
   return conf;
 }
 
+/// librdkafka would object only at the first send.
+void check_acknowledgements(const Properties& properties) {
+  const auto idempotence = properties.find("enable.idempotence");
+  if (idempotence == properties.end() || idempotence->second != "true") return;
+  for (const char* name : {"acks", "request.required.acks"}) {
+    const auto acks = properties.find(name);
+    if (acks == properties.end() || acks->second == "all" || acks->second == "-1") continue;
+    fail("an idempotent producer needs every replica's acknowledgement, but {} is {}", name, printable(acks->second));
+  }
+}
+
 }  // namespace
 
 void Cluster::describe(Schema<Cluster>& s) {
@@ -49,6 +60,8 @@ void Cluster::describe(Schema<Cluster>& s) {
 
 void Cluster::configure(const Setup& setup, const Properties& own) {
   if (username_.has_value() != password_.has_value()) fail("username and password go together");
+  if (scram_mechanism_ && !username_) fail_at(setup.where("scram_mechanism"), "scram_mechanism needs a username");
+  if (keytab_ && !principal_) fail_at(setup.where("keytab"), "keytab needs a principal");
   if (ssl_ca_cert_.size() > 1) fail_at(setup.where("ssl_ca_cert"), "ssl_ca_cert: put the certificates in one file");
   const bool uses_sasl = username_ || principal_;
   const bool uses_tls =
@@ -73,6 +86,7 @@ void Cluster::configure(const Setup& setup, const Properties& own) {
   conf_of(properties_);
   for (const auto& [name, value] : rdkafka_options_) properties_[name] = value;
   located_at(setup.where("rdkafka_options"), [&] { conf_of(properties_); });
+  check_acknowledgements(properties_);
 }
 
 Client::Client(Kind kind, const Properties& properties, Reporter& reporter, const Clock& clock,
@@ -86,6 +100,7 @@ Client::Client(Kind kind, const Properties& properties, Reporter& reporter, cons
   });
   rd_kafka_conf_set_error_cb(conf.get(), [](rd_kafka_t*, int code, const char* why, void* self) {
     auto& client = *static_cast<Client*>(self);
+    if (code == RD_KAFKA_RESP_ERR__PARTITION_EOF) return;
     // It follows each broker's own error, which says more.
     if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || !client.trouble()) client.note_trouble(why);
   });

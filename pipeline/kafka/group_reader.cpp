@@ -29,7 +29,8 @@ std::string_view view(const void* bytes, size_t size) { return {static_cast<cons
 
 GroupReader::GroupReader(Properties properties, const std::vector<std::string>& topics, const ReadRequest& request,
                          const Clock& clock, Amend amend)
-    : start_(request.start == Instant::max() ? std::chrono::floor<std::chrono::milliseconds>(clock.now())
+    : topics_(topics),
+      start_(request.start == Instant::max() ? std::chrono::floor<std::chrono::milliseconds>(clock.now())
                                              : request.start),
       waker_(request.waker),
       reporter_(*request.reporter),
@@ -157,7 +158,13 @@ bool GroupReader::accept(const rd_kafka_message_s& message) {
   const PartitionName name{rd_kafka_topic_name(message.rkt), message.partition};
   std::unique_lock lock(mutex_);
   Partition& partition = partitions_[name];
-  if (message.offset < partition.known_until) return false;
+  if (message.offset < partition.known_until) {
+    int64_t low = 0;
+    int64_t high = 0;
+    rd_kafka_get_watermark_offsets(client_->handle(), name.first.c_str(), name.second, &low, &high);
+    const bool has_shrunk = high >= 0 && high < partition.known_until;  // and so holds other messages now
+    if (!has_shrunk) return false;
+  }
   partition.known_until = -1;
   if (!is_the_end && rd_kafka_message_timestamp(&message, nullptr) < epoch_millis(partition.skip_before)) return false;
   partition.skip_before = Instant::min();
@@ -229,16 +236,27 @@ std::optional<bool> GroupReader::has_unread_at_brokers() const {
   return has_unread;
 }
 
+/// Asking for all topics also lets the group notice a new one at once.
+bool GroupReader::brokers_have_the_topics() const {
+  const rd_kafka_metadata_t* answer = nullptr;
+  if (rd_kafka_metadata(client_->handle(), /*all_topics=*/1, nullptr, &answer, kProbeMs) != 0) return false;
+  const std::unique_ptr<const rd_kafka_metadata_t, decltype(&rd_kafka_metadata_destroy)> metadata(
+      answer, rd_kafka_metadata_destroy);
+  const std::span listed(metadata->topics, metadata->topic_cnt);
+  return std::ranges::all_of(topics_, [&](const std::string& wanted) {
+    const bool is_a_pattern = wanted.starts_with('^');
+    return is_a_pattern || std::ranges::any_of(listed, [&](const auto& topic) {
+             return wanted == topic.topic && topic.err == RD_KAFKA_RESP_ERR_NO_ERROR;
+           });
+  });
+}
+
 /// librdkafka tells when a connection fails, but not when it works again, and an idle topic would never show that.
 void GroupReader::watch_for_recovery(const std::stop_token& stop) {
   std::mutex unshared;
   std::condition_variable_any sleep;
-  for (std::unique_lock lock(unshared); !sleep.wait_for(lock, stop, 500ms, [&] { return stop.stop_requested(); });) {
-    if (!client_->trouble()) continue;
-    const rd_kafka_metadata_t* metadata = nullptr;
-    if (rd_kafka_metadata(client_->handle(), 0, nullptr, &metadata, kProbeMs) != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
-    rd_kafka_metadata_destroy(metadata);
-    if (has_unread_at_brokers().has_value()) client_->note_success();
+  for (std::unique_lock lock(unshared); !sleep.wait_for(lock, stop, 1s, [&] { return stop.stop_requested(); });) {
+    if (client_->trouble() && brokers_have_the_topics() && has_unread_at_brokers().has_value()) client_->note_success();
   }
 }
 

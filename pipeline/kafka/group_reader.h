@@ -58,9 +58,11 @@ class GroupReader final : public StreamReader {
   void commit(const Offsets& offsets);
   /// Nothing if a broker does not answer.
   [[nodiscard]] std::optional<bool> has_unread_at_brokers() const;
+  [[nodiscard]] bool brokers_have_the_topics() const;
   void watch_for_recovery(const std::stop_token& stop);
   [[nodiscard]] int64_t unread_in(const PartitionName& name, const Partition& partition) const;
 
+  const std::vector<std::string> topics_;
   const Instant start_;
   const Waker* waker_;
   Reporter& reporter_;

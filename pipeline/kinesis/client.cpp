@@ -64,6 +64,7 @@ void Client::describe(Schema<Client>& s) {
 
 void Client::configure(const Setup& setup) {
   if (key_id_.has_value() != secret_key_.has_value()) fail("aws_key_id and aws_sec_key go together");
+  if (!session_token_.empty() && !key_id_) fail("aws_ses_token needs aws_key_id and aws_sec_key");
   for (const char* name : {"AWS_REGION", "AWS_DEFAULT_REGION"}) region_ = region_ ? region_ : environment(name);
   if (!region_ && !endpoint_) fail("region is needed, since neither it nor $AWS_REGION is set");
   if (!region_) region_ = "us-east-1";

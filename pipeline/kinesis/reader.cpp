@@ -33,6 +33,7 @@ Reader::Reader(const Client& client, Settings settings, const ReadRequest& reque
   if (request.position) {
     ByteReader in(*request.position);
     start_ = instant_from_nanos(in.signed_varint());
+    polled_stream_created_ = read_stream_created_ = in.text();
     while (!in.at_end()) {
       const auto shard = static_cast<uint32_t>(in.varint());
       polls_[shard].place = places_[shard] = {std::string(in.text()), in.varint() != 0};
@@ -44,6 +45,7 @@ Reader::Reader(const Client& client, Settings settings, const ReadRequest& reque
 std::string Reader::position() const {
   ByteWriter out;
   out.signed_varint(epoch_nanos(start_));
+  out.text(read_stream_created_);
   for (const auto& [shard, place] : places_) {
     out.varint(shard);
     out.text(place.has_ended ? "" : place.last);
@@ -57,6 +59,11 @@ bool Reader::read(Arena& arena, std::vector<StreamRecord>& records) {
   const std::lock_guard lock(mutex_);
   for (size_t bytes = 0; !pages_.empty() && bytes < kBytesPerRead;) {
     Page& page = pages_.front();
+    if (!page.stream_created.empty()) {
+      if (!std::exchange(read_stream_created_, page.stream_created).empty()) places_.clear();
+      pages_.pop_front();
+      continue;
+    }
     Place& place = places_[page.shard];
     if (page.records.empty()) {
       place.has_ended = page.ends_shard;
@@ -106,7 +113,7 @@ void Reader::run() {
       next = Steady::now() + settings_.poll_interval;
       for (auto& [shard, poll] : polls_) {
         if (!is_ready(poll) || closing_) continue;
-        if (poll.due <= Steady::now()) fetch(shard, poll);
+        if (poll.due <= Steady::now()) try_to_fetch(shard, poll);
         next = std::min(next, poll.due);
       }
     } catch (const Error& error) {
@@ -118,7 +125,30 @@ void Reader::run() {
   }
 }
 
+void Reader::identify_stream() {
+  Arena arena;
+  std::string created;
+  try {
+    const Value reply = call("DescribeStreamSummary", {{"StreamName", Value::text(settings_.stream)}}, arena);
+    created = to_text(member(member(reply, "StreamDescriptionSummary"), "StreamCreationTimestamp"));
+  } catch (const ServiceError& error) {
+    if (error.name != "AccessDeniedException") throw;
+  }
+  if (created.empty() || created == polled_stream_created_) return;
+  const bool replaces_another = !std::exchange(polled_stream_created_, created).empty();
+  if (replaces_another) {
+    reporter_.count_event("gap", 1, [&] {
+      return fmt::format("stream {} is not the one that was read before, and is read afresh", settings_.stream);
+    });
+    polls_.clear();
+  }
+  const std::lock_guard lock(mutex_);
+  if (replaces_another) unfinished_.reset();
+  pages_.push_back({.stream_created = created});
+}
+
 void Reader::list_shards() {
+  identify_stream();
   std::map<uint32_t, Poll> listed;
   std::string token;
   do {
@@ -166,6 +196,18 @@ bool Reader::is_ready(const Poll& poll) const {
     const auto known = polls_.find(parent);
     return known == polls_.end() || known->second.place.has_ended;
   });
+}
+
+/// One shard's fault must not hold up the others.
+void Reader::try_to_fetch(uint32_t shard, Poll& poll) {
+  try {
+    poll.is_failing = false;
+    fetch(shard, poll);
+  } catch (const Error& error) {
+    poll.is_failing = true;
+    poll.due = Steady::now() + kAfterFault;
+    note_fault(error);
+  }
 }
 
 void Reader::fetch(uint32_t shard, Poll& poll) {
@@ -229,7 +271,7 @@ std::string Reader::iterator_for(uint32_t shard, const Place& place) {
 /// Waits for room, so that a consumer that is blocked leaves its records in the stream.
 void Reader::hand_over(Page page, Duration behind, Steady::time_point asked_at) {
   std::unique_lock lock(mutex_);
-  fault_.reset();
+  if (std::ranges::none_of(polls_, [](const auto& entry) { return entry.second.is_failing; })) fault_.reset();
   if (unfinished_) {
     Progress& progress = (*unfinished_)[page.shard];
     progress.behind = behind;

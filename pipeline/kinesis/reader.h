@@ -46,6 +46,7 @@ class Reader final : public StreamReader {
     uint32_t shard;
     std::deque<Fetched> records;
     bool ends_shard;
+    std::string stream_created;  // if set, the page says only that those after it are of that stream
   };
   struct Poll {
     Place place;
@@ -53,12 +54,15 @@ class Reader final : public StreamReader {
     std::string iterator;
     Steady::time_point due;
     int throttlings = 0;
+    bool is_failing = false;
   };
 
   // On the polling thread.
   void run();
+  void identify_stream();
   void list_shards();
   [[nodiscard]] bool is_ready(const Poll& poll) const;
+  void try_to_fetch(uint32_t shard, Poll& poll);
   void fetch(uint32_t shard, Poll& poll);
   std::string iterator_for(uint32_t shard, const Place& place);
   void hand_over(Page page, Duration behind, Steady::time_point asked_at);
@@ -71,8 +75,12 @@ class Reader final : public StreamReader {
   Reporter& reporter_;
   const Clock& clock_;
   Instant start_;
-  std::map<uint32_t, Place> places_;  // of what read() has given
-  std::map<uint32_t, Poll> polls_;    // the polling thread's
+  // Of what read() has given. A stream's creation time tells it from an earlier one of its name.
+  std::string read_stream_created_;
+  std::map<uint32_t, Place> places_;
+  // The polling thread's.
+  std::string polled_stream_created_;
+  std::map<uint32_t, Poll> polls_;
   bool needs_listing_ = true;
 
   struct Progress {

@@ -13,7 +13,7 @@ constexpr std::string_view kKeyPrefix = "stream/";
 
 /// What the config said when the entry was written. It overrides what clients have done only when it changes.
 struct Origin {
-  bool is_in_config = true;
+  bool made_by_config = true;
   uint64_t configured_shards = 0;
   Duration configured_retention{0};
   Duration retention{0};
@@ -59,9 +59,13 @@ bool EmbeddedStream::is_valid_name(std::string_view name) {
 std::vector<std::string> EmbeddedStream::made_by_clients(const Store& store) {
   std::vector<std::string> names;
   for (const auto& [name, bytes] : store.get_all(kKeyPrefix)) {
-    if (!Entry::decode(bytes, {}).origin.is_in_config) names.push_back(name);
+    if (!Entry::decode(bytes, {}).origin.made_by_config) names.push_back(name);
   }
   return names;
+}
+
+bool EmbeddedStream::is_stored(const Store& store, const std::string& name) {
+  return store.get(std::string(kKeyPrefix) + name).has_value();
 }
 
 void EmbeddedStream::define(Settings settings, const Clock& clock, Reporter& reporter) {
@@ -84,6 +88,7 @@ void EmbeddedStream::load(Store& store) {
   const std::optional<std::string> saved = store.get(key());
   Entry entry = saved ? Entry::decode(*saved, now) : Entry{std::max<int64_t>(0, epoch_millis(now.time))};
   created_millis_ = entry.created_millis;
+  made_by_config_ = saved ? entry.origin.made_by_config : settings_.is_in_config;
   const bool keeps_retention =
       saved && (!settings_.is_in_config || entry.origin.configured_retention == settings_.retention.age);
   log_->set_retention(keeps_retention ? entry.origin.retention : settings_.retention.age);
@@ -108,7 +113,7 @@ void EmbeddedStream::save(const ShardMap& map, Transaction& transaction) const {
   ByteWriter out;
   out.signed_varint(created_millis_);
   map.save(out);
-  out.varint(settings_.is_in_config ? 1 : 0);
+  out.varint(made_by_config_ ? 1 : 0);
   out.varint(settings_.shards.value_or(0));
   out.signed_varint(settings_.retention.age.count());
   out.signed_varint(log_->retention().count());

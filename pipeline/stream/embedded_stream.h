@@ -37,6 +37,7 @@ class EmbeddedStream : public Stream {
   static bool is_valid_name(std::string_view name);
   /// The streams under root_dir that were made through the Kinesis API.
   static std::vector<std::string> made_by_clients(const Store& store);
+  static bool is_stored(const Store& store, const std::string& name);
   /// What a reader's position() means.
   static LogPosition decode_position(std::string_view position);
 
@@ -91,6 +92,7 @@ class EmbeddedStream : public Stream {
   Reporter* reporter_ = nullptr;
   SegmentedLog* log_ = nullptr;
   int64_t created_millis_ = 0;
+  bool made_by_config_ = true;
   std::atomic<uint64_t> spread_ = 0;  // deals out the records that have no key
 
   mutable std::mutex mutex_;

@@ -132,6 +132,7 @@ struct KafkaGroup final : Source {
   void take(const StreamRecord& message, std::span<const Header> headers) {
     Batch parsed("");
     const std::string_view text = message.data.as_text();
+    if (text.empty()) return reporter_->count_dropped("filtered_out", 1);  // a tombstone
     parser_->parse({&text, 1}, parsed, [&](const Parser::BadLine& bad) { reject(message, bad.reason, bad.cause); });
     for (Record& record : parsed.records) {
       if (kafka_message_key) record.set(*kafka_message_key, Value::text(message.partition_key));

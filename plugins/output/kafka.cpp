@@ -138,7 +138,7 @@ struct KafkaOutput final : BufferedOutput {
           const std::optional<std::string> chosen = topic                ? named
                                                     : field_gives_topic_ ? own_topic
                                                                          : topic_field.fallback;
-          send_one(record, batch.tag, chosen.value_or(chunk.tag()), one_by_one, produce);
+          send_one(record, batch.tag, chosen.value_or(batch.tag), one_by_one, produce);
         }
       });
     });

@@ -21,7 +21,7 @@ class EmbeddedOnly {
   }
 
  private:
-  static constexpr std::array<std::string_view, 3> kNames{"shards", "retention", "retention_size"};
+  static constexpr std::array<std::string_view, 4> kNames{"shards", "retention", "retention_size", "quotas"};
 
   std::string unused_;
 };

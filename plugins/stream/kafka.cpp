@@ -29,6 +29,10 @@ struct Kafka final : RemoteStream {
     if (topic.empty()) topic = stream_name;
     // Keys go where Java's producers would put them.
     cluster.configure(setup, {{"enable.idempotence", "true"}, {"partitioner", "murmur2_random"}});
+    if (cluster.properties().contains("group.id")) {
+      fail_at(setup.where("rdkafka_options"),
+              "group.id would make all consumers share the records; each one's @id is its group");
+    }
     clock_ = &setup.clock();
     reporter_ = &setup.reporter();
     producer_.emplace(cluster.properties(), *reporter_, *clock_);

@@ -110,6 +110,25 @@ def test_two_daemons_share_a_topic_while_one_is_killed_and_a_broker_fails(kafka,
     two.stop()
 
 
+def test_a_missing_topic_is_a_stall_until_it_is_made(kafka, configure, start):
+    unknown_topic = 3
+    kafka.library.rd_kafka_mock_topic_set_error(kafka.cluster, kafka.topic("logs").encode(), unknown_topic)
+    configure(stream(kafka) + "<source>\n@type latency\nstream logs\nwindow 1s\nthreshold 2s\n</source>\n" + PRINT)
+    daemon = start()
+    daemon.until(lambda: sum(row["status"] == "stalled" for row in daemon.rows()) >= 2)
+    assert "logs" in daemon.rows()[-1]["reason"]
+    kafka.library.rd_kafka_mock_topic_set_error(kafka.cluster, b"logs", 0)
+    kafka.kcat("-P", "-t", "logs", stdin="{}\n")
+    daemon.until(lambda: any(row["count"] == 1 for row in daemon.rows()))
+
+
+def test_settings_that_would_lose_records_or_be_ignored_are_refused(configure, lagline):
+    for option, why in (('rdkafka_options {"group.id":"g"}', "share the records"), ("keytab k", "needs a principal"),
+                        ('rdkafka_options {"acks":1}', "acks is 1"), ("scram_mechanism sha256", "needs a username")):
+        configure(f"<stream logs>\n@type kafka\nbrokers 127.0.0.1:1\n{option}\n</stream>")
+        assert why in lagline("-c", "lagline.conf", "--dry-run", status=1).stderr
+
+
 def test_the_two_stage_example_adds_up(kafka, root, lagline, tmp_path):
     for topic in ("logs", "partial_counts"):
         kafka.topic(topic)

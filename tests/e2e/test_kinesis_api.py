@@ -140,6 +140,18 @@ def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(serve, lagli
     assert len(all_shards(client, "logs", ShardFilter={"Type": "AT_LATEST"})) == 1
 
 
+def test_a_stream_stays_its_makers_when_the_config_names_it_for_a_while(serve):
+    daemon, client = serve()
+    client.create_stream(StreamName="made", ShardCount=1)
+    daemon.stop()
+    serve("<stream made>\n</stream>\n<stream configured>\n</stream>")[0].stop()
+    _, client = serve()
+    assert client.list_streams()["StreamNames"] == ["made"]
+    assert error_of(client.create_stream, StreamName="configured", ShardCount=1) == "ResourceInUse"
+    iterator = client.get_shard_iterator(StreamName="made", ShardId=shard(0), ShardIteratorType="LATEST")
+    assert error_of(client.list_shards, NextToken=iterator["ShardIterator"]) == "InvalidArgument"
+
+
 def test_errors_have_kinesiss_names(serve):
     _, client = serve("<stream logs>\nshards 3\n</stream>")
     on = {"StreamName": "logs"}

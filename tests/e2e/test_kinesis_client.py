@@ -3,6 +3,7 @@ import base64
 import gzip
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -68,6 +69,7 @@ def test_an_expired_iterator_is_renewed_from_the_last_record(scripted, configure
         return {"Records": records, "NextShardIterator": "next", "MillisBehindLatest": 0}
     answers, asked = [page(1), "ExpiredIteratorException", "ProvisionedThroughputExceededException", page(2)], []
     scripted.operations = {"ListShards": lambda _: {"Shards": [{"ShardId": "shardId-000000000000"}]},
+                           "DescribeStreamSummary": lambda _: "AccessDeniedException",
                            "GetShardIterator": lambda request: asked.append(request) or {"ShardIterator": "first"},
                            "GetRecords": lambda _: answers.pop(0) if answers else page()}
     configure(stream(scripted.endpoint) + READ)
@@ -107,6 +109,33 @@ def test_parents_are_read_before_their_children_across_a_restart(service, reques
     rows += daemon.until(lambda: len(more := daemon.rows()) >= 600 and more)
     for key in range(97):
         assert [row["n"] for row in rows if row["user_id"] == f"u{key}"] == list(range(key, 800, 97))
+
+
+def test_a_shard_that_fails_holds_up_no_other(scripted, configure, start):
+    records = [{"Data": base64.b64encode(b'{"n":1}').decode(), "SequenceNumber": "1", "ApproximateArrivalTimestamp": 1}]
+    scripted.operations = {
+        "DescribeStreamSummary": lambda _: {},
+        "ListShards": lambda _: {"Shards": [{"ShardId": f"shardId-00000000000{n}"} for n in range(2)]},
+        "GetShardIterator": lambda request: {"ShardIterator": request["ShardId"][-1]},
+        "GetRecords": lambda request: {"Records": records} if request["ShardIterator"] == "1" else "InternalFailure"}
+    configure(stream(scripted.endpoint) + READ)
+    daemon = start()
+    assert daemon.until(daemon.rows) == [{"n": 1}]
+
+
+def test_a_stream_that_is_made_anew_is_read_afresh(kinesalite, configure, lagline, tmp_path):
+    client, on = kinesis_client(kinesalite.endpoint), {"StreamName": "anew"}
+    for numbers in (range(20), range(20, 30)):
+        client.create_stream(**on, ShardCount=1)
+        wait_for(lambda: client.describe_stream(**on)["StreamDescription"]["Shards"], lambda: "no shards")
+        client.put_records(**on, Records=[{"Data": json.dumps({"n": n}), "PartitionKey": "k"} for n in numbers])
+        configure(stream(kinesalite.endpoint, "stream_name anew") + READ)
+        run = lagline(*ONCE)
+        assert [row["n"] for row in json_lines(run.stdout)] == list(numbers)
+        client.delete_stream(**on)
+        wait_for(lambda: "anew" not in client.list_streams()["StreamNames"], lambda: "not deleted")
+        time.sleep(1)  # creation times are in whole seconds
+    assert "is read afresh" in run.stderr
 
 
 def test_kinesis_streams_sends_as_fluentds_plugin_does_with_keys_from_a_file(kinesalite, configure, lagline, tmp_path):

@@ -95,15 +95,16 @@ Value time_value(Instant time, Arena& arena) {
   return Value::numeral(arena.copy(fmt::format("{}.{:03}", millis / 1000, millis % 1000)));
 }
 
-std::string seal_token(std::string_view bytes, Instant now) {
+std::string seal_token(Token kind, std::string_view bytes, Instant now) {
   ByteWriter out;
+  out.varint(static_cast<uint64_t>(kind));
   out.signed_varint(epoch_millis(now));
   out.raw(bytes);
   out.fixed(checksum(out.view()));
   return to_base64(out.view());
 }
 
-std::string open_token(std::string_view token, Instant now, std::string_view expired_name) {
+std::string open_token(Token kind, std::string_view token, Instant now) {
   constexpr int64_t kLifeMs = 300'000;
   const std::string bytes = from_base64(token).value_or("");
   const std::string_view content = std::string_view(bytes).substr(0, std::max<size_t>(bytes.size(), 8) - 8);
@@ -111,7 +112,11 @@ std::string open_token(std::string_view token, Instant now, std::string_view exp
     refuse(kInvalidArgument, "The iterator or token is not valid.");
   }
   ByteReader in(content);
-  if (in.signed_varint() < epoch_millis(now) - kLifeMs) refuse(expired_name, "It was issued over 300 seconds ago.");
+  if (in.varint() != static_cast<uint64_t>(kind)) refuse(kInvalidArgument, "The token is for another operation.");
+  if (in.signed_varint() < epoch_millis(now) - kLifeMs) {
+    refuse(kind == Token::ShardIterator ? "ExpiredIteratorException" : "ExpiredNextTokenException",
+           "It was issued over 300 seconds ago.");
+  }
   return std::string(in.rest());
 }
 

@@ -64,9 +64,11 @@ class Members {
 /// Epoch seconds, to the millisecond.
 Value time_value(Instant time, Arena& arena);
 
+enum class Token { ShardIterator, NextStreams, NextShards };
+
 /// An opaque text for clients to send back, which holds `bytes` and lasts five minutes.
-std::string seal_token(std::string_view bytes, Instant now);
-/// Throws Refusal: `expired_name` if it is too old, and InvalidArgumentException if it is no token.
-std::string open_token(std::string_view token, Instant now, std::string_view expired_name);
+std::string seal_token(Token kind, std::string_view bytes, Instant now);
+/// Throws Refusal if it is too old, or is no token of that kind.
+std::string open_token(Token kind, std::string_view token, Instant now);
 
 }  // namespace lagline::kinesis_api

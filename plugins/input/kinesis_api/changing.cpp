@@ -22,6 +22,9 @@ void Service::create_stream(const Call& call) {
   const std::string name(stream_name_in(call.request));
   const int64_t shards = call.request.integer("ShardCount", 1, INT32_MAX).value_or(kShardsOnDemand);
   if (catalog_.streams().contains(name) || catalog_.is_remote(name)) refuse(kInUse, "Stream {} already exists.", name);
+  if (EmbeddedStream::is_stored(emitter_.store(), name)) {
+    refuse(kInUse, "Stream {} is left from an earlier config. Put it back there to reach its records.", name);
+  }
   if (catalog_.streams().size() >= kMostStreams) refuse(kLimitExceeded, "There are {} streams already.", kMostStreams);
   catalog_.create(name, allowed_count(shards));
   emitter_.sync();

@@ -6,8 +6,6 @@
 namespace lagline::kinesis_api {
 namespace {
 
-constexpr std::string_view kExpiredToken = "ExpiredNextTokenException";
-
 /// Which shards a listing wants: those from a number on that were open at some time in a span.
 struct Selection {
   uint64_t first = 0;
@@ -100,7 +98,7 @@ Record Service::description_of(const EmbeddedStream& stream, const Call& call, A
 void Service::list_streams(const Call& call) {
   const int64_t most = std::min<int64_t>(100, call.request.integer("Limit", 1, 10'000).value_or(100));
   const std::optional<std::string_view> token = call.request.text("NextToken", 1024);
-  const std::string last = token ? open_token(*token, call.now, kExpiredToken)
+  const std::string last = token ? open_token(Token::NextStreams, *token, call.now)
                                  : std::string(call.request.text("ExclusiveStartStreamName", 128).value_or(""));
   Arena arena;
   std::vector<Value> names;
@@ -117,7 +115,7 @@ void Service::list_streams(const Call& call) {
   reply.set("StreamNames", Value::array(names));
   reply.set("StreamSummaries", Value::array(summaries));
   reply.set("HasMoreStreams", Value::boolean(has_more));
-  if (has_more) reply.set_text("NextToken", seal_token(names.back().as_text(), call.now));
+  if (has_more) reply.set_text("NextToken", seal_token(Token::NextStreams, names.back().as_text(), call.now));
   call.answer(to_json(reply.object()));
 }
 
@@ -147,7 +145,7 @@ void Service::list_shards(const Call& call) {
   const EmbeddedStream* stream = nullptr;
   Selection selection;
   if (const std::optional<std::string_view> token = request.text("NextToken", 1024)) {
-    const std::string bytes = open_token(*token, call.now, kExpiredToken);
+    const std::string bytes = open_token(Token::NextShards, *token, call.now);
     ByteReader in(bytes);
     stream = &stream_named(in.text());
     selection = {in.varint(), instant_from_nanos(in.signed_varint()), instant_from_nanos(in.signed_varint())};
@@ -167,7 +165,7 @@ void Service::list_shards(const Call& call) {
     out.text(stream->name());
     out.varint(selection.first);
     for (const Instant time : {selection.from, selection.to}) out.signed_varint(epoch_nanos(time));
-    reply.set_text("NextToken", seal_token(out.view(), call.now));
+    reply.set_text("NextToken", seal_token(Token::NextShards, out.view(), call.now));
   }
   call.answer(to_json(reply.object()));
 }

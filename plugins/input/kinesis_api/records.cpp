@@ -40,7 +40,7 @@ std::string iterator_for(const EmbeddedStream& stream, const ShardCursor& cursor
   for (const uint64_t number : {uint64_t{cursor.shard}, cursor.frame.offset, cursor.frame.index, cursor.index}) {
     out.varint(number);
   }
-  return seal_token(out.view(), now);
+  return seal_token(Token::ShardIterator, out.view(), now);
 }
 
 /// What the pipeline wrote comes back as JSON.
@@ -161,7 +161,7 @@ void Service::get_shard_iterator(const Call& call) {
 void Service::get_records(const Call& call) {
   const auto most = static_cast<size_t>(call.request.integer("Limit", 1, 10'000).value_or(10'000));
   const std::string token =
-      open_token(call.request.required("ShardIterator", &Members::text, 512), call.now, "ExpiredIteratorException");
+      open_token(Token::ShardIterator, call.request.required("ShardIterator", &Members::text, 512), call.now);
   ByteReader in(token);
   const EmbeddedStream& stream = stream_named(in.text());
   const bool is_same_stream = in.signed_varint() == epoch_millis(stream.created());
