@@ -16,6 +16,10 @@ constexpr Duration kLookForRoom = 20ms;
 // --once cannot wait for hours, as retries would.
 constexpr std::array<Duration, 2> kWaitsWhileDraining{100ms, 500ms};
 constexpr uint64_t kMostBytesCutAgain = 8 << 20;
+// What a stop gives to the sends that are under way, and then again to the last ones.
+constexpr Duration kGrace = 3s;
+// A journal entry under this and a buffer's name lets an adoption carry on after a crash.
+constexpr const char* kAdopting = "buffer-adopting/";
 
 constexpr Metric kRecords{"lagline_buffer_records", "Records that wait in an output's buffer."};
 constexpr Metric kBytes{"lagline_buffer_bytes", "Their size, as it counts towards total_limit_size."};
@@ -25,6 +29,23 @@ constexpr Metric kRetries{"lagline_buffer_retries_total", "Sends of a chunk that
 constexpr Metric kRetrying{"lagline_buffer_retrying", "1 while the last send has failed, else 0."};
 
 }  // namespace
+
+/// A batch's room in the buffer. It lasts as long as the batch's transaction, whether or not that is committed.
+class Buffer::Admission {
+ public:
+  Admission(Buffer& buffer, uint64_t size) : bytes(size), buffer_(buffer) {}
+  Admission(const Admission&) = delete;
+  Admission& operator=(const Admission&) = delete;
+  ~Admission() { buffer_.admitted_ -= granted_; }
+
+  void grant() { buffer_.admitted_ += granted_ = bytes; }
+
+  const uint64_t bytes;
+
+ private:
+  Buffer& buffer_;
+  uint64_t granted_ = 0;
+};
 
 /// One more sending thread, for flush_thread_count.
 class Buffer::ExtraSender final : public Source {
@@ -42,6 +63,7 @@ Buffer::Buffer(const Plan& plan, const Setup& setup)
     : plan_(plan),
       options_(plan.options),
       name_(BufferLog::folder_name(plan.state_name)),
+      name_without_id_(BufferLog::folder_name(plan.name_without_id)),
       host_(setup.host()),
       roster_(setup.roster()),
       reporter_(setup.reporter()),
@@ -60,16 +82,17 @@ Buffer::~Buffer() = default;
 
 void Buffer::open(Store& store) {
   store_ = &store;
+  if (!BufferLog::is_unowned(store, name_) && BufferLog::is_unowned(store, name_without_id_)) {
+    Transaction note;
+    note.put(kAdopting + name_, "");
+    store.submit(std::move(note));
+  }
   log_.emplace(store, name_, *options_.total_limit_size);
-  courier_.emplace(Courier::Route{plan_.output, plan_.secondary,
-                                  options_.disable_chunk_backup ? "" : store.root() + "/backup/" + name_, *log_,
-                                  host_.disk, reporter_, [this] { return emitter_->stopping(); }});
+  courier_.emplace(Courier::Route{
+      plan_.output, plan_.secondary, options_.disable_chunk_backup ? "" : store.root() + "/backup/" + name_, *log_,
+      host_.disk, reporter_, [this] { return emitter_->stopping(); }, [this] { return time_left() <= 0s; }});
 
-  std::vector<Damage> damage;
-  const uint64_t missing = log_->load(index_, host_.clock.now(), damage);
-  for (const Damage& each : damage) reporter_.log(LogLevel::Error, "skipping {}", each.to_string());
-  reporter_.count_in(index_.records() + missing);
-  reporter_.count_dropped("damaged", missing, [&] { return fmt::format("{} buffered records are damaged", missing); });
+  load(*log_, index_);
   if (index_.records() > 0) {
     reporter_.log(LogLevel::Info, "{} records wait in {}/buffers/{}", index_.records(), store.root(), name_);
   }
@@ -78,14 +101,38 @@ void Buffer::open(Store& store) {
   for (const auto& [number, chunk] : index_.chunks()) {
     if (!chunk.values) cut_otherwise.push_back(number);
   }
-  for (const uint64_t number : cut_otherwise) cut_again(number);
+  for (const uint64_t number : cut_otherwise) cut_again(*log_, index_, number);
+}
+
+void Buffer::load(BufferLog& log, ChunkIndex& index) {
+  std::vector<Damage> damage;
+  const uint64_t missing = log.load(index, host_.clock.now(), damage);
+  for (const Damage& each : damage) reporter_.log(LogLevel::Error, "skipping {}", each.to_string());
+  reporter_.count_in(index.records() + missing);
+  reporter_.count_dropped("damaged", missing, [&] { return fmt::format("{} buffered records are damaged", missing); });
+}
+
+void Buffer::adopt() {
+  if (!store_->get(kAdopting + name_)) return;
+  if (BufferLog::is_unowned(*store_, name_without_id_)) {
+    BufferLog& log = adopted_log_.emplace(*store_, name_without_id_, *options_.total_limit_size);
+    ChunkIndex index(options_, cutter_);
+    load(log, index);
+    if (index.records() > 0) {
+      reporter_.log(LogLevel::Info, "taking over {} records from the buffer {}", index.records(), name_without_id_);
+    }
+    while (!index.chunks().empty()) cut_again(log, index, index.chunks().begin()->first);
+  }
+  Transaction done;
+  done.erase(kAdopting + name_);
+  store_->submit(std::move(done));
 }
 
 /// Moves the records of a chunk from an earlier config into chunks of the present one, a part in each commit.
-void Buffer::cut_again(uint64_t chunk_number) {
+void Buffer::cut_again(BufferLog& log, ChunkIndex& index, uint64_t chunk_number) {
   const bool in_memory = in_memory_.exchange(false);
-  IndexedChunk& chunk = index_.take(chunk_number);
-  BufferLog::Reader reader(*log_);
+  IndexedChunk& chunk = index.take(chunk_number);
+  BufferLog::Reader reader(log);
   for (bool done = false; !done; store_->commit()) {
     Transaction transaction;
     size_t count = 0;
@@ -101,14 +148,16 @@ void Buffer::cut_again(uint64_t chunk_number) {
     }
     done = count == chunk.pieces.size();
     const std::lock_guard lock(mutex_);
-    remove_pieces(chunk, 0, count, std::move(transaction));
+    remove_pieces(log, index, chunk, 0, count, std::move(transaction));
   }
   in_memory_ = in_memory;
 }
 
 void Buffer::write(const Batch& batch, Transaction& transaction) {
   const uint64_t bytes = add_new(batch, transaction);
-  transaction.before_commit([this, bytes] { wait_for_room(bytes); }, in_memory_ ? bytes : 0);
+  const auto admission = std::make_shared<Admission>(*this, bytes);
+  transaction.before_commit([this, admission] { wait_for_room(*admission); }, in_memory_ ? bytes : 0);
+  transaction.after_commit([admission] {});
 }
 
 /// Batches that are on their way meanwhile go in above the limit. The memory limit bounds those.
@@ -175,15 +224,22 @@ void Buffer::accept(const PieceHead& head, Piece piece) {
 
 /// Holds a source while the buffer is full. It lets go when the daemon stops, and the records then go in above the
 /// limit.
-void Buffer::wait_for_room(uint64_t bytes) {
+void Buffer::wait_for_room(Admission& admission) {
   if (options_.overflow_action == BufferOptions::Overflow::DropOldestChunk) return;
   std::unique_lock lock(mutex_);
+  const auto fits = [&] { return index_.bytes() + admitted_ + admission.bytes <= options_.total_limit_size->bytes; };
   const auto must_wait = [&] {
     // While sources are still starting, no signal could end the wait.
-    return (running_ || roster_.runs_once) && index_.bytes() > 0 &&
-           index_.bytes() + bytes > options_.total_limit_size->bytes && !emitter_->stopping();
+    if (!(running_ || roster_.runs_once) || fits() || emitter_->stopping()) return false;
+    if (admitted_ > 0) {
+      lock.unlock();
+      try_commit();
+      lock.lock();
+    }
+    // Only a send makes room. What is still uncommitted may be in this very transaction.
+    return index_.bytes() > 0 && !fits();
   };
-  if (!must_wait()) return;
+  if (!must_wait()) return admission.grant();
   reporter_.count_event("buffer_full", 1, [&] {
     return fmt::format("the buffer is full at {}, so its sources wait", describe_size(index_.bytes()));
   });
@@ -199,6 +255,15 @@ void Buffer::wait_for_room(uint64_t bytes) {
     lock.lock();
     if (!has_sent) changed_.wait_for(lock, kLookForRoom);
   } while (must_wait());
+  admission.grant();
+}
+
+void Buffer::try_commit() {
+  try {
+    store_->commit();
+  } catch (const Error&) {
+    // The committer reports it and tries again.
+  }
 }
 
 void Buffer::start(Emitter& emitter) {
@@ -269,11 +334,7 @@ Buffer::Try Buffer::send_next() {
   const bool is_stored = delivered.transaction.bytes() > 0;
   retire(*chunk, std::move(delivered.transaction), delivered.dropped_as);
   lock.unlock();
-  try {
-    if (is_stored) store_->commit();
-  } catch (const Error&) {
-    // The committer reports it and tries again, and the chunk waits until then.
-  }
+  if (is_stored) try_commit();
   return Try::Progress;
 }
 
@@ -307,7 +368,7 @@ void Buffer::note_damage(IndexedChunk& chunk, const Courier::Damaged& damaged) {
   const uint32_t records = chunk.pieces[damaged.piece].records;
   reporter_.count_dropped("damaged", records, [&] { return fmt::format("{} buffered records are damaged", records); });
   const bool has_more = chunk.pieces.size() > 1;
-  remove_pieces(chunk, damaged.piece, 1, {});
+  remove_pieces(*log_, index_, chunk, damaged.piece, 1, {});
   if (has_more) index_.put_back(chunk);
 }
 
@@ -344,15 +405,16 @@ void Buffer::retire(IndexedChunk& chunk, Transaction transaction, std::string_vi
 }
 
 /// Takes pieces out of a chunk on disk without counting them, and the chunk too if it has no others.
-void Buffer::remove_pieces(IndexedChunk& chunk, size_t first, size_t count, Transaction transaction) {
+void Buffer::remove_pieces(BufferLog& log, ChunkIndex& index, IndexedChunk& chunk, size_t first, size_t count,
+                           Transaction transaction) {
   if (count < chunk.pieces.size()) {
-    log_->release(std::span(chunk.pieces).subspan(first, count), transaction);
-    index_.remove_pieces(chunk, first, count);
-    log_->save(index_, transaction);
+    log.release(std::span(chunk.pieces).subspan(first, count), transaction);
+    index.remove_pieces(chunk, first, count);
+    log.save(index, transaction);
   } else {
-    log_->save(index_, transaction);
-    log_->forget(chunk, transaction);
-    index_.remove(chunk);
+    log.save(index, transaction);
+    log.forget(chunk, transaction);
+    index.remove(chunk);
   }
   store_->submit(std::move(transaction));
 }
@@ -369,12 +431,27 @@ void Buffer::wake() {
   changed_.notify_all();
 }
 
-/// Tries everything now. False at the first failure that leaves a chunk to be tried again, or if a stop begins.
+/// How long sends to a peer may still take. At a stop, the first call starts the count.
+Duration Buffer::time_left() {
+  if (!emitter_->stopping()) return Duration::max();
+  const auto now = std::chrono::steady_clock::now();
+  const std::lock_guard lock(mutex_);
+  if (!deadline_) deadline_ = now + kGrace;
+  return *deadline_ - now;
+}
+
+/// Tries everything now. False at the first failure that leaves a chunk to be tried again, if a stop begins, or when
+/// the time of a stop is up.
 bool Buffer::send_all() {
   emitter_->sync();
   hurry();
+  Duration last_send{};
   for (const bool was_stopping = emitter_->stopping(); emitter_->stopping() == was_stopping;) {
+    // A send that is cut short may arrive twice, so none begins that is unlikely to end in time.
+    if (!is_local() && time_left() <= last_send) return false;
+    const auto began = std::chrono::steady_clock::now();
     const Try result = send_next();
+    last_send = std::chrono::steady_clock::now() - began;
     if (result == Try::NothingToSend) emitter_->sync();
     const std::lock_guard lock(mutex_);
     if (index_.chunks().empty()) return true;
@@ -400,8 +477,14 @@ void Buffer::drain() {
   }
 }
 
-void Buffer::stop() {
+void Buffer::send_last() {
+  if (std::exchange(has_sent_last_, true)) return;
   running_ = false;
+  {
+    // Another output's peer may have used up the time so far.
+    const std::lock_guard lock(mutex_);
+    deadline_.reset();
+  }
   try {
     if ((*options_.flush_at_shutdown || hurried_) && !failed_while_stopping_) send_all();
     // What was sent last should not take up the disk until the next run.
@@ -410,8 +493,15 @@ void Buffer::stop() {
   } catch (const Error&) {
     // The disk has failed. If anything is left to commit, the engine reports that next.
   }
+}
+
+void Buffer::stop() {
+  send_last();
   for (BufferedOutput* output : outputs()) output->close();
   keep_memory_chunks();
+  if (const uint64_t records = figures().records; records > 0) {
+    reporter_.log(LogLevel::Info, "{} records stay on disk for the next run", records);
+  }
 }
 
 /// Writes what is in memory to disk, for the next run or the next config.

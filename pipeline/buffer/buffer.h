@@ -19,7 +19,9 @@ class Buffer final : public Source, public BufferGauge {
     BufferedOutput& output;
     const Outlet* secondary;
     std::string state_name;
+    std::string name_without_id;
     Duration slow_send;
+    bool is_local;
   };
 
   Buffer(const Plan& plan, const Setup& setup);
@@ -30,6 +32,14 @@ class Buffer final : public Source, public BufferGauge {
   void write(const Batch& batch, Transaction& transaction);
   bool offer(const Batch& batch, Transaction& transaction);
 
+  /// Once every output is open: if its @id is new, takes over the records that it stored without one.
+  void adopt();
+  /// Once every source has started: from now on a full buffer holds them.
+  void enforce_limit() { running_ = true; }
+  /// The part of stop() that sends, which may be done ahead of it. Unless the buffer is local, its time is limited.
+  void send_last();
+  [[nodiscard]] bool is_local() const { return plan_.is_local; }
+
   void start(Emitter& emitter) override;
   Duration poll() override;
   void drain() override;
@@ -39,6 +49,7 @@ class Buffer final : public Source, public BufferGauge {
   [[nodiscard]] BufferFigures figures() const override;
 
  private:
+  class Admission;
   class ExtraSender;
   enum class Try { NothingToSend, Progress, Failure };
 
@@ -47,21 +58,25 @@ class Buffer final : public Source, public BufferGauge {
   uint64_t add(const Batch& batch, Instant entered, Transaction& transaction);
   void add_again(std::string_view piece, Transaction& transaction);
   void accept(const PieceHead& head, Piece piece);
-  void wait_for_room(uint64_t bytes);
-  void cut_again(uint64_t chunk_number);
+  void wait_for_room(Admission& admission);
+  void load(BufferLog& log, ChunkIndex& index);
+  void cut_again(BufferLog& log, ChunkIndex& index, uint64_t chunk_number);
 
   // Sending.
   Duration send_or_sleep();
   Try send_next();
   bool send_all();
   void keep_memory_chunks();
+  Duration time_left();
+  void try_commit();
 
   // These need the lock.
   IndexedChunk* take_next(Instant now);
   void note_failure(IndexedChunk& chunk, std::string why, Instant began);
   void note_damage(IndexedChunk& chunk, const Courier::Damaged& damaged);
   void retire(IndexedChunk& chunk, Transaction transaction, std::string_view dropped_as);
-  void remove_pieces(IndexedChunk& chunk, size_t first, size_t count, Transaction transaction);
+  void remove_pieces(BufferLog& log, ChunkIndex& index, IndexedChunk& chunk, size_t first, size_t count,
+                     Transaction transaction);
   void wake();
   [[nodiscard]] std::string why_waiting(const IndexedChunk& chunk) const;
 
@@ -71,6 +86,7 @@ class Buffer final : public Source, public BufferGauge {
   const Plan plan_;
   const BufferOptions& options_;
   const std::string name_;
+  const std::string name_without_id_;
   const Host& host_;
   const Roster& roster_;
   Reporter& reporter_;
@@ -80,11 +96,14 @@ class Buffer final : public Source, public BufferGauge {
   Store* store_ = nullptr;
   Emitter* emitter_ = nullptr;
   std::optional<BufferLog> log_;
+  std::optional<BufferLog> adopted_log_;
   std::optional<Courier> courier_;
   std::vector<const Waker*> wakers_;
   std::atomic<bool> in_memory_;
   std::atomic<bool> running_ = false;
-  std::atomic<bool> hurried_ = false;  // a flush was asked for, which a stop should not cut short
+  std::atomic<bool> hurried_ = false;   // a flush was asked for, which a stop should not cut short
+  std::atomic<uint64_t> admitted_ = 0;  // bytes that were given room, and are not yet in the index
+  bool has_sent_last_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -93,6 +112,7 @@ class Buffer final : public Source, public BufferGauge {
   std::optional<Retry> retry_;
   std::string last_error_;
   bool failed_while_stopping_ = false;
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
   Instant last_left_;
   Instant last_look_;
   BufferFigures totals_;

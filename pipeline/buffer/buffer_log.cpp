@@ -61,6 +61,10 @@ std::string BufferLog::folder_name(std::string_view state_name) {
   return name == state_name && !name.empty() ? name : fmt::format("{}-{:08x}", name, checksum(state_name) >> 32);
 }
 
+bool BufferLog::is_unowned(const Store& store, const std::string& name) {
+  return store.unopened_logs(kFolder).contains(name);
+}
+
 void BufferLog::report_unowned(const Store& store) {
   for (const auto& [name, end] : store.unopened_logs(kFolder)) {
     const std::string key = std::string(kKeyPrefix) + name;

@@ -34,6 +34,8 @@ class BufferLog {
 
   /// A state's name, made fit to be a folder's.
   static std::string folder_name(std::string_view state_name);
+  /// True if a buffer of this name is stored, and no output has opened it.
+  static bool is_unowned(const Store& store, const std::string& name);
   /// Warns of the stored buffers that hold records and that no output has opened.
   static void report_unowned(const Store& store);
 

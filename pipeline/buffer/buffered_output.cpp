@@ -32,13 +32,24 @@ void BufferedOutput::configure_buffer(const Setup& setup, std::string_view desti
   BufferOptions& options = *sections_.buffer;
   options.complete(defaults, nested);
   use_chunk_keys(options.keys);
-  report_fluentd_chunks(options.path.value_or(defaults.fluentd_path), setup.reporter());
+  const std::string path = options.path.value_or(defaults.fluentd_path);
+  report_fluentd_chunks(path, setup.reporter());
 
-  const std::string identity =
-      options.path.value_or(std::string(trim(fmt::format("{} {} {}", setup.scope(), section.argument, destination))));
-  const std::string name = setup.state_name(identity, "a buffer");
-  buffer_ = std::make_unique<Buffer>(
-      Buffer::Plan{options, *this, add_secondary(setup), name, sections_.slow_flush_log_threshold}, setup);
+  // As in fluentd, a path is what the records belong to, wherever in the config their output stands.
+  const std::string place(trim(fmt::format("{} {} {}", setup.scope(), section.argument, destination)));
+  const std::string& identity = path.empty() ? place : path;
+  std::string name;
+  try {
+    name = setup.state_name(identity, "a buffer");
+  } catch (const Error&) {
+    // Outputs may share a destination, though not a buffer's own path.
+    if (options.path) throw;
+    name = setup.state_name(place, "a buffer");
+  }
+  const std::string name_without_id = fmt::format("{}:{}", find_system_parameter(section, "@type")->value, identity);
+  buffer_ = std::make_unique<Buffer>(Buffer::Plan{options, *this, add_secondary(setup), name, name_without_id,
+                                                  sections_.slow_flush_log_threshold, defaults.is_local},
+                                     setup);
 }
 
 const Outlet* BufferedOutput::add_secondary(const Setup& setup) {
@@ -81,7 +92,8 @@ std::string BufferedOutput::encoded(Chunk& chunk) const {
 }
 
 void OptionallyBufferedOutput::configure_buffer_if_given(const Setup& setup, std::string_view destination,
-                                                         const BufferDefaults& defaults) {
+                                                         BufferDefaults defaults) {
+  defaults.is_local = true;
   if (has_buffer_section()) configure_buffer(setup, destination, defaults);
 }
 

@@ -50,9 +50,9 @@ class BufferedOutput : public Output {
     s.template include<Sections>(&BufferedOutput::sections_);
   }
 
-  /// Call it from configure(). Unless there is an @id or a `path`, the stored records belong to the output's type,
-  /// its label, its match pattern and `destination`, which shows in the log and so must hold no secret. Within
-  /// <secondary> it makes no buffer, and send() gets the primary's chunks. Throws Error.
+  /// Call it from configure(). Unless there is an @id, a `path` or a `fluentd_path`, the stored records belong to the
+  /// output's type, its label, its match pattern and `destination`, which shows in the log and so must hold no secret.
+  /// Within <secondary> it makes no buffer, and send() gets the primary's chunks. Throws Error.
   void configure_buffer(const Setup& setup, std::string_view destination, const BufferDefaults& defaults = {});
   /// Called once while the config loads, with the keys of the chunks that will come: the place to compile
   /// Placeholders. Throws Error.
@@ -91,7 +91,7 @@ class OptionallyBufferedOutput : public BufferedOutput {
   /// As Output::write().
   virtual void deliver(Batch& batch, Transaction& transaction) const = 0;
 
-  void configure_buffer_if_given(const Setup& setup, std::string_view destination, const BufferDefaults& defaults = {});
+  void configure_buffer_if_given(const Setup& setup, std::string_view destination, BufferDefaults defaults = {});
 };
 
 }  // namespace lagline

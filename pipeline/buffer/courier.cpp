@@ -6,9 +6,6 @@
 namespace lagline {
 namespace {
 
-// How long a send may go on once the daemon is stopping.
-constexpr Duration kGrace = std::chrono::seconds(3);
-
 void run_effects(Transaction& transaction) {
   for (const Transaction::Effect& effect : transaction.take_effects()) effect.run();
 }
@@ -43,18 +40,12 @@ class Courier::OpenChunk final : public Chunk {
     }
   }
 
-  [[nodiscard]] bool is_cancelled() override {
-    if (!route_.is_stopping()) return false;
-    const auto now = std::chrono::steady_clock::now();
-    if (!deadline_) deadline_ = now + kGrace;
-    return now >= *deadline_;
-  }
+  [[nodiscard]] bool is_cancelled() override { return route_.is_cancelled(); }
 
  private:
   const IndexedChunk& chunk_;
   const Route& route_;
   std::string id_;
-  std::optional<std::chrono::steady_clock::time_point> deadline_;
 };
 
 Courier::Outcome Courier::carry(IndexedChunk& chunk) const {

@@ -30,6 +30,7 @@ class Courier {
     Disk& disk;
     Reporter& reporter;
     std::function<bool()> is_stopping;
+    std::function<bool()> is_cancelled;
   };
 
   explicit Courier(Route route) : route_(std::move(route)) {}

@@ -15,6 +15,8 @@ struct BufferDefaults {
   /// It only stands in for a commit that a remote service cannot join: it sends at once, and soon tries again, for
   /// ever.
   bool is_a_relay = false;
+  /// Its sends wait for no peer, so a stop puts no time limit on them.
+  bool is_local = false;
 };
 
 /// The retry_* options of <buffer>.

@@ -111,6 +111,16 @@ std::string Placeholders::fill(const ChunkKey& key, std::string_view chunk_id) c
   return out;
 }
 
+std::optional<std::string> Placeholders::before_values(const ChunkKey& key, std::string_view chunk_id) const {
+  const auto first = std::ranges::find_if(parts_, [](const Part& part) {
+    return part.kind == Kind::Tag || part.kind == Kind::TagPart || part.kind == Kind::Field;
+  });
+  if (first == parts_.end()) return std::nullopt;
+  Placeholders start = *this;
+  start.parts_.assign(parts_.begin(), first);
+  return start.fill(key, chunk_id);
+}
+
 void Placeholders::append_escaped(std::string& out, std::string_view value) const {
   if (context_ == Context::Text) return void(out += value);
   std::string bounded(value);
@@ -133,7 +143,7 @@ void Placeholders::confine(std::string& out, size_t name_start) const {
   const std::string_view name = std::string_view(out).substr(name_start);
   if (name == "." || name == "..") std::fill(out.begin() + static_cast<ptrdiff_t>(name_start), out.end(), '_');
   if (context_ != Context::Path) return;
-  if (out.empty()) out = "_";
+  if (name.empty()) out += '_';
   shorten(out, name_start, kLongestFileName);
 }
 

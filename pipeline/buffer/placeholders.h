@@ -23,6 +23,8 @@ class Placeholders {
   Placeholders(const Parameter& option, const ChunkKeys& keys, Context context);
 
   [[nodiscard]] std::string fill(const ChunkKey& key, std::string_view chunk_id) const;
+  /// What fill() gives before the first tag or field. Nothing if there is none.
+  [[nodiscard]] std::optional<std::string> before_values(const ChunkKey& key, std::string_view chunk_id) const;
 
  private:
   enum class Kind { Literal, Time, Tag, TagPart, Field, ChunkId };

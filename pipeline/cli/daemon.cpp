@@ -138,6 +138,9 @@ class Daemon {
   void stop() {
     const std::lock_guard lock(mutex_);
     stop_wanted_ = true;
+    // A reload that is still winding down becomes a stop for good.
+    if (engine_ && next_) host_.handover.end();
+    next_.reset();
     wind_down();
   }
 

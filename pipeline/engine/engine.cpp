@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/buffer/buffer_log.h"
+#include "pipeline/buffer/buffer.h"
 
 namespace lagline {
 namespace {
@@ -12,6 +12,9 @@ constexpr Metric kMemoryInUse{"lagline_batch_memory_bytes", "Memory held by reco
 size_t worker_count(const SystemOptions& system) {
   return system.threads.value_or(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
 }
+
+/// Null unless the input is a buffer's sender.
+Buffer* buffer_of(const Topology::Input& input) { return dynamic_cast<Buffer*>(input.source); }
 
 }  // namespace
 
@@ -24,6 +27,9 @@ Engine::Engine(Topology& topology)
   topology_.roster().started = topology_.host().clock.now();
   for (const auto& stream : topology_.streams()) stream->open(store_);
   for (const Outlet& outlet : topology_.outlets()) outlet.output().open(store_);
+  for (const Topology::Input& input : topology_.inputs()) {
+    if (Buffer* buffer = buffer_of(input)) buffer->adopt();
+  }
   BufferLog::report_unowned(store_);
   topology_.metrics().add([this](MetricWriter& out) {
     out.gauge(kMemoryInUse, {}, static_cast<double>(budget_.used()));
@@ -105,9 +111,25 @@ void Engine::settle() {
 
 void Engine::stop() {
   stopping_ = true;
-  for (Lane& lane : lanes_) stop_source(lane);
+  for (Lane& lane : lanes_) {
+    if (lane.input().role() != Role::Sender) stop_source(lane);
+  }
+  send_last();
+  for (Lane& lane : lanes_) {
+    if (lane.input().role() == Role::Sender) stop_source(lane);
+  }
   for (const Reporter& reporter : topology_.roster().plugins) reporter.log_dropped();
   if (failure_) std::rethrow_exception(failure_);
+}
+
+/// Side by side, so that slow peers do not add up, and none takes another's time.
+void Engine::send_last() {
+  std::vector<std::jthread> sending;
+  for (Lane& lane : lanes_) {
+    Buffer* buffer = buffer_of(lane.input());
+    if (buffer == nullptr || buffer->is_local()) continue;
+    sending.emplace_back([this, &lane, buffer] { guarded(lane, [&] { buffer->send_last(); }); });
+  }
 }
 
 void Engine::stop_source(Lane& lane) {
@@ -119,6 +141,9 @@ void Engine::stop_source(Lane& lane) {
 
 void Engine::run_lanes(Until until) {
   committer_.start();
+  for (const Lane& lane : lanes_) {
+    if (Buffer* buffer = buffer_of(lane.input())) buffer->enforce_limit();
+  }
   std::atomic<bool> inputs_drained = false;
   std::vector<std::thread> draining;
   std::vector<std::thread> polling;

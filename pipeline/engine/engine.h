@@ -35,6 +35,7 @@ class Engine {
 
   void start_sources();
   void stop_source(Lane& lane);
+  void send_last();
   void run_lanes(Until until);
   void catch_up(size_t first);
   void drain(Lane& lane);

@@ -19,11 +19,16 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const std::string& path) { return fs::absolute(path).parent_path(); }
 
+[[noreturn]] void fail_to_create(std::string_view action, const std::string& path) {
+  if (errno != ENOTDIR && errno != EISDIR) fail_with_errno(action, path);
+  throw PathClash(fmt::format("cannot {} {}: {}", action, path, errno_text()));
+}
+
 void create_folder(const fs::path& folder) {
   if (std::error_code unreadable; fs::is_directory(folder, unreadable)) return;
   create_folder(folder.parent_path());
   if (::mkdir(folder.c_str(), output_permissions().folder) != 0 && errno != EEXIST) {
-    fail_with_errno("create the folder", folder.native());
+    fail_to_create("create the folder", folder.native());
   }
   system_disk().sync_folder(folder.parent_path());
 }
@@ -31,7 +36,7 @@ void create_folder(const fs::path& folder) {
 Descriptor create_file(const std::string& path, int flags) {
   create_folder(folder_of(path));
   Descriptor file(::open(path.c_str(), flags | O_CREAT | O_CLOEXEC, output_permissions().file));
-  if (!file && errno != EEXIST) fail_with_errno("create", path);
+  if (!file && errno != EEXIST) fail_to_create("create", path);
   return file;
 }
 

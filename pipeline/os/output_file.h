@@ -9,7 +9,15 @@
 #include <string>
 #include <string_view>
 
+#include "formats/error.h"
+
 namespace lagline {
+
+/// Thrown where a path needs a folder and finds a file, or the other way round.
+class PathClash : public Error {
+ public:
+  using Error::Error;
+};
 
 /// The modes of what outputs create, before the umask.
 struct OutputPermissions {

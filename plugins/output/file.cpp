@@ -1,5 +1,7 @@
 // The outputs that write chunks to files: file, and secondary_file for the chunks that another could not deliver.
 
+#include <filesystem>
+
 #include "formats/gzip.h"
 #include "pipeline/buffer/buffered_output.h"
 #include "pipeline/buffer/placeholders.h"
@@ -85,7 +87,8 @@ struct FileOutput final : ChunkFiles {
   void configure(const Setup& setup) {
     if (path.value.empty()) fail_at(path.value_at, "path: it cannot be empty");
     reporter_ = &setup.reporter();
-    configure_buffer(setup, path.value, {.chunk_keys = {"time"}, .timekey = 24h, .fluentd_path = path.value});
+    configure_buffer(setup, path.value,
+                     {.chunk_keys = {"time"}, .timekey = 24h, .fluentd_path = path.value, .is_local = true});
   }
 
   void use_chunk_keys(const ChunkKeys& keys) override {
@@ -106,7 +109,13 @@ struct FileOutput final : ChunkFiles {
 
   void send(Chunk& chunk) override {
     const auto fill = [&](const Placeholders& text) { return text.fill(chunk.key(), chunk.id()); };
-    const std::string written = write_chunk(chunk, fill(stem_), '_', fill(ending_));
+    std::string written;
+    try {
+      written = write_chunk(chunk, fill(stem_), '_', fill(ending_));
+    } catch (const PathClash& clash) {
+      if (are_values_to_blame(chunk)) throw Unrecoverable(clash.cause());
+      throw;
+    }
     try {
       if (symlink_path) point_link(fill(link_), written);
     } catch (const Error& error) {
@@ -116,6 +125,14 @@ struct FileOutput final : ChunkFiles {
   }
 
  private:
+  /// True if the path is sound as far as the config alone decides it, so that other chunks may well be written.
+  [[nodiscard]] bool are_values_to_blame(const Chunk& chunk) const {
+    std::optional<std::string> fixed = stem_.before_values(chunk.key(), chunk.id());
+    if (!fixed && ending_.before_values(chunk.key(), chunk.id())) fixed = stem_.fill(chunk.key(), chunk.id());
+    std::error_code unreadable;
+    return fixed && std::filesystem::is_directory(fixed->substr(0, fixed->rfind('/') + 1) + ".", unreadable);
+  }
+
   static std::string slot_format(int64_t seconds) {
     const Duration slot = std::chrono::seconds(seconds);
     return slot >= 24h ? "%Y%m%d" : slot >= 1h ? "%Y%m%d%H" : slot >= 1min ? "%Y%m%d%H%M" : "%Y%m%d%H%M%S";

@@ -18,7 +18,9 @@ std::string without_secrets(std::string_view endpoint) {
   if (const size_t scheme_end = endpoint.find("://"); scheme_end != std::string_view::npos) {
     endpoint.remove_prefix(scheme_end + 3);
   }
-  return std::string(endpoint.substr(endpoint.rfind('@', endpoint.find('/')) + 1));
+  endpoint.remove_prefix(endpoint.rfind('@', endpoint.find('/')) + 1);
+  // Some services take their token in the path.
+  return fmt::format("{} {:08x}", endpoint.substr(0, endpoint.find('/')), checksum(endpoint) >> 32);
 }
 
 struct Auth {

@@ -10,6 +10,7 @@ import signal
 import ssl
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -46,6 +47,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return
         if server.gather:
             server.gather.wait(60)
+        time.sleep(server.delay)
         self.send_response(status)
         self.send_header("Content-Length", "3")
         self.end_headers()
@@ -64,6 +66,7 @@ class Server(http.server.ThreadingHTTPServer):
         self.requests, self.statuses, self.usual_status = [], [], 200
         self.closing = threading.Event()
         self.gather = self.tls = None
+        self.delay = 0
 
     def get_request(self):
         connection, address = super().get_request()
@@ -167,6 +170,51 @@ def test_a_stop_ends_a_hung_send_and_a_blocked_source_and_loses_nothing(server, 
     server.usual_status = 200
     assert once(start)[0] == 0
     assert server.numbers() == list(range(400))
+
+
+def test_a_stop_leaves_on_disk_what_a_slow_server_has_no_time_for_and_ends_a_reload(server, configure, start, write):
+    server.delay = 0.2
+    configure(to_http(server.url, buffer="chunk_limit_records 1"))
+    write(range(100))
+    daemon = start()
+    daemon.until(lambda: server.requests)
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.until(lambda: len(server.requests) > 3)
+    daemon.stop()
+    assert len(server.requests) < 100 and "records stay on disk" in daemon.log()
+    assert "reloaded" not in daemon.log()
+    server.delay = 0
+    assert once(start)[0] == 0
+    assert set(server.numbers()) == set(range(100))
+
+
+def test_the_last_sends_go_side_by_side(server, configure, start, write):
+    server.gather = threading.Barrier(3)
+    stores = "".join(f"<store>\n@type http\nendpoint {server.url}/{n}\n</store>\n" for n in range(3))
+    configure(f"{TAIL}<match **>\n@type copy\n{stores}<store>\n@type stdout\n</store>\n</match>")
+    write([1])
+    daemon = start()
+    daemon.until(daemon.output_path.read_text)
+    daemon.stop()
+    assert server.numbers() == [1, 1, 1] and "stay on disk" not in daemon.log()
+
+
+def test_a_burst_does_not_run_past_the_limit(server, configure, start, write):
+    server.usual_status = 503
+    configure(to_http(server.url, buffer="total_limit_size 1m") +
+              "\n<source>\n@type prometheus\nbind 127.0.0.1\nport 0\n</source>")
+    write(range(10000), text="x" * 1000)
+    daemon = start()
+    daemon.until(lambda: "the buffer is full" in daemon.log())
+    assert 0 < daemon.metric("lagline_buffer_bytes") < 1.5 * 2**20
+
+
+def test_a_token_in_the_endpoint_is_not_in_the_name_of_the_buffer(server, configure, start, write, tmp_path):
+    configure(to_http(server.url + "/v1/s3cret").replace("@id out", ""))
+    write([1])
+    assert once(start)[0] == 0
+    [folder] = (tmp_path / "data" / "buffers").iterdir()
+    assert "127_0_0_1" in folder.name and "s3cret" not in folder.name
 
 
 def test_once_gives_up_on_a_full_buffer_and_the_next_run_carries_on(server, configure, start, write):

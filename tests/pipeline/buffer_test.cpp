@@ -191,6 +191,8 @@ TEST_CASE("a value cannot leave its place in a path, an address or a header") {
   CHECK(fill("../${a}${a}", Path, ".") == "../__");
   CHECK(fill("/d/.${a}./x", Path, "") == "/d/__/x");
   CHECK(fill("${a}/x", Path, "") == "_/x");
+  CHECK(fill("/d/${a}/${a}${a}", Path, "") == "/d/_/_");
+  CHECK(fill("/d/x${a}/y", Path, "") == "/d/x/y");
   CHECK(fill("/d/${a}", Path, std::string("a\0%Y", 4)) == "/d/a%00%Y");
   CHECK(fill("/d/${a}/x", Path, std::string(5000, 'y')).size() == 205);
   CHECK(fill("${a}", Path, std::string(5000, 'y')) != fill("${a}", Path, std::string(5001, 'y')));
@@ -427,6 +429,52 @@ TEST_CASE_FIXTURE(BufferRig, "a buffer that no output owns is reported, with the
   log.clear();
   start("");
   CHECK(!logged("unsent"));
+}
+
+std::string to_file(std::string_view pattern, std::string_view options) {
+  return fmt::format("<match {}>\n@type file\nappend true\nformat json\n{}\n</match>\n", pattern, options);
+}
+const std::string kFeed = "<source>\n@type feed\n</source>\n";
+
+TEST_CASE_FIXTURE(BufferRig, "a file's records outlast a new pattern, a new @id and then a new path") {
+  start(kFeed + to_file("a", "path $DIR/x"));
+  feed("a", {R"({"n":1})"});
+  reload(kFeed + to_file("a b", "path $DIR/x"));
+  feed("b", {R"({"n":2})"});
+  reload(kFeed + to_file("a b", "@id out\npath $DIR/x"));
+  CHECK(waiting() == 2);
+  CHECK(books_balance());
+  crash();
+  start(kFeed + to_file("a b", "@id out\npath $DIR/y") + to_file("c", "path $DIR/x"));
+  flush();
+  CHECK(dir.read("y.20210101.log") == "{\"n\":1}\n{\"n\":2}\n");
+  CHECK(metric({"records_out_total", "file"}) == 2);
+  CHECK(!logged("no output owns it"));
+}
+
+TEST_CASE_FIXTURE(BufferRig, "a new @id takes no records that another output owns, and files may share a path") {
+  start(kFeed + to_file("a", "path $DIR/x"));
+  feed_numbers(1, 2, "a");
+  reload(kFeed + to_file("b", "@id out\npath $DIR/x") + to_file("a", "path $DIR/x") + to_file("c", "path $DIR/x"));
+  CHECK(waiting() == 2);
+  CHECK(metric({"lagline_buffer_records{", "\"out\""}) == 0);
+}
+
+TEST_CASE_FIXTURE(BufferRig, "a path that a record spoils holds up no other, while one that the config spoils waits") {
+  const std::string options = "@id out\nadd_path_suffix false\n<buffer a,b>\nflush_mode immediate\n</buffer>\npath ";
+  start(kFeed + to_file("a", options + "$DIR/${a}"));
+  feed("a", {R"({"a":"file"})"});
+  reload(kFeed + to_file("a", options + "$DIR/${a}/${b}"));
+  feed("a", {R"({"a":"file","b":"x"})", R"({"b":"x"})"});
+  CHECK(dropped("unrecoverable") == 1);
+  CHECK(dir.read("_/x") == "{\"b\":\"x\"}\n");
+  reload(kFeed + to_file("a", options + "$DIR/${a}"));
+  feed("a", {R"({"a":"_"})"});
+  CHECK(dropped("unrecoverable") == 1);
+  reload(kFeed + to_file("a", options + "$DIR/file/${a}"));
+  feed("a", {R"({"a":"x"})"});
+  CHECK(dropped() == 0);
+  CHECK(waiting() == 1);
 }
 
 TEST_CASE_FIXTURE(BufferRig, "chunks that fluentd has left are reported while the config loads") {
