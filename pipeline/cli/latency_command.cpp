@@ -101,7 +101,8 @@ class Run {
         path_(path_of(options_, std::move(last_stamp))),
         retrospective_(options_, path_),
         journey_(path_.stamps.size()),
-        found_(options_.stamps.size()) {}
+        found_(options_.stamps.size()),
+        unseen_group_fields_(options_.group_by) {}
 
   Progress progress;
 
@@ -120,6 +121,7 @@ class Run {
         return fmt::format("{}: {}{}", where(), stamp.describe_fault(record, passage.reason()), hint(stamp, record));
       });
     }
+    std::erase_if(unseen_group_fields_, [&](const FieldPath& field) { return field.find(record) != nullptr; });
     retrospective_.add(record, journey_, place);
   }
 
@@ -140,6 +142,9 @@ class Run {
     retrospective_.report(until, locate, [&](const Batch& rows) { host_.print(text_of(rows)); });
     if (records_ == 0 && faults_ > 0) fail("no record could be read");
     if (records_ == 0) return log(LogLevel::Warn, "there are no records to report on");
+    for (const FieldPath& field : unseen_group_fields_) {
+      log(LogLevel::Warn, "no record has the field {} to group by", printable(field.text()));
+    }
     for (size_t i = 0; i < found_.size(); ++i) {
       if (!found_[i]) fail("no record has a readable stamp {} in {}", path_.stamps[i], options_.stamps[i].key->text());
     }
@@ -183,6 +188,7 @@ class Run {
   Retrospective retrospective_;
   std::vector<Passage> journey_;
   std::vector<bool> found_;  // by stamp
+  std::vector<FieldPath> unseen_group_fields_;
   uint64_t records_ = 0;
   uint64_t faults_ = 0;
 };

@@ -27,6 +27,7 @@ std::string_view without_newline(std::string_view text) {
 struct Columns {
   std::vector<std::string> keys;
   ParseOptions common;
+  Reporter* reporter = nullptr;
 
   static void describe(Schema<Columns>& s) {
     s.option("keys", &Columns::keys).required().help("The names of the columns, in order.");
@@ -36,9 +37,16 @@ struct Columns {
   void configure(const Setup& setup) {
     if (keys.empty()) fail_at(setup.where("keys"), "keys names no column");
     common.configure(setup, {.key = std::nullopt});
+    reporter = &setup.reporter();
   }
 
   void add_record(std::span<const Value> values, const Line& line) const {
+    if (values.size() != keys.size()) {
+      reporter->count_event("column_count", 1, [&] {
+        return fmt::format("a line has {} columns, but keys names {}; check keys and delimiter: {}", values.size(),
+                           keys.size(), printable(line.text));
+      });
+    }
     Record& record = line.add_record();
     for (size_t i = 0; i < keys.size(); ++i) record.set(keys[i], i < values.size() ? values[i] : Value());
     common.finish(line);

@@ -49,6 +49,7 @@ def test_bad_lines_and_stamps_are_named_and_counted(lagline):
     result = lagline("latency", "--stamp", "event=tss", *STAMPS[2:], stdin=line(1, 1), status=1)
     assert "did you mean ts?" in result.stderr and "no record has a readable stamp event" in result.stderr
     assert "--window: it must be at least 10ms" in lagline("latency", *STAMPS, "--window", "0", status=1).stderr
+    assert "no record has the field zz" in lagline("latency", *STAMPS, "--group-by", "zz", stdin=line(1, 1)).stderr
     assert "at least two --stamp" in lagline("latency", *STAMPS[:2], status=2).stderr
 
 

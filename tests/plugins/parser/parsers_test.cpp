@@ -136,6 +136,11 @@ TEST_CASE_FIXTURE(Parsing, "regexp takes the old spellings of its flags") {
   CHECK(record_of("@type regexp\nexpression /a/(?<x>.)\nignorecase true\nmultiline true", "/A/b") == R"({"x":"b"})");
 }
 
+TEST_CASE_FIXTURE(Parsing, "a line with another separator is passed on, with a warning") {
+  CHECK(record_of("@type csv\nkeys a,b", "1;2") == R"({"a":"1;2","b":null})");
+  CHECK(metric({"events_total", "column_count"}) == 1);
+}
+
 TEST_CASE_FIXTURE(Parsing, "csv has quoting and nulls, and a time only if told") {
   const std::string csv = "@type csv\nkeys time,b,c\n";
   CHECK(record_of(csv, R"(1,"","x,""y""",extra)") == R"({"time":"1","b":"","c":"x,\"y\""})");
