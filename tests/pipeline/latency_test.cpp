@@ -221,14 +221,13 @@ TEST_CASE("the table shows users' text as text") {
   Report report("group_by service", "@type stdout\n<format>\n@type table\n</format>");
   report.feed("in", {report.record(6s, 20ms, "a\\u001b[2J")});
   report.pass(10s);
-  CHECK(split_lines(report.take_printed()) ==
-        Lines{"", "2021-01-01T00:00:00.000Z to 2021-01-01T00:00:10.000Z, 99th percentiles",
-              "service   status  records  event_to_aggregator  aggregator_to_stream  stream_to_query  total  slow hop",
-              "a\\x1B[2J  late          1                6.0 s                 20 ms             0 ms  6.0 s  "
-              "event_to_aggregator",
-              "  The only record took over 5.0 s (99th percentile 6.0 s), with 6.0 s on average in "
-              "event_to_aggregator; the "
-              "oldest is in shardId-000000000000."});
+  CHECK(report.take_printed() ==
+        "\n2021-01-01T00:00:00.000Z to 2021-01-01T00:00:10.000Z, 99th percentiles\n"
+        "service   status  records  event_to_aggregator  aggregator_to_stream  stream_to_query  total  slow hop\n"
+        "a\\x1B[2J  late          1                6.0 s                 20 ms             0 ms  6.0 s  "
+        "event_to_aggregator\n"
+        "  The only record took over 5.0 s (99th percentile 6.0 s), with 6.0 s on average in event_to_aggregator; "
+        "the oldest is in shardId-000000000000.\n");
 }
 
 TEST_CASE("percentiles are within 1% from a millisecond to a day, also when merged") {
