@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(lagline VERSION 0.1.0 LANGUAGES CXX)
 
 option(LAGLINE_TESTS "Build the tests and the benchmark's floor" ON)
+option(LAGLINE_UNITY "Compile each folder as one unit: quicker from scratch, slower after a small change" ON)
+option(LAGLINE_FUZZERS "Build the libFuzzer targets, which needs Clang" OFF)
 set(LAGLINE_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -33,6 +35,9 @@ if(LAGLINE_SANITIZERS)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${LAGLINE_SANITIZERS})
 endif()
+if(LAGLINE_FUZZERS)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -58,10 +63,23 @@ function(find_sources variable folder)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-# Parsing these again for each file would be a quarter of the build.
-function(precompile_standard_headers target)
-  target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <deque> <functional> <map> <memory>
-    <mutex> <optional> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h> ${ARGN})
+# Most of the build would go into reading the same headers again for each file.
+function(share_headers target)
+  if(NOT LAGLINE_UNITY)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <deque> <functional> <map> <memory>
+      <mutex> <optional> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h> ${ARGN})
+    return()
+  endif()
+  # A file's private names must be unique in its folder, but for the one that every plugin gives its registration.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_UNIQUE_ID registered
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${source})
+    cmake_path(GET path PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 find_sources(formats_sources formats)
@@ -70,7 +88,7 @@ target_compile_definitions(formats PUBLIC LAGLINE_VERSION="${PROJECT_VERSION}")
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::PCRE2 PkgConfig::RAPIDJSON
   PkgConfig::MPACK simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB)
-precompile_standard_headers(formats)
+share_headers(formats)
 
 find_sources(pipeline_sources pipeline)
 list(FILTER pipeline_sources EXCLUDE REGEX "/cli/main\\.cpp$")
@@ -79,13 +97,13 @@ target_link_libraries(pipeline
   PUBLIC formats Threads::Threads
   PRIVATE Boost::headers CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog PkgConfig::PROMETHEUS PkgConfig::RDKAFKA
   PkgConfig::XXHASH)
-precompile_standard_headers(pipeline)
+share_headers(pipeline)
 
 # An object library, because an archive would drop the registrations that nothing refers to.
 find_sources(plugins_sources plugins)
 add_library(plugins OBJECT ${plugins_sources})
 target_link_libraries(plugins PUBLIC pipeline)
-precompile_standard_headers(plugins)
+share_headers(plugins)
 
 # The dashboard's files become string literals, so that the binary needs nothing beside it.
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)

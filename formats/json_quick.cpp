@@ -12,7 +12,7 @@ namespace lagline {
 namespace {
 
 // simdjson's buffers are several times a document's size, and stay. This also keeps its member counts exact.
-constexpr size_t kLargestDocument = 256 << 10;
+constexpr size_t kLargestQuickDocument = 256 << 10;
 
 /// Whether two of the keys may be equal. Almost always they differ in length or at an end, which is quick to see.
 bool may_repeat_a_key(std::span<const Field> fields) {
@@ -93,7 +93,7 @@ QuickJsonReader::QuickJsonReader() : state_(std::make_unique<State>()) {}
 QuickJsonReader::~QuickJsonReader() = default;
 
 bool QuickJsonReader::read(std::string_view text, Arena& arena, Value& value) {
-  if (text.size() > kLargestDocument) return false;
+  if (text.size() > kLargestQuickDocument) return false;
   std::string& padded = state_->padded;
   if (padded.size() < text.size() + simdjson::SIMDJSON_PADDING) padded.resize(text.size() + simdjson::SIMDJSON_PADDING);
   text.copy(padded.data(), text.size());

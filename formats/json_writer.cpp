@@ -20,7 +20,7 @@ void append_escape(std::string& out, char c) {
   }
 }
 
-size_t append_string(std::string& out, std::string_view text) {
+size_t append_quoted_text(std::string& out, std::string_view text) {
   size_t replaced = 0;
   size_t written = 0;
   out += '"';
@@ -59,7 +59,7 @@ size_t append_json(std::string& out, const Value& value) {
       break;
     case Value::Kind::Numeral: out += value.as_text(); break;
     case Value::Kind::Time: append_integer(out, Moment::of(value.as_time()).seconds); break;
-    case Value::Kind::Text: return append_string(out, value.as_text());
+    case Value::Kind::Text: return append_quoted_text(out, value.as_text());
     case Value::Kind::Array:
       out += '[';
       for (const Value& item : value.items()) {
@@ -72,7 +72,7 @@ size_t append_json(std::string& out, const Value& value) {
       out += '{';
       for (const Field& field : value.fields()) {
         if (&field != value.fields().data()) out += ',';
-        replaced += append_string(out, field.key);
+        replaced += append_quoted_text(out, field.key);
         out += ':';
         replaced += append_json(out, field.value);
       }

@@ -23,7 +23,7 @@ struct FreeWith {
     Free(pointer);
   }
 };
-using Code = std::unique_ptr<pcre2_code, FreeWith<pcre2_code_free>>;
+using CompiledPattern = std::unique_ptr<pcre2_code, FreeWith<pcre2_code_free>>;
 
 /// Limits and a JIT stack for the calling thread. PCRE2's default stack of 32 KiB fails on ordinary long lines.
 pcre2_match_context* thread_context() {
@@ -41,11 +41,11 @@ pcre2_match_context* thread_context() {
   return context.context.get();
 }
 
-Code compile(std::string_view pattern, uint32_t flags, std::string& problem) {
+CompiledPattern compile(std::string_view pattern, uint32_t flags, std::string& problem) {
   int error = 0;
   size_t offset = 0;
   const auto* bytes = reinterpret_cast<PCRE2_SPTR>(pattern.empty() ? "" : pattern.data());
-  Code code(pcre2_compile(bytes, pattern.size(), flags, &error, &offset, nullptr));
+  CompiledPattern code(pcre2_compile(bytes, pattern.size(), flags, &error, &offset, nullptr));
   if (code) {
     pcre2_jit_compile(code.get(), PCRE2_JIT_COMPLETE);  // where it fails, the interpreter takes over
   } else {
@@ -93,8 +93,8 @@ std::optional<std::string_view> RegexMatch::group(size_t index) const {
 }
 
 struct Regex::Compiled {
-  Code for_utf8;
-  Code for_bytes;  // null if the pattern names characters that do not fit a byte
+  CompiledPattern for_utf8;
+  CompiledPattern for_bytes;  // null if the pattern names characters that do not fit a byte
   size_t group_count = 0;
   std::vector<NamedGroup> named_groups;
 };
@@ -138,7 +138,7 @@ Regex::Outcome Regex::search(std::string_view subject, RegexMatch& match, size_t
     state.data.reset(pcre2_match_data_create(static_cast<uint32_t>(compiled_->group_count + 1), nullptr));
   }
   state.subject = subject.empty() ? "" : subject;
-  const auto run = [&](const Code& code) {
+  const auto run = [&](const CompiledPattern& code) {
     return pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(state.subject.data()), subject.size(), from, 0,
                        state.data.get(), thread_context());
   };

@@ -12,7 +12,7 @@ target_compile_definitions(unit_tests PRIVATE
   DOCTEST_CONFIG_USE_STD_HEADERS)
 # Test code is long and runs once, so compiling it quickly matters more than running it quickly.
 target_compile_options(unit_tests PRIVATE -O0)
-precompile_standard_headers(unit_tests <filesystem> <random> <thread>)
+share_headers(unit_tests <filesystem> <random> <thread>)
 
 add_test(NAME unit COMMAND unit_tests)
 
@@ -27,3 +27,7 @@ endforeach()
 
 add_executable(bench_floor bench/floor.cpp)
 target_link_libraries(bench_floor PRIVATE PkgConfig::RAPIDJSON)
+
+if(LAGLINE_FUZZERS)
+  add_subdirectory(fuzz)
+endif()

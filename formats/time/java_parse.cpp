@@ -8,9 +8,9 @@ namespace {
 
 constexpr std::string_view kMismatch = "the text does not match the time pattern";
 
-class Reader {
+class JavaReader {
  public:
-  Reader(std::string_view text, int earliest_short_year) : in_(text), earliest_short_year_(earliest_short_year) {}
+  JavaReader(std::string_view text, int earliest_short_year) : in_(text), earliest_short_year_(earliest_short_year) {}
 
   /// Why the part could not be read, or nothing.
   std::string_view read(const JavaPattern::Part& part) {
@@ -111,7 +111,7 @@ class Reader {
 }  // namespace
 
 Result<Moment> JavaPattern::parse(std::string_view text, const TimeContext& context) const {
-  Reader reader(text, earliest_short_year_);
+  JavaReader reader(text, earliest_short_year_);
   for (const Part& part : parts_) {
     if (const std::string_view problem = reader.read(part); !problem.empty()) return Failure{problem};
   }

@@ -14,9 +14,9 @@ bool starts_with_number(const TimeDirective& d) {
   return d.letter == 0 ? is_digit(d.text[0]) : kNumericLetters.find(d.letter) != std::string_view::npos;
 }
 
-class Reader {
+class StrptimeReader {
  public:
-  explicit Reader(std::string_view text) : in_(text) {}
+  explicit StrptimeReader(std::string_view text) : in_(text) {}
 
   [[nodiscard]] bool at_end() const { return trim(in_.rest()).empty(); }
 
@@ -169,7 +169,7 @@ Result<Moment> Strptime::parse_whole(std::string_view text, const TimeContext& c
 Result<Moment> Strptime::read(std::string_view text, const TimeContext& context, bool whole) const {
   if (iso8601_) return parse_iso8601(text, context.zone);
   constexpr Failure kMismatch{"the text does not match the time format"};
-  Reader reader(text);
+  StrptimeReader reader(text);
   for (size_t i = 0; i < directives_.size(); ++i) {
     const bool crowded = i + 1 < directives_.size() && starts_with_number(directives_[i + 1]);
     if (!reader.read(directives_[i], crowded)) return kMismatch;

@@ -24,7 +24,7 @@ std::string json_or_reason(const std::string& bytes) {
   return value ? to_json(*value) : std::string(value.reason());
 }
 
-Value random_value(std::mt19937_64& random, Arena& arena, int depth = 0) {
+Value random_msgpack_value(std::mt19937_64& random, Arena& arena, int depth = 0) {
   const size_t members = random() % (depth == 0 ? 20 : 4);
   switch (random() % (depth < 4 ? 8 : 6)) {
     case 0: return {};
@@ -35,13 +35,13 @@ Value random_value(std::mt19937_64& random, Arena& arena, int depth = 0) {
     case 5: return Value::text(arena.copy(std::string(random() % 300, static_cast<char>(random()))));
     case 6: {
       std::vector<Value> items;
-      while (items.size() < members) items.push_back(random_value(random, arena, depth + 1));
+      while (items.size() < members) items.push_back(random_msgpack_value(random, arena, depth + 1));
       return Value::array(arena.copy<Value>(items));
     }
     default: {
       std::vector<Field> fields;
       while (fields.size() < members) {
-        fields.push_back({arena.copy(std::to_string(fields.size())), random_value(random, arena, depth + 1)});
+        fields.push_back({arena.copy(std::to_string(fields.size())), random_msgpack_value(random, arena, depth + 1)});
       }
       return Value::object(arena.copy<Field>(fields));
     }
@@ -97,7 +97,7 @@ TEST_CASE("msgpack: random values come back the same, however their bytes are sp
   std::mt19937_64 random(1);
   for (int round = 0; round < 500; ++round) {
     Arena arena;
-    const Value value = random_value(random, arena);
+    const Value value = random_msgpack_value(random, arena);
     std::string bytes = packed(value);
     CHECK(*MsgpackReader(bytes).read(arena) == value);
 

@@ -434,7 +434,6 @@ TEST_CASE_FIXTURE(BufferRig, "a buffer that no output owns is reported, with the
 std::string to_file(std::string_view pattern, std::string_view options) {
   return fmt::format("<match {}>\n@type file\nappend true\nformat json\n{}\n</match>\n", pattern, options);
 }
-const std::string kFeed = "<source>\n@type feed\n</source>\n";
 
 TEST_CASE_FIXTURE(BufferRig, "a file's records outlast a new pattern, a new @id and then a new path") {
   start(kFeed + to_file("a", "path $DIR/x"));

@@ -8,6 +8,8 @@
 
 namespace lagline::test {
 
+inline const std::string kFeed = "<source>\n@type feed\n</source>\n";
+
 /// A whole pipeline, run step by step on the test's thread and clock.
 ///
 /// In its config, $DIR is the rig's folder, and root_dir is set unless there is a <system>. Two more plugins exist:

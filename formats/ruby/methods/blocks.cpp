@@ -211,7 +211,7 @@ Object each_key(const Call& c) {
   return c.self;
 }
 
-Object fetch(const Call& c) {
+Object fetch_or_yield(const Call& c) {
   const Value* value = c[0].is(Type::String) ? c.self.value().find(c[0].to_str()) : nullptr;
   return value != nullptr ? *value : c.block(c[0]);
 }
@@ -293,7 +293,7 @@ void define_block_methods(MethodTables& tables) {
                                            {"each_key", 0, Type::Hash, each_key},
                                            {"transform_keys", 0, Type::Hash, transform_keys},
                                            {"transform_values", 0, Type::Hash, transform_values},
-                                           {"fetch", 1, kStorable, fetch},
+                                           {"fetch", 1, kStorable, fetch_or_yield},
                                        });
   tables.define_with_block(Type::Integer, {{"times", 0, Type::Integer, times}});
 }

@@ -58,7 +58,7 @@ Object join_items(const Call& c) {
   return build_string(c.arena, [&](std::string& out) { append_joined(out, items(c), separator); });
 }
 
-Object concatenate(const Call& c) {
+Object concatenate_items(const Call& c) {
   return build_array(c.arena, [&](std::vector<Value>& out) {
     for (const auto part : {items(c), c[0].to_ary()}) out.insert(out.end(), part.begin(), part.end());
   });
@@ -70,7 +70,7 @@ Object compact_array(const Call& c) {
   });
 }
 
-Object reverse(const Call& c) {
+Object reverse_items(const Call& c) {
   const std::span<Value> copy = c.arena.copy(items(c));
   std::ranges::reverse(copy);
   return Value::array(copy);
@@ -110,7 +110,7 @@ void append_flat(std::vector<Value>& out, std::span<const Value> items, int64_t 
 
 Object flatten(const Call& c) { return flattened(items(c), c.has(0) ? c[0].to_int() : -1, c.arena); }
 
-Object index_of(const Call& c) {
+Object index_of_item(const Call& c) {
   const auto found = std::ranges::find_if(items(c), [&](const Value& item) { return equal(item, c[0]); });
   return found == items(c).end() ? Object() : integer(found - items(c).begin());
 }
@@ -257,9 +257,9 @@ void define_collection_methods(MethodTables& tables) {
                     {"empty?", 0, Type::Boolean, [](const Call& c) { return boolean(items(c).empty()); }},
                     {"include?", 1, Type::Boolean, [](const Call& c) { return boolean(includes(items(c), c[0])); }},
                     {"join", {0, 1}, Type::String, join_items},
-                    {"+", 1, Type::Array, concatenate},
+                    {"+", 1, Type::Array, concatenate_items},
                     {"compact", 0, Type::Array, compact_array},
-                    {"reverse", 0, Type::Array, reverse},
+                    {"reverse", 0, Type::Array, reverse_items},
                     {"min", 0, kData, extreme<-1>},
                     {"max", 0, kData, extreme<1>},
                     {"to_a", 0, Type::Array, [](const Call& c) { return c.self; }},
@@ -267,7 +267,7 @@ void define_collection_methods(MethodTables& tables) {
                     {"-", 1, Type::Array, difference},
                     {kWithItems, {0, Arity::kMany}, Type::Array, with_items},
                     {"flatten", {0, 1}, Type::Array, flatten},
-                    {"index", 1, Type::Integer | Type::Nil, index_of},
+                    {"index", 1, Type::Integer | Type::Nil, index_of_item},
                     {"zip", 1, Type::Array, zip},
                 });
   tables.define(Type::Hash,

@@ -163,7 +163,7 @@ Aggregate without_distinct(const AggregateCall& call) {
   return kBind(call);
 }
 
-constexpr AggregateFunction kFunctions[] = {
+constexpr AggregateFunction kAggregates[] = {
     {"COUNT", 1, 1, count},
     {"SUM", 1, 1, sum_or_mean},
     {"AVG", 1, 1, sum_or_mean},
@@ -186,11 +186,11 @@ constexpr AggregateFunction kFunctions[] = {
 
 }  // namespace
 
-std::span<const AggregateFunction> aggregate_functions() { return kFunctions; }
+std::span<const AggregateFunction> aggregate_functions() { return kAggregates; }
 
 const AggregateFunction* find_aggregate(std::string_view name) {
-  const auto* const found = std::ranges::find(kFunctions, name, &AggregateFunction::name);
-  return found == std::end(kFunctions) ? nullptr : found;
+  const auto* const found = std::ranges::find(kAggregates, name, &AggregateFunction::name);
+  return found == std::end(kAggregates) ? nullptr : found;
 }
 
 Value total_of(Int128 sum, int64_t count, bool mean, const Type& type) {

@@ -158,13 +158,13 @@ Expr months_apart(const Call& call) {
       .with_timing(call[0].timing.plus(call[1].timing.reversed()));
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kArithmeticFunctions[] = {
     {"+", 2, 2, add_or_subtract},    {"-", 2, 2, add_or_subtract}, {"*", 2, 2, multiply_or_divide},
     {"/", 2, 2, multiply_or_divide}, {"NEGATE", 1, 1, negate},     {"MONTHS APART", 2, 2, months_apart},
 };
 
 }  // namespace
 
-std::span<const Function> arithmetic_functions() { return kFunctions; }
+std::span<const Function> arithmetic_functions() { return kArithmeticFunctions; }
 
 }  // namespace lagline::sql

@@ -180,7 +180,7 @@ Expr syslog(const Call& call) {
   return {Type::record({{"COLUMN1", Type::Timestamp}, {"COLUMN2", Type::varchar()}}), Timing{}, evaluate};
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kLogParserFunctions[] = {
     {"REGEX_LOG_PARSE", 2, 3, by_regex},
     {"FAST_REGEX_LOG_PARSE", 2, 3, by_regex},
     {"FAST_REGEX_LOG_PARSER", 2, 3, by_regex},
@@ -192,6 +192,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> log_parser_functions() { return kFunctions; }
+std::span<const Function> log_parser_functions() { return kLogParserFunctions; }
 
 }  // namespace lagline::sql

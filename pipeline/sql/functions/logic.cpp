@@ -144,7 +144,7 @@ Expr period_test(const Call& call) {
   return strict(Type::Boolean, compute, ends[0], ends[1], ends[2], ends[3]);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kLogicFunctions[] = {
     {"=", 2, 2, comparison},
     {"<>", 2, 2, comparison},
     {"<", 2, 2, comparison},
@@ -184,6 +184,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> logic_functions() { return kFunctions; }
+std::span<const Function> logic_functions() { return kLogicFunctions; }
 
 }  // namespace lagline::sql

@@ -131,7 +131,7 @@ Expr power(const Call& call) {
   return strict(Type::Double, compute, call.real(0), call.real(1));
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kMathFunctions[] = {
     {"STEP", 2, 2, step},          {"FLOOR", 1, 2, floor_or_ceil},
     {"CEIL", 1, 2, floor_or_ceil}, {"CEILING", 1, 2, floor_or_ceil},
     {"ROUND", 1, 2, round},        {"ABS", 1, 1, absolute},
@@ -142,6 +142,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> math_functions() { return kFunctions; }
+std::span<const Function> math_functions() { return kMathFunctions; }
 
 }  // namespace lagline::sql

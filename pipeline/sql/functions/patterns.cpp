@@ -174,7 +174,7 @@ Expr regex_replace(const Call& call) {
   return strict(Type::varchar(), compute, call.text(0), call.text(1), call.text(2), call.integer(3), call.integer(4));
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kPatternFunctions[] = {
     {"LIKE", 2, 3, matches_pattern},
     {"SIMILAR TO", 2, 3, matches_pattern},
     {"SUBSTRING REGEX", 2, 2, substring_regex},
@@ -184,6 +184,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> pattern_functions() { return kFunctions; }
+std::span<const Function> pattern_functions() { return kPatternFunctions; }
 
 }  // namespace lagline::sql

@@ -132,7 +132,7 @@ Expr letter_case(const Call& call) {
   return strict(subject.type, compute, subject);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kTextFunctions[] = {
     {"||", 2, 2, concatenate},      {"CHAR_LENGTH", 1, 1, length},  {"CHARACTER_LENGTH", 1, 1, length},
     {"OCTET_LENGTH", 1, 1, length}, {"SUBSTRING", 2, 3, substring}, {"SUBSTRING FROM", 2, 3, substring},
     {"POSITION", 2, 2, position},   {"OVERLAY", 3, 4, overlay},     {"TRIM", 3, 3, trim_ends},
@@ -141,6 +141,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> text_functions() { return kFunctions; }
+std::span<const Function> text_functions() { return kTextFunctions; }
 
 }  // namespace lagline::sql

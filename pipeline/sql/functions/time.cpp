@@ -92,7 +92,7 @@ Expr row_timestamp(const Call& /*call*/) {
   return {Type::Timestamp, Timing::rowtime(), [](const Row&, Context& context) { return Value::integer(context.now); }};
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kTimeFunctions[] = {
     {"CHAR_TO_TIMESTAMP", 2, 2, from_text},
     {"CHAR_TO_DATE", 2, 2, from_text},
     {"CHAR_TO_TIME", 2, 2, from_text},
@@ -113,6 +113,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> time_functions() { return kFunctions; }
+std::span<const Function> time_functions() { return kTimeFunctions; }
 
 }  // namespace lagline::sql

@@ -8,8 +8,6 @@
 namespace lagline::tail {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
-
 std::string encoded(std::string_view text, const Encoding& encoding) {
   std::string bytes;
   encoding.from_utf8(bytes, text);
@@ -34,8 +32,8 @@ Charset::Charset(const Encoding& encoding)
 size_t Charset::end_of_wide_line(std::string_view text, size_t from) const {
   // The bytes of a newline also occur across two other characters.
   size_t found = text.find(newline_, from);
-  while (found != kNone && found % unit_size() != 0) found = text.find(newline_, found + 1);
-  return found == kNone ? kNone : found + unit_size();
+  while (found != std::string_view::npos && found % unit_size() != 0) found = text.find(newline_, found + 1);
+  return found == std::string_view::npos ? std::string_view::npos : found + unit_size();
 }
 
 std::string_view Charset::without_line_end(std::string_view line) const {
@@ -47,7 +45,7 @@ std::string_view Charset::without_line_end(std::string_view line) const {
 std::string_view Charset::text_of(std::string_view lines, std::string& buffer, size_t& replaced) const {
   const std::string_view whole = without_line_end(lines);
   const bool is_ready = !encoding_ || (encoding_->is_utf8() && is_valid_utf8(whole));
-  if (is_ready && whole.find("\r\n") == kNone) return whole;
+  if (is_ready && whole.find("\r\n") == std::string_view::npos) return whole;
   buffer.clear();
   while (!lines.empty()) {
     const std::string_view line = without_line_end(take_line(lines));
@@ -99,7 +97,7 @@ std::string_view Charsets::fault_in_start(std::string_view start) const {
     return has_utf16_zeros(start, 1) ? "it is in UTF-16; set from_encoding UTF-16LE" : "";
   }
   if (marked_by(start) != nullptr) return {};
-  if (start.find('\n') != kNone && start.find('\0') == kNone) {
+  if (start.find('\n') != std::string_view::npos && start.find('\0') == std::string_view::npos) {
     return "its newlines are single bytes, so it is not in the encoding that from_encoding names";
   }
   if (choices_.size() > 1) return "it has no byte order mark; add LE or BE to from_encoding";

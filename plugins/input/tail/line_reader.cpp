@@ -6,7 +6,6 @@ namespace lagline::tail {
 namespace {
 
 using Kind = Reading::Kind;
-constexpr size_t kNone = std::string_view::npos;
 
 constexpr size_t kSmallestChunk = 8 * 1024;
 constexpr size_t kMostSearchedPerTurn = 32 * LineReader::kChunk;
@@ -22,7 +21,7 @@ size_t filler_size(std::string_view before, std::string_view fresh, const Charse
   if (before.ends_with(charset.newline())) return 0;
   // The line before was taken without its newline, which may have come since.
   const size_t end = charset.end_of_line(fresh.substr(0, 2 * charset.unit_size()));
-  return end != kNone && charset.without_line_end(fresh.substr(0, end)).empty() ? end : 0;
+  return end != std::string_view::npos && charset.without_line_end(fresh.substr(0, end)).empty() ? end : 0;
 }
 
 struct WholeLines {
@@ -34,7 +33,7 @@ WholeLines whole_lines(std::string_view text, LineLimits limits, const Charset& 
   WholeLines lines;
   while (lines.count < limits.lines_per_turn) {
     const size_t end = charset.end_of_line(text, lines.bytes);
-    if (end == kNone || end - lines.bytes > limits.bytes_per_line) break;
+    if (end == std::string_view::npos || end - lines.bytes > limits.bytes_per_line) break;
     lines = {end, lines.count + 1};
   }
   return lines;
@@ -74,7 +73,7 @@ Reading LineReader::read_lines(const Request& request, Arena& arena) {
   if (filler + lines.bytes == 0) return read_one_line(request, fresh, arena);
 
   // Where the limits keep cutting turns short, whole chunks would be read only to be read again.
-  const bool cut_short = charset_->end_of_line(fresh, filler + lines.bytes) != kNone;
+  const bool cut_short = charset_->end_of_line(fresh, filler + lines.bytes) != std::string_view::npos;
   chunk_ = cut_short ? std::clamp(2 * lines.bytes, kSmallestChunk, kChunk) : kChunk;
   searched_to_ = 0;
   return {Kind::Lines, fresh.substr(filler, lines.bytes),
@@ -95,7 +94,7 @@ Reading LineReader::read_one_line(const Request& request, std::string_view start
   if (searched_to_ > request.end || start.size() < chunk_) searched_to_ = 0;
   searched_to_ = std::max(searched_to_, from.offset() + start.size());
   const size_t end = charset_->end_of_line(start);
-  const auto line_end = end != kNone ? from.offset() + end : find_line_end(request.end);
+  const auto line_end = end != std::string_view::npos ? from.offset() + end : find_line_end(request.end);
   if (!line_end && searched_to_ < request.end) return {Kind::Lines, {}, from};
   if (!line_end && !request.take_last_line) return {Kind::CaughtUp};
 
@@ -117,7 +116,7 @@ std::optional<uint64_t> LineReader::find_line_end(uint64_t end) {
   for (const uint64_t stop = std::min(end, searched_to_ + kMostSearchedPerTurn); searched_to_ < stop;) {
     const size_t size = std::min<uint64_t>(kChunk, stop - searched_to_);
     const size_t found = charset_->end_of_line(file_->read(searched_to_, {scratch.data(), size}));
-    if (found != kNone) return searched_to_ + found;
+    if (found != std::string_view::npos) return searched_to_ + found;
     searched_to_ += size;
   }
   return std::nullopt;

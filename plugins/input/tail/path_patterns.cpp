@@ -11,12 +11,10 @@
 namespace lagline::tail {
 namespace {
 
-constexpr size_t kNone = std::string::npos;
-
 void add_brace_alternatives(const std::string& glob, std::vector<std::string>& globs) {
   const size_t close = glob.find('}');
-  const size_t open = close == kNone ? kNone : glob.rfind('{', close);
-  if (open == kNone || glob[close - 1] == '\\') return globs.push_back(glob);
+  const size_t open = close == std::string_view::npos ? std::string_view::npos : glob.rfind('{', close);
+  if (open == std::string_view::npos || glob[close - 1] == '\\') return globs.push_back(glob);
   for (const std::string_view choice : split(std::string_view(glob).substr(open + 1, close - open - 1), ',')) {
     add_brace_alternatives(fmt::format("{}{}{}", glob.substr(0, open), choice, glob.substr(close + 1)), globs);
   }
@@ -31,7 +29,8 @@ bool any_matches(const std::vector<std::string>& globs, const std::string& path)
 std::vector<std::string> globs_for(std::string_view entry, GlobPolicy policy) {
   std::string path(entry);
   path.erase(std::unique(path.begin(), path.end(), [](char a, char b) { return a == '/' && b == '/'; }), path.end());
-  if (policy != GlobPolicy::Always && path.find_first_of(policy == GlobPolicy::Extended ? "*?[" : "*") == kNone) {
+  if (policy != GlobPolicy::Always &&
+      path.find_first_of(policy == GlobPolicy::Extended ? "*?[" : "*") == std::string_view::npos) {
     return {escape_glob(path)};
   }
   std::vector<std::string> globs;
@@ -41,7 +40,7 @@ std::vector<std::string> globs_for(std::string_view entry, GlobPolicy policy) {
 
 bool glob_matches(const std::string& glob, const std::string& path) {
   const size_t stars = glob.find("**/");
-  if (stars == kNone) return ::fnmatch(glob.c_str(), path.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0;
+  if (stars == std::string_view::npos) return ::fnmatch(glob.c_str(), path.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0;
   std::string above = glob.substr(0, stars);
   for (; std::ranges::count(above, '/') <= std::ranges::count(path, '/'); above += "*/") {
     if (glob_matches(above + glob.substr(stars + 3), path)) return true;

@@ -8,7 +8,6 @@ std::string marker(std::string_view pattern, std::string_view key, std::string_v
                      value);
 }
 
-const std::string kFeed = "<source>\n@type feed\n</source>\n";
 const std::string kCaptureAll = "<match **>\n@type capture\n</match>\n";
 
 TEST_CASE("a record passes the filters above the first match that takes it") {

@@ -7,8 +7,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const std::string kFeed = "<source>\n@type feed\n</source>\n";
-
 std::string section(std::string_view name, std::string_view argument, std::string_view body) {
   return fmt::format("<{0} {1}>\n{2}\n</{0}>\n", name, argument, body);
 }
@@ -17,7 +15,7 @@ std::string match(std::string_view pattern, std::string_view body = "@type captu
   return section("match", pattern, body);
 }
 
-std::string marker(std::string_view key, std::string_view value = "1") {
+std::string marker_of_all(std::string_view key, std::string_view value = "1") {
   return section("filter", "**", fmt::format("@type record_modifier\n<record>\n{} {}\n</record>", key, value));
 }
 
@@ -69,11 +67,11 @@ TEST_CASE("a worker's sources see the top level's rules, then their own, and the
     return section(
         "worker", number,
         section("source", "", "@type tail\npath \"$DIR/#{worker_id}.log\"\nread_from_head\ntag t\nformat json") +
-            marker(fmt::format("in{}", number)) + match("**", "@type relabel\n@label @OUT") +
-            section("label", "@OUT", marker("out", number) + match("**")));
+            marker_of_all(fmt::format("in{}", number)) + match("**", "@type relabel\n@label @OUT") +
+            section("label", "@OUT", marker_of_all("out", number) + match("**")));
   };
   const std::string system = "<system>\nroot_dir $DIR/state\nworkers 2\n</system>\n";
-  rig.start(system + worker("0") + worker("1") + marker("top") + kFeed);
+  rig.start(system + worker("0") + worker("1") + marker_of_all("top") + kFeed);
   CHECK(rig.take_records() == Lines{R"({"top":"1","in0":"1","out":"0"})", R"({"top":"1","in1":"1","out":"1"})"});
   rig.feed("t", {"{}"});
   CHECK(rig.take_records() == Lines{R"({"top":"1","in0":"1","out":"0"})"});
@@ -91,7 +89,7 @@ TEST_CASE("the daemon's own log goes to @FLUENT_LOG, or to a match that names it
     CHECK(tagged(rig) == logged);
   }
   Rig rig;
-  rig.start(kFeed + marker("n", "${1 / 0}") + match("**"));
+  rig.start(kFeed + marker_of_all("n", "${1 / 0}") + match("**"));
   rig.feed("t", {"{}"});
   CHECK(rig.take_records().empty());
 }
@@ -100,7 +98,7 @@ TEST_CASE("one load reports unsupported plugins and expressions together, each o
   Rig rig;
   const Lines errors = split_lines(rig.errors_in(
       section("source", "", "@type systemd") + section("source", "", "@type forward\nport \"#{Etc.getlogin}\"") +
-      section("filter", "**", "@type \"#{ENV.fetch('LAGLINE_UNSET')}\"") + marker("a", "${Marshal.dump(tag)}") +
+      section("filter", "**", "@type \"#{ENV.fetch('LAGLINE_UNSET')}\"") + marker_of_all("a", "${Marshal.dump(tag)}") +
       match("**", "@type copy\n" + section("store", "", "@type elasticsearch") + section("store", "", "@type s3"))));
   Lines lines;
   for (const std::string& error : errors) lines.push_back(error.substr(10, error.find(':', 10) - 10));
