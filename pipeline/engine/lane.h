@@ -36,6 +36,7 @@ class Lane final : public Emitter {
   void sync() override;
   void complete_round() override { input_.station->complete_round(); }
   [[nodiscard]] Store& store() const override { return shared_.store; }
+  [[nodiscard]] MemoryBudget& memory() const override { return shared_.budget; }
   [[nodiscard]] const Waker& waker() const override { return waker_; }
   [[nodiscard]] bool stopping() const override { return shared_.stopping; }
 

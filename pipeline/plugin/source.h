@@ -12,6 +12,7 @@
 
 namespace lagline {
 
+class MemoryBudget;
 class Store;
 class Waker;
 
@@ -44,6 +45,8 @@ class Emitter {
 
   /// For reading what was saved in earlier runs, and for opening logs.
   [[nodiscard]] virtual Store& store() const = 0;
+  /// For counting the memory that it holds before it emits.
+  [[nodiscard]] virtual MemoryBudget& memory() const = 0;
   /// Ends the source's sleep between polls. Any thread may use it.
   [[nodiscard]] virtual const Waker& waker() const = 0;
   /// True once the daemon has been told to stop. Long loops should watch it.
