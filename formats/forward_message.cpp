@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "formats/gzip.h"
 #include "formats/json.h"
 #include "formats/text.h"
 
@@ -13,41 +12,49 @@ namespace {
 constexpr size_t kLargestRecord = 16 << 20;
 constexpr size_t kLargestOptions = 64 << 10;
 constexpr size_t kLongestChunkId = 1024;
-constexpr size_t kMostEntries = 1 << 24;
-constexpr size_t kMemoryToKeep = 1 << 20;
+constexpr size_t kEntriesInStretch = 1 << 14;
 
 constexpr Failure kNotAMessage{"a message is not of the form [tag, time, record] or [tag, entries]"};
-constexpr Failure kTooManyEntries{"a message has more than 16,777,216 entries"};
+constexpr Failure kEntryTooLarge{"an entry unpacks to more than 16 MiB"};
 constexpr Failure kBadTime{"its time is neither an EventTime nor a number of seconds before the year 2262"};
 
 bool is_container(MsgpackReader in) { return in.at_map() || in.enter_array(); }
 
+std::optional<Failure> skip_values(MsgpackReader& in, size_t count) {
+  for (; count > 0; --count) {
+    if (const Result<std::string_view> value = in.skip(); !value) return value.failure();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool is_too_large(Failure failure) {
-  return failure.reason == kUnpacksTooLarge.reason || failure.reason == kTooManyEntries.reason;
+  return failure.reason == kUnpacksTooLarge.reason || failure.reason == kEntryTooLarge.reason;
 }
 
-Result<const Message*> MessageReader::read(std::string_view bytes, size_t unpacked_limit, Instant now) {
-  release();
+Result<Message> MessageReader::read(std::string_view bytes, size_t unpacked_limit, Instant now) {
+  message_ = {};
   now_ = now;
-  const Fault fault = read_parts(bytes, unpacked_limit);
-  if (!fault) return &message_;
-  release();
+  unpacked_limit_ = unpacked_limit;
+  entries_.clear();
+  arena_.clear();
+  const Fault fault = read_parts(bytes);
+  if (!fault) return message_;
+  unpacker_.close();
   return *fault;
 }
 
-void MessageReader::release() {
-  if (unpacked_.capacity() > kMemoryToKeep) std::string().swap(unpacked_);
-  if (message_.entries.capacity() * sizeof(Entry) > kMemoryToKeep) message_.entries = std::vector<Entry>();
-  unpacked_.clear();
-  message_.entries.clear();
-  message_ = {.entries = std::move(message_.entries)};
-  gzipped_ = false;
-  arena_.clear();
+std::span<const Entry> MessageReader::next_entries() {
+  // These bytes have been read once without a fault.
+  while (entries_.empty() && has_entries_left()) read_stretch();
+  if (entries_.empty()) unpacker_.close();
+  handed_out_.swap(entries_);
+  entries_.clear();
+  return handed_out_;
 }
 
-MessageReader::Fault MessageReader::read_parts(std::string_view bytes, size_t unpacked_limit) {
+MessageReader::Fault MessageReader::read_parts(std::string_view bytes) {
   MsgpackReader in(bytes);
   const size_t parts = in.enter_array().value_or(0);
   if (parts < 2 || is_container(in)) return kNotAMessage;
@@ -57,22 +64,23 @@ MessageReader::Fault MessageReader::read_parts(std::string_view bytes, size_t un
 
   // Fluent Bit's [time, metadata] stands only in entries, so an array here is the Forward mode.
   if (const std::optional<size_t> count = in.enter_array()) {
-    for (size_t i = 0; i < *count; ++i) {
-      if (const Fault fault = read_entry(in, true)) return fault;
-    }
-    return read_options(in);
+    body_ = {in.rest(), count};
+    return check_entries();
   }
   MsgpackReader after = in;
   if (const Result<Value> packed = after.read(arena_); packed && packed->is_text()) {
+    body_ = {packed->as_text()};
     const Fault fault = read_options(after);
-    return fault ? fault : read_packed(packed->as_text(), unpacked_limit);
+    return fault ? fault : check_entries();
   }
   if (parts < 3) return kNotAMessage;
-  const Fault fault = read_time_and_record(in, true);
+  body_ = {.count = 0};
+  rewind();
+  const Fault fault = read_time_and_record(in, 0);
   return fault ? fault : read_options(in);
 }
 
-MessageReader::Fault MessageReader::read_options(MsgpackReader& in) {
+MessageReader::Fault MessageReader::read_options(MsgpackReader in) {
   if (!in.at_map()) return std::nullopt;
   if (in.rest().size() > kLargestOptions) return Failure{"a message's options are larger than 64 KiB"};
   const Result<Value> options = in.read(arena_);
@@ -83,67 +91,89 @@ MessageReader::Fault MessageReader::read_options(MsgpackReader& in) {
     message_.chunk_id = id->as_text();
   }
   if (const Value* how = options->find("compressed"); how != nullptr && !how->is_null()) {
-    gzipped_ = *how == Value::text("gzip");
-    if (!gzipped_ && *how != Value::text("text")) return Failure{"the option compressed is neither gzip nor text"};
+    body_.gzipped = *how == Value::text("gzip") && !body_.count;
+    if (*how != Value::text("gzip") && *how != Value::text("text"))
+      return Failure{"the option compressed is neither gzip nor text"};
   }
   return std::nullopt;
 }
 
-MessageReader::Fault MessageReader::read_packed(std::string_view packed, size_t unpacked_limit) {
-  if (gzipped_) {
-    if (const Result<size_t> size = append_inflated(unpacked_, packed, unpacked_limit); !size) return size.failure();
-    packed = unpacked_;
+MessageReader::Fault MessageReader::check_entries() {
+  rewind();
+  size_t stretches = 0;
+  for (; has_entries_left(); ++stretches) {
+    if (const Fault fault = read_stretch()) return fault;
   }
-  for (MsgpackReader in(packed); !in.at_end();) {
-    if (const Fault fault = read_entry(in, false)) return fault;
+  const Fault fault = body_.count ? read_options(MsgpackReader(unpacker_.rest())) : std::nullopt;
+  if (stretches > 1) rewind();
+  return fault;
+}
+
+void MessageReader::rewind() {
+  unpacker_.open(body_.bytes, body_.gzipped, unpacked_limit_);
+  entries_left_ = body_.count;
+  entries_.clear();
+}
+
+bool MessageReader::has_entries_left() const {
+  return entries_left_ ? *entries_left_ > 0 : unpacker_.has_more() || !unpacker_.rest().empty();
+}
+
+MessageReader::Fault MessageReader::read_stretch() {
+  entries_.clear();
+  if (const Fault fault = unpacker_.refill()) return fault;
+  for (size_t count = 0; count < kEntriesInStretch && has_entries_left(); ++count) {
+    MsgpackReader in(unpacker_.rest());
+    if (const Fault fault = read_entry(in)) {
+      if (fault->reason != kMsgpackCutShort.reason || !unpacker_.has_more()) return fault;
+      return unpacker_.rest().size() > kLargestRecord ? Fault(kEntryTooLarge) : std::nullopt;
+    }
+    unpacker_.skip(unpacker_.rest().size() - in.rest().size());
+    if (entries_left_) --*entries_left_;
   }
   return std::nullopt;
 }
 
-MessageReader::Fault MessageReader::read_entry(MsgpackReader& in, bool zero_is_now) {
-  if (message_.entries.size() == kMostEntries) return kTooManyEntries;
-  size_t left = in.enter_array().value_or(1);
-  if (left < 2) {
-    note_invalid("it is not of the form [time, record]");
-  } else {
-    if (const Fault fault = read_time_and_record(in, zero_is_now)) return fault;
-    left -= 2;
-  }
-  for (; left > 0; --left) {
-    if (const Result<std::string_view> extra = in.skip(); !extra) return extra.failure();
-  }
-  return std::nullopt;
+// An entry has no effect until it is known to be whole, since one that is cut short is read again.
+MessageReader::Fault MessageReader::read_entry(MsgpackReader& in) {
+  const size_t items = in.enter_array().value_or(1);
+  if (items >= 2) return read_time_and_record(in, items - 2);
+  const Fault fault = skip_values(in, items);
+  if (!fault) note_invalid("it is not of the form [time, record]");
+  return fault;
 }
 
-MessageReader::Fault MessageReader::read_time_and_record(MsgpackReader& in, bool zero_is_now) {
+MessageReader::Fault MessageReader::read_time_and_record(MsgpackReader& in, size_t extras) {
   const Result<std::string_view> time_bytes = in.skip();
   if (!time_bytes) return time_bytes.failure();
   const bool is_map = in.at_map();
   const Result<std::string_view> record = in.skip();
   if (!record) return record.failure();
+  if (const Fault fault = skip_values(in, extras)) return fault;
 
   if (*record == kKeepAlive) return std::nullopt;
-  if (const Result<Instant> time = time_of(*time_bytes, zero_is_now); !time) {
+  if (const Result<Instant> time = time_of(*time_bytes); !time) {
     note_invalid(time.reason());
   } else if (!is_map) {
     note_invalid("its record is not a map");
   } else if (record->size() > kLargestRecord) {
     note_invalid("its record is larger than 16 MiB");
   } else {
-    message_.entries.push_back({*time, *record});
+    entries_.push_back({*time, *record});
   }
   return std::nullopt;
 }
 
-Result<Instant> MessageReader::time_of(std::string_view bytes, bool zero_is_now) {
+Result<Instant> MessageReader::time_of(std::string_view bytes) const {
   MsgpackReader in(bytes);
   in.enter_array();
   if (is_container(in)) return kBadTime;
 
-  const Result<Value> time = in.read(arena_);
+  Arena unused;
+  const Result<Value> time = in.read(unused);
   if (!time) return kBadTime;
   if (time->kind() == Value::Kind::Time) return time->as_time();
-  if (time->is_null() || (zero_is_now && *time == Value::integer(0))) return now_;
+  if (time->is_null() || (body_.count && *time == Value::integer(0))) return now_;
   if (time->is_integer() && Moment{time->as_integer()}.instant()) return Moment{time->as_integer()}.instant();
   // A double is good to a microsecond for today's times, and its further digits are noise.
   if (time->is_real() && std::abs(time->as_real()) < 9.2e9) {

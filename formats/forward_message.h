@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "formats/msgpack.h"
+#include "formats/unpacker.h"
 
 namespace lagline::forward {
 
@@ -30,35 +31,48 @@ struct Entry {
 
 struct Message {
   std::string_view tag;
-  std::vector<Entry> entries;
   size_t invalid_entries = 0;  // left out for their time or their record
   std::string_view first_fault;
   std::optional<std::string_view> chunk_id;
 };
 
-/// Checks a whole message before any of it is taken, and reuses its memory for the next.
+/// Checks a whole message before any of it is taken. A large one is gone through twice, a stretch at a time, so that
+/// the memory that this takes does not grow with it.
 class MessageReader {
  public:
   /// The result views `bytes` and this reader. Entries with no time get `now`.
-  Result<const Message*> read(std::string_view bytes, size_t unpacked_limit, Instant now);
-  /// Ends the last result, and frees what it took if that was much.
-  void release();
+  Result<Message> read(std::string_view bytes, size_t unpacked_limit, Instant now);
+  /// The next entries of the message that was read, valid until the next call. There are none only at its end.
+  std::span<const Entry> next_entries();
 
  private:
   using Fault = std::optional<Failure>;
+  /// Where a message's entries are, and in which form.
+  struct Body {
+    std::string_view bytes;
+    std::optional<size_t> count;  // none if they are packed
+    bool gzipped = false;
+  };
 
-  Fault read_parts(std::string_view bytes, size_t unpacked_limit);
-  Fault read_options(MsgpackReader& in);
-  Fault read_packed(std::string_view packed, size_t unpacked_limit);
-  Fault read_entry(MsgpackReader& in, bool zero_is_now);
-  Fault read_time_and_record(MsgpackReader& in, bool zero_is_now);
-  Result<Instant> time_of(std::string_view bytes, bool zero_is_now);
+  Fault read_parts(std::string_view bytes);
+  Fault read_options(MsgpackReader in);
+  Fault check_entries();
+  void rewind();
+  [[nodiscard]] bool has_entries_left() const;
+  Fault read_stretch();
+  Fault read_entry(MsgpackReader& in);
+  Fault read_time_and_record(MsgpackReader& in, size_t extras);
+  [[nodiscard]] Result<Instant> time_of(std::string_view bytes) const;
   void note_invalid(std::string_view fault);
 
   Message message_;
   Instant now_;
-  bool gzipped_ = false;
-  std::string unpacked_;
+  size_t unpacked_limit_ = 0;
+  Body body_;
+  Unpacker unpacker_;
+  std::optional<size_t> entries_left_;
+  std::vector<Entry> entries_;  // read, and not yet handed out
+  std::vector<Entry> handed_out_;
   Arena arena_;
 };
 

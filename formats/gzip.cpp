@@ -16,10 +16,9 @@ constexpr int kReadGzipOrZlib = MAX_WBITS + 32;
 constexpr int kDefaultMemoryLevel = 8;
 
 using Block = std::array<char, 32 << 10>;
-using StreamEnder = std::unique_ptr<z_stream, int (*)(z_stream*)>;
 
 /// Gives zlib an empty block, and more of `input` if it has none; it counts in 32 bits.
-void refill(z_stream& stream, std::string_view& input, Block& block) {
+void refill(z_stream& stream, std::string_view& input, std::span<char> block) {
   if (stream.avail_in == 0) {
     stream.next_in = reinterpret_cast<const Bytef*>(input.data());
     stream.avail_in = static_cast<uInt>(std::min<size_t>(input.size(), 1 << 30));
@@ -35,7 +34,7 @@ void append_deflated(std::string& out, std::string_view bytes, int wrapping) {
       Z_OK) {
     throw std::bad_alloc();
   }
-  const StreamEnder ender(&stream, deflateEnd);
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> ender(&stream, deflateEnd);
   Block block;
   for (int status = Z_OK; status != Z_STREAM_END;) {
     refill(stream, bytes, block);
@@ -49,28 +48,44 @@ void append_deflated(std::string& out, std::string_view bytes, int wrapping) {
 void append_gzip(std::string& out, std::string_view bytes) { append_deflated(out, bytes, kWriteGzip); }
 void append_zlib(std::string& out, std::string_view bytes) { append_deflated(out, bytes, MAX_WBITS); }
 
-Result<size_t> append_inflated(std::string& out, std::string_view packed, size_t limit) {
-  if (packed.empty()) return size_t{0};
+struct Inflater::State {
+  std::string_view packed;
+  size_t room;
+  bool has_more = !packed.empty();
   z_stream stream{};
-  if (inflateInit2(&stream, kReadGzipOrZlib) != Z_OK) throw std::bad_alloc();
-  const StreamEnder ender(&stream, inflateEnd);
-  const size_t start = out.size();
-  const auto give_up = [&](Failure why) {
-    out.resize(start);
-    return why;
-  };
-  for (Block block;;) {
-    refill(stream, packed, block);
+};
+
+Inflater::Inflater(std::string_view packed, size_t limit) : state_(new State{packed, limit}) {
+  if (inflateInit2(&state_->stream, kReadGzipOrZlib) != Z_OK) throw std::bad_alloc();
+}
+
+Inflater::~Inflater() { inflateEnd(&state_->stream); }
+
+Result<bool> Inflater::fill(std::string& out, size_t size) {
+  auto& [packed, room, has_more, stream] = *state_;
+  for (Block block; has_more && out.size() < size;) {
+    const size_t wanted = std::min(block.size(), size - out.size());
+    refill(stream, packed, std::span(block).first(wanted));
     const int status = inflate(&stream, Z_NO_FLUSH);
-    if (status == Z_BUF_ERROR) return give_up({"the compressed data is cut short"});
-    if (status != Z_OK && status != Z_STREAM_END) return give_up({"it is not gzip or zlib data, or is damaged"});
-    const size_t made = block.size() - stream.avail_out;
-    if (out.size() - start + made > limit) return give_up(kUnpacksTooLarge);
+    if (status == Z_BUF_ERROR) return Failure{"the compressed data is cut short"};
+    if (status != Z_OK && status != Z_STREAM_END) return Failure{"it is not gzip or zlib data, or is damaged"};
+    const size_t made = wanted - stream.avail_out;
+    if (made > room) return kUnpacksTooLarge;
+    room -= made;
     out.append(block.data(), made);
     if (status != Z_STREAM_END) continue;
-    if (stream.avail_in == 0 && packed.empty()) return out.size() - start;
+    has_more = stream.avail_in > 0 || !packed.empty();
     inflateReset(&stream);
   }
+  return has_more;
+}
+
+Result<size_t> append_inflated(std::string& out, std::string_view packed, size_t limit) {
+  const size_t start = out.size();
+  const Result<bool> filled = Inflater(packed, limit).fill(out, SIZE_MAX);
+  if (filled) return out.size() - start;
+  out.resize(start);
+  return filled.failure();
 }
 
 }  // namespace lagline

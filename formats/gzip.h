@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -13,9 +14,22 @@ void append_zlib(std::string& out, std::string_view bytes);
 
 constexpr Failure kUnpacksTooLarge{"it unpacks to more than the size limit"};
 
-/// Appends what `packed` holds, and returns its size. `packed` is any number of gzip members or zlib streams, which
-/// are what HTTP calls deflate. Beyond `limit` bytes it gives up with kUnpacksTooLarge. A failure leaves `out` as it
-/// was.
+/// Unpacks, a part at a time, any number of gzip members or zlib streams, which are what HTTP calls deflate.
+class Inflater {
+ public:
+  /// Beyond `limit` bytes it gives up with kUnpacksTooLarge.
+  Inflater(std::string_view packed, size_t limit);
+  ~Inflater();
+
+  /// Appends to `out` until that has `size` bytes or nothing is left, and returns whether anything may be.
+  Result<bool> fill(std::string& out, size_t size);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Appends all that `packed` holds, and returns its size. A failure leaves `out` as it was.
 Result<size_t> append_inflated(std::string& out, std::string_view packed, size_t limit);
 
 }  // namespace lagline

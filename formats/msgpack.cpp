@@ -19,7 +19,6 @@ using Token = mpack_token_t;
 
 constexpr int kEventTime = 0;
 constexpr int kTimestamp = 0xFF;
-constexpr Failure kCutShort{"the MessagePack is cut short"};
 constexpr Failure kNotMsgpack{"not MessagePack: it has the unused type byte 0xC1"};
 constexpr Failure kTooDeep{"MessagePack nested more than 128 levels deep"};
 
@@ -165,10 +164,10 @@ class Walk {
 
   bool next(Token& token, std::string_view& payload, int depth) {
     const int status = take_token(rest_, token);
-    if (status != MPACK_OK) return refuse(status == MPACK_EOF ? kCutShort : kNotMsgpack);
+    if (status != MPACK_OK) return refuse(status == MPACK_EOF ? kMsgpackCutShort : kNotMsgpack);
     // Every value that any open container still claims needs a byte, which is what bounds the allocations.
     values_due_ += member_count(token) - 1;
-    if (payload_size(token) + values_due_ > rest_.size()) return refuse(kCutShort);
+    if (payload_size(token) + values_due_ > rest_.size()) return refuse(kMsgpackCutShort);
     if (depth >= kMaxNesting && (token.type == MPACK_TOKEN_ARRAY || token.type == MPACK_TOKEN_MAP)) {
       return refuse(kTooDeep);
     }

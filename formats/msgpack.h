@@ -18,6 +18,8 @@ void append_msgpack_array_head(std::string& out, size_t items);
 void append_msgpack_map_head(std::string& out, size_t fields);
 void append_msgpack_binary(std::string& out, std::string_view bytes);
 
+constexpr Failure kMsgpackCutShort{"the MessagePack is cut short"};
+
 /// Reads values that lie back to back. After a failure its place is undefined.
 ///
 /// bin and unknown extensions are read as text, EventTime and the standard timestamp as a time, and a key that is not

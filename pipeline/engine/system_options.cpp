@@ -74,7 +74,7 @@ void SystemOptions::describe(Schema<SystemOptions>& s) {
   s.option("memory_limit", &SystemOptions::memory_limit)
       .defaults_to("24m")
       .at_least("1m")
-      .help("Most memory for records between being read and being committed. Inputs pause when it is reached.");
+      .help("Most memory for records between starting to arrive and being committed. Inputs pause when it is reached.");
   s.option("threads", &SystemOptions::threads)
       .at_least("0")
       .at_most("256")

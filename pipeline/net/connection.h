@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "formats/time/instant.h"
+#include "pipeline/net/receive_buffer.h"
 #include "pipeline/net/socket.h"
 
 namespace lagline {
@@ -86,7 +87,7 @@ class Connection {
   bool lingers_ = false;
   bool held_up_ = false;  // unread_ may hold whole messages, which wait for replies to leave
   bool waits_for_memory_ = false;
-  std::string unread_;
+  ReceiveBuffer unread_;
   std::string unsent_;
   size_t promises_ = 0;
   size_t counted_bytes_ = 0;

@@ -27,6 +27,7 @@ class RequestParser final : public http::basic_parser<true> {
   }
 
   HttpRequest request;
+  ReceiveBuffer received_body;
   size_t head_size = 0;
   bool body_invited = false;
 
@@ -41,7 +42,7 @@ class RequestParser final : public http::basic_parser<true> {
     if (!is_header_done()) request.headers.emplace_back(name, value);
   }
   size_t on_body_impl(Text body, error_code&) override {
-    request.body.append(body.data(), body.size());
+    received_body.append({body.data(), body.size()});
     return body.size();
   }
   size_t on_chunk_body_impl(uint64_t, Text body, error_code& error) override { return on_body_impl(body, error); }
@@ -56,8 +57,7 @@ class RequestParser final : public http::basic_parser<true> {
 struct HttpSession final : Session {
   [[nodiscard]] size_t bytes_held() const override {
     if (!parser) return 0;
-    const HttpRequest& request = parser->request;
-    return parser->head_size + std::span(request.headers).size_bytes() + request.body.size();
+    return parser->head_size + std::span(parser->request.headers).size_bytes() + parser->received_body.size();
   }
 
   std::unique_ptr<RequestParser> parser;  // null between requests
@@ -130,6 +130,7 @@ size_t HttpProtocol::receive(Connection& connection, std::string_view bytes) {
 
   if (parser->is_done()) {
     const std::unique_ptr<RequestParser> done = std::move(parser);
+    done->request.body = done->received_body.view();
     done->request.peer = connection.peer();
     handler_(done->request, {connection.promise(), done->keep_alive(), done->request.method == "HEAD"});
     if (!done->keep_alive()) connection.close();

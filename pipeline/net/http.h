@@ -15,7 +15,7 @@ struct HttpRequest {
   std::string path;   // as sent, without the query
   std::string query;  // as sent, without the ?
   std::vector<std::pair<std::string, std::string>> headers;
-  std::string body;
+  std::string_view body;  // valid while the handler runs
   Address peer;
 
   /// Whatever the name's letter case; empty if it is absent.

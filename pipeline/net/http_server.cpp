@@ -9,8 +9,8 @@ namespace lagline {
 namespace {
 
 constexpr size_t kLargestBody = 8 << 10;
-constexpr TcpServer::Limits kLimits{
-    .connections = 256, .unfinished_bytes = 16 << 20, .silence = std::chrono::seconds(30)};
+constexpr uint64_t kMemoryForRequests = 2 << 20;
+constexpr TcpServer::Limits kLimits{.connections = 256, .silence = std::chrono::seconds(30)};
 
 HttpResponse answer(const HttpServer::Handler& handler, const HttpRequest& request) {
   try {
@@ -31,7 +31,7 @@ struct HttpServer::State {
         server(address) {
     // A bad request costs no record, and its sender is told.
     reporter.set_log_level(LogLevel::Error);
-    server.work_for({&protocol, &reporter, &clock, kLimits});
+    server.work_for({&protocol, &reporter, &clock, &memory, kLimits});
   }
 
   void run() {
@@ -44,6 +44,7 @@ struct HttpServer::State {
 
   SystemClock clock;
   Reporter reporter{"http", "system", "http", clock};
+  MemoryBudget memory{kMemoryForRequests};
   HttpProtocol protocol;
   TcpServer server;
   Waker waker;

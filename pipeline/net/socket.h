@@ -24,7 +24,7 @@ class Socket {
     size_t bytes = 0;  // they count even if the connection ended after them
     End end = End::None;
   };
-  /// read() needs this much room, since the rest of a half-read TLS record would wake nobody.
+  /// With TLS, read() needs this much room, since the rest of a half-read TLS record would wake nobody.
   static constexpr size_t kSmallestRead = 16 << 10;
 
   explicit Socket(Descriptor descriptor);
@@ -37,6 +37,7 @@ class Socket {
   /// Takes the TLS handshake as far as it can go now. read() does so too.
   End shake_hands();
   [[nodiscard]] bool is_established() const;
+  [[nodiscard]] bool has_tls() const { return tls_ != nullptr; }
 
   Transfer read(std::span<char> room);
   /// What it did not take must start the bytes of the next call.

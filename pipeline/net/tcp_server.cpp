@@ -1,7 +1,9 @@
 #include "pipeline/net/tcp_server.h"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -69,6 +71,11 @@ TcpServer::TcpServer(const Address& address)
   watch(listener_.get(), kListener, listener_events_, EPOLLIN);
 }
 
+void TcpServer::work_for(Owner owner) {
+  owner_ = std::move(owner);
+  owner_.memory->exchange_arriving(0, unfinished_bytes_);
+}
+
 void TcpServer::wake_also_for(int other) {
   uint32_t unwatched = 0;
   watch(other, kOther, unwatched, EPOLLIN);
@@ -117,15 +124,13 @@ Duration TcpServer::poll() {
 
 void TcpServer::accept_some(size_t most) {
   for (; most > 0 && connections_.size() < owner_.limits.connections; --most) {
+    if (!has_descriptor_to_spare()) return pause_accepting("few file descriptors are left; raise `ulimit -n`");
     Address peer;
     socklen_t size = peer.size();
     Descriptor accepted(::accept4(listener_.get(), peer.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!accepted) {
-      if (errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM) return;
-      out_of_descriptors_ = true;
-      return owner_.reporter->count_event("connection_limit", 1, [cause = errno_text()] {
-        return fmt::format("new connections must wait: {}", cause);
-      });
+      if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) pause_accepting(errno_text());
+      return;
     }
     const int probe = owner_.probe_idle_peers ? 1 : 0;
     ::setsockopt(accepted.get(), SOL_SOCKET, SO_KEEPALIVE, &probe, sizeof probe);
@@ -144,13 +149,28 @@ void TcpServer::accept_some(size_t most) {
   }
 }
 
+// Senders that took the last descriptors would wait for ever, since storing what they sent needs some too. The system
+// hands out the lowest free number, so the highest ones stay free for as long as no connection gets them.
+bool TcpServer::has_descriptor_to_spare() const {
+  rlimit files{};
+  const Descriptor lowest(::fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0));
+  if (!lowest || ::getrlimit(RLIMIT_NOFILE, &files) != 0) return true;  // accept() will tell
+  return lowest.get() + std::min<rlim_t>(owner_.limits.spare_descriptors, files.rlim_cur / 4) < files.rlim_cur;
+}
+
+void TcpServer::pause_accepting(std::string_view why) {
+  out_of_descriptors_ = true;
+  owner_.reporter->count_event("connection_limit", 1,
+                               [&] { return fmt::format("new connections must wait: {}", why); });
+}
+
 bool TcpServer::takes_messages(const Connection& connection) const {
   return connection.state_ == Connection::State::Open && connection.promises_ < owner_.limits.replies_owed &&
          connection.unsent_.size() < kMostUnsent;
 }
 
 bool TcpServer::must_wait_for_memory(const Connection& connection) const {
-  return is_short_of_memory() && connection.counted_bytes_ > kAlwaysAllowed && !has_turn(connection);
+  return connection.counted_bytes_ >= kAlwaysAllowed && !has_turn(connection) && is_short_of_memory();
 }
 
 void TcpServer::serve(Connection& connection) {
@@ -167,10 +187,14 @@ void TcpServer::serve(Connection& connection) {
   settle(connection);
 }
 
+// Small reads leave little of the following message behind.
+size_t TcpServer::read_size(const Connection& connection) const {
+  if (!is_short_of_memory()) return kLargestRead;
+  return has_turn(connection) || connection.socket_.has_tls() ? Socket::kSmallestRead : kAlwaysAllowed;
+}
+
 size_t TcpServer::read(Connection& connection) {
-  // Small reads leave little of the following message behind.
-  const size_t size = is_short_of_memory() ? Socket::kSmallestRead : kLargestRead;
-  const Socket::Transfer got = connection.socket_.read({room_.data(), size});
+  const Socket::Transfer got = connection.socket_.read({room_.data(), read_size(connection)});
   if (got.bytes > 0) {
     connection.active_at_ = uptime_;
     deliver(connection, {room_.data(), got.bytes});
@@ -180,8 +204,9 @@ size_t TcpServer::read(Connection& connection) {
 }
 
 void TcpServer::deliver(Connection& connection, std::string_view fresh) {
-  std::string& unread = connection.unread_;
-  std::string_view rest = unread.empty() ? fresh : unread.append(fresh);
+  ReceiveBuffer& unread = connection.unread_;
+  if (!unread.empty()) unread.append(fresh);
+  std::string_view rest = unread.empty() ? fresh : unread.view();
   try {
     for (size_t taken = 1; taken > 0 && !rest.empty() && takes_messages(connection);) {
       taken = owner_.protocol->receive(connection, rest);
@@ -196,8 +221,7 @@ void TcpServer::deliver(Connection& connection, std::string_view fresh) {
     connection.session.reset();
     rest = {};
   }
-  // A swap, since assigning would keep the capacity of a large message.
-  if (rest.size() != unread.size()) std::string(rest).swap(unread);
+  if (rest.size() != unread.size()) unread.assign(rest);
   connection.held_up_ = !unread.empty() && !takes_messages(connection);
   if (connection.state_ != Connection::State::Open) give_up_unfinished(connection, "it was to close after one message");
   count_bytes(connection);
@@ -210,7 +234,7 @@ void TcpServer::end_input(Connection& connection, Socket::End end) {
     });
   }
   if (end == Socket::End::Closed && !connection.unread_.empty() &&
-      owner_.protocol->receive_last(connection, connection.unread_)) {
+      owner_.protocol->receive_last(connection, connection.unread_.view())) {
     connection.unread_.clear();
   }
   give_up_unfinished(connection, end == Socket::End::Closed ? "the peer closed it" : connection.socket_.fault());
@@ -225,13 +249,14 @@ void TcpServer::give_up_unfinished(Connection& connection, std::string_view why)
                          describe_size(connection.counted_bytes_), why);
     });
   }
-  std::string().swap(connection.unread_);
+  connection.unread_.clear();
   connection.session.reset();
   count_bytes(connection);
 }
 
 void TcpServer::count_bytes(Connection& connection) {
   const size_t bytes = connection.unread_.size() + (connection.session ? connection.session->bytes_held() : 0);
+  owner_.memory->exchange_arriving(connection.counted_bytes_, bytes);
   unfinished_bytes_ += bytes - std::exchange(connection.counted_bytes_, bytes);
   if (bytes == 0 && has_turn(connection)) turn_.reset();
 }
@@ -295,7 +320,9 @@ void TcpServer::settle(Connection& connection) {
   if (established ? !connection.unsent_.empty() : connection.socket_.waits_to_write()) wanted |= EPOLLOUT;
   const bool closed = connection.state_ == State::Closed;
   watch(connection.socket_.descriptor(), connection.id_, connection.watched_events_, closed ? 0 : wanted);
-  if (closed) connections_.erase(uint64_t{connection.id_});
+  if (!closed) return;
+  connections_.erase(uint64_t{connection.id_});
+  out_of_descriptors_ = false;
 }
 
 void TcpServer::check_times() {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "pipeline/engine/memory_budget.h"
 #include "pipeline/net/connection.h"
 #include "pipeline/plugin/reporter.h"
 
@@ -12,15 +13,15 @@ namespace lagline {
 /// A listening socket and its connections, driven by one thread that calls poll(). It has no thread of its own, so
 /// while that one is blocked nothing is read, and TCP slows the senders.
 ///
-/// Whole messages go to the protocol at once. Unfinished ones share `Limits::unfinished_bytes`. Once that is spent, a
+/// Whole messages go to the protocol at once. Unfinished ones draw on a MemoryBudget. Once it has no room, a
 /// connection that holds more than a few KiB waits, except for one at a time whose turn it is to finish its message. So
 /// memory is bounded, and something always moves. One that wastes its turn is closed.
 class TcpServer {
  public:
   struct Limits {
-    size_t connections = 0;  // further ones wait in the system's queue
-    uint64_t unfinished_bytes = 0;
-    size_t replies_owed = 1;  // to one connection; with so many, its next message waits
+    size_t connections = 0;     // further ones wait in the system's queue
+    int spare_descriptors = 0;  // of the process, which connections leave to others
+    size_t replies_owed = 1;    // to one connection; with so many, its next message waits
     std::optional<Duration> silence;
   };
   /// What changes hands on a reload. The server uses these only within its methods, and never in its destructor.
@@ -28,6 +29,7 @@ class TcpServer {
     Protocol* protocol = nullptr;
     Reporter* reporter = nullptr;
     const Clock* clock = nullptr;
+    MemoryBudget* memory = nullptr;
     Limits limits;
     std::optional<TlsContext> tls;
     bool probe_idle_peers = true;
@@ -36,7 +38,8 @@ class TcpServer {
   /// Throws Error.
   explicit TcpServer(const Address& address);
 
-  void work_for(Owner owner) { owner_ = std::move(owner); }
+  /// Its `memory` must be one that this server has not drawn on before.
+  void work_for(Owner owner);
 
   /// Does what there is to do without waiting, and returns how long it may sleep unless descriptor() is readable.
   Duration poll();
@@ -64,7 +67,10 @@ class TcpServer {
   };
 
   void accept_some(size_t most);
+  [[nodiscard]] bool has_descriptor_to_spare() const;
+  void pause_accepting(std::string_view why);
   void serve(Connection& connection);
+  [[nodiscard]] size_t read_size(const Connection& connection) const;
   size_t read(Connection& connection);
   void read_received(Connection& connection, bool within_limit);
   void deliver(Connection& connection, std::string_view fresh);
@@ -77,7 +83,7 @@ class TcpServer {
 
   [[nodiscard]] bool takes_messages(const Connection& connection) const;
   [[nodiscard]] bool must_wait_for_memory(const Connection& connection) const;
-  [[nodiscard]] bool is_short_of_memory() const { return unfinished_bytes_ >= owner_.limits.unfinished_bytes; }
+  [[nodiscard]] bool is_short_of_memory() const { return !owner_.memory->has_room_for_arrivals(); }
   [[nodiscard]] bool has_turn(const Connection& connection) const {
     return turn_ && turn_->connection == connection.id_;
   }

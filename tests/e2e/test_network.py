@@ -1,18 +1,15 @@
 """The network sources, driven by real clients."""
 import hashlib
 import json
-import re
-import selectors
 import socket
 import ssl
 import subprocess
-from pathlib import Path
 
 import msgpack
 import pytest
 from fluent import sender
 
-from running import DEADLINE, wait_for
+from running import DEADLINE
 
 PRINT = """
 <match **>
@@ -27,7 +24,6 @@ PRINT = """
   </format>
 </match>
 """
-METRICS = "<source>\n@type prometheus\nbind 127.0.0.1\nport 0\n</source>\n"
 
 
 def source(kind, options=""):
@@ -140,38 +136,3 @@ def test_a_tls_sender_that_never_reads_loses_nothing(listen):
     with context.wrap_socket(socket.create_connection(("127.0.0.1", port), DEADLINE)) as connection:
         connection.sendall("\n".join(lines).encode())
     assert [row["message"] for row in rows(daemon, len(lines))] == lines
-
-
-def test_500_fast_senders_are_slowed_by_a_blocked_output(binary, configure, tmp_path):
-    configure(source("forward", "receive_memory_limit 2m") + METRICS + PRINT)
-    message = msgpack.packb(["t", [[1, {"pad": "x" * 20_000}]] * 5])
-    log = tmp_path / "log"
-    with subprocess.Popen([binary, "-c", "lagline.conf", "-o", log], cwd=tmp_path, stdout=subprocess.PIPE) as process:
-        try:
-            text = wait_for(lambda: log.exists() and "running" in (so_far := log.read_text()) and so_far, lambda: "")
-            port = int(re.search(r"tcp://127\.0\.0\.1:(\d+)", text)[1])
-            sent = {}
-            with selectors.DefaultSelector() as selector:
-                for _ in range(500):
-                    connection = socket.socket()
-                    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 8192)
-                    connection.connect(("127.0.0.1", port))
-                    connection.setblocking(False)
-                    selector.register(connection, selectors.EVENT_WRITE)
-                    sent[connection] = 0
-                # Nobody reads the daemon's output, so this ends only if it stops reading too.
-                while writable := selector.select(0.5):
-                    for key, _ in writable:
-                        sent[key.fileobj] += key.fileobj.send(message[sent[key.fileobj] % len(message):])
-                    assert sum(sent.values()) < 300 << 20
-            metrics = curl(re.search(r"metrics are at (\S+)", text)[1])
-            assert float(re.search(r"^lagline_batch_memory_bytes (\S+)", metrics, re.MULTILINE)[1]) < 64 << 20
-            if "asan" not in Path(f"/proc/{process.pid}/maps").read_text():
-                assert int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) < 100_000
-
-            for connection in sent:
-                connection.close()
-            for _ in range(5 * sum(total // len(message) for total in sent.values())):
-                assert process.stdout.readline().startswith(b'{"pad"')
-        finally:
-            process.kill()

@@ -1,5 +1,6 @@
 #include "formats/forward_message.h"
 #include "formats/json.h"
+#include "formats/json_scanner.h"
 #include "formats/msgpack.h"
 #include "formats/text.h"
 #include "plugins/input/network/forward_security.h"
@@ -11,33 +12,6 @@ namespace {
 constexpr size_t kMostAcksOwed = 256;
 constexpr uint64_t kLargestJsonMessage = 16 << 20;  // it is parsed in one piece
 constexpr size_t kRecordsAtOnce = 64;
-
-/// Finds where a JSON array or object ends while it is still arriving.
-class JsonScanner {
- public:
-  /// As MsgpackScanner::scan().
-  Result<size_t> scan(std::string_view bytes) {
-    if (bytes[0] != '[' && bytes[0] != '{') return Failure{"a message is not a JSON array"};
-    while (scanned_ < bytes.size()) {
-      const char c = bytes[scanned_++];
-      if (c == '"') {
-        in_string_ = !in_string_;
-      } else if (in_string_) {
-        scanned_ += c == '\\' ? 1 : 0;
-      } else if (c == '[' || c == '{') {
-        ++depth_;
-      } else if ((c == ']' || c == '}') && --depth_ == 0) {
-        return std::exchange(scanned_, 0);
-      }
-    }
-    return size_t{0};
-  }
-
- private:
-  size_t scanned_ = 0;
-  size_t depth_ = 0;
-  bool in_string_ = false;
-};
 
 struct ForwardSession final : Session {
   [[nodiscard]] bool is_admitted() const override { return !challenge; }
@@ -115,6 +89,7 @@ struct Forward final : Listener {
     if (!session.speaks_json) session.speaks_json = !security && (bytes[0] == '[' || bytes[0] == '{');
     const bool json = *session.speaks_json;
     if (json && is_space(bytes[0])) return 1;
+    if (json && bytes[0] != '[') throw BadMessage("a message is not a JSON array");
 
     const Result<size_t> size = json ? session.json.scan(bytes) : session.msgpack.scan(bytes);
     if (!size) throw BadMessage(size.reason());
@@ -164,9 +139,9 @@ struct Forward final : Listener {
   }
 
   void take(Connection& connection, std::string_view bytes, bool json) {
-    const Result<const forward::Message*> read = reader_.read(bytes, chunk_size_limit.bytes, clock->now());
+    const Result<forward::Message> read = reader_.read(bytes, chunk_size_limit.bytes, clock->now());
     if (!read) throw BadMessage(read.reason(), forward::is_too_large(read.failure()) ? kMessageTooLarge : kBadMessage);
-    const forward::Message& message = **read;
+    const forward::Message& message = *read;
     const Address& peer = connection.peer();
     const std::string_view final_tag = tag_for(message.tag);
     if (message.invalid_entries > 0 && !skip_invalid_event) {
@@ -184,12 +159,13 @@ struct Forward final : Listener {
       });
     }
 
-    add_records(final_tag, message.entries, peer);
+    for (auto entries = reader_.next_entries(); !entries.empty(); entries = reader_.next_entries()) {
+      add_records(final_tag, entries, peer);
+    }
     if (message.chunk_id) {
       intake.after_commit(
           [promise = connection.promise(), ack = forward::encode_ack(*message.chunk_id, json)] { promise.keep(ack); });
     }
-    reader_.release();
     if (deny_keepalive) connection.close();
   }
 

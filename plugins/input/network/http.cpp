@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "formats/gzip.h"
 #include "formats/json.h"
 #include "formats/msgpack.h"
+#include "formats/record_cutter.h"
 #include "formats/text.h"
 #include "pipeline/plugin/parser.h"
 #include "plugins/input/network/listener.h"
@@ -18,6 +18,9 @@ using namespace std::string_view_literals;
 constexpr std::string_view kEmptyGif =
     "GIF89a\1\0\1\0\x80\0\0\0\0\0\xFF\xFF\xFF!\xF9\4\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"sv;
 
+constexpr size_t kLargestBodyInOneBatch = 512 << 10;
+constexpr size_t kMostAddedFields = 1 << 20;
+
 /// Thrown to answer a request with an error. None of its records is taken.
 struct Refusal {
   int status;
@@ -30,8 +33,21 @@ struct Payload {
 
   std::optional<Kind> kind;
   std::string_view bytes;
-  std::optional<std::string_view> time;
+  bool packed = false;
+  std::optional<Instant> time;  // the epoch means the time of arrival
+  StringPairs added_fields;
 };
+
+[[noreturn]] void refuse_body(Failure failure) {
+  throw Refusal{failure.reason == kUnpacksTooLarge.reason ? 413 : 400, fmt::format("bad body: {}", failure.reason)};
+}
+
+bool is_packed(const HttpRequest& request) {
+  const std::string encoding = ascii_lower(request.header("Content-Encoding"));
+  if (encoding.empty() || encoding == "identity") return false;
+  if (encoding == "gzip" || encoding == "deflate") return true;
+  throw Refusal{400, fmt::format("Content-Encoding is {}, and not gzip or deflate", printable(encoding))};
+}
 
 std::string media_type_of(const HttpRequest& request) {
   const std::string_view type = request.header("Content-Type");
@@ -66,15 +82,6 @@ bool origin_matches(std::string_view pattern, std::string_view origin) {
   if (star == std::string_view::npos) return pattern == origin;
   return origin.size() + 1 >= pattern.size() && origin.starts_with(pattern.substr(0, star)) &&
          origin.ends_with(pattern.substr(star + 1));
-}
-
-template <class Visit>
-void for_each_line(std::string_view text, Visit visit) {
-  for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (!trim(line).empty()) visit(line, number);
-  }
 }
 
 struct Http final : Listener {
@@ -167,6 +174,7 @@ struct Http final : Listener {
         return fmt::format("refusing a request from {} for {}: {}", request.peer.to_string(), printable(request.path),
                            refusal.cause);
       });
+      unpacker_.close();
       response.status = refusal.status;
       response.body = refusal.cause + '\n';
     }
@@ -187,45 +195,56 @@ struct Http final : Listener {
   }
 
   void take(const HttpRequest& request) {
-    std::string unpacked;
-    const std::string_view body = body_of(request, unpacked);
     const std::string media_type = media_type_of(request);
+    Payload payload{kind_of_media_type(media_type), request.body, is_packed(request)};
     const StringPairs query = form_fields(request.query);
     const bool is_form = !parser && media_type == "application/x-www-form-urlencoded";
-    const StringPairs form = is_form ? form_fields(body) : StringPairs();
-
-    Payload payload{kind_of_media_type(media_type), body};
+    const StringPairs form = is_form ? form_in(payload) : StringPairs();
     for (const StringPairs* fields : {&query, &form}) {
       for (const auto& [name, value] : *fields) {
-        if (name == "time") payload.time = value;
-        if (const auto kind = kind_named(name); kind && !parser) payload = {kind, value, payload.time};
+        if (name == "time") payload.time = time_in(value);
+        if (const auto kind = kind_named(name); kind && !parser) payload = {kind, value, false, payload.time};
       }
     }
+    payload.added_fields = fields_to_add(request, query);
+    take_all_or_none(payload, tag_of(request));
+  }
 
-    Batch& batch = intake.batch_for(tag_of(request));
-    const size_t first = batch.records.size();
+  // A small body goes into one batch, and is taken out again if it is bad. A large one is first read just to check it.
+  void take_all_or_none(const Payload& payload, const std::string& tag) {
+    open(payload);
+    if (unpacker_.has_more() || unpacker_.rest().size() > kLargestBodyInOneBatch || add_http_headers ||
+        add_query_params) {
+      Batch trial(tag);
+      read(payload, [&]() -> Batch& {
+        trial.records.clear();
+        trial.arena().clear();
+        return trial;
+      });
+      open(payload);
+      return read(payload, [&]() -> Batch& { return intake.batch_for(tag); });
+    }
+    Batch& batch = intake.batch_for(tag);
+    const auto first = std::ssize(batch.records);
     try {
-      payload.bytes = batch.arena().copy(payload.bytes);
-      parser ? parse(payload, batch) : decode(payload, batch);
-      const std::span<Record> records = std::span(batch.records).subspan(first);
-      if (payload.time) set_time(records, *payload.time);
-      add_fields(records, request, query, batch.arena());
+      read(payload, [&]() -> Batch& { return batch; });
     } catch (const Refusal&) {
-      batch.records.erase(batch.records.begin() + static_cast<ptrdiff_t>(first), batch.records.end());
+      batch.records.erase(batch.records.begin() + first, batch.records.end());
       throw;
     }
   }
 
-  std::string_view body_of(const HttpRequest& request, std::string& unpacked) const {
-    const std::string encoding = ascii_lower(request.header("Content-Encoding"));
-    if (encoding.empty() || encoding == "identity") return request.body;
-    if (encoding != "gzip" && encoding != "deflate") {
-      throw Refusal{400, fmt::format("Content-Encoding is {}, and not gzip or deflate", printable(encoding))};
-    }
-    const Result<size_t> size = append_inflated(unpacked, request.body, body_size_limit.bytes);
-    if (size) return unpacked;
-    throw Refusal{size.reason() == kUnpacksTooLarge.reason ? 413 : 400,
-                  fmt::format("cannot unpack the body: {}", size.reason())};
+  void open(const Payload& payload) {
+    unpacker_.open(payload.bytes, payload.packed, body_size_limit.bytes);
+    if (const std::optional<Failure> fault = unpacker_.refill()) refuse_body(*fault);
+  }
+
+  [[nodiscard]] StringPairs form_in(const Payload& payload) const {
+    if (!payload.packed) return form_fields(payload.bytes);
+    std::string text;
+    const Result<size_t> size = append_inflated(text, payload.bytes, body_size_limit.bytes);
+    if (!size) refuse_body(size.failure());
+    return form_fields(text);
   }
 
   [[nodiscard]] std::string tag_of(const HttpRequest& request) const {
@@ -238,42 +257,57 @@ struct Http final : Listener {
     return tag;
   }
 
-  void parse(const Payload& payload, Batch& batch) const {
-    std::vector<std::string_view> lines;
-    if (payload.kind == Payload::Kind::JsonLines) {
-      for_each_line(payload.bytes, [&](std::string_view line, size_t) { lines.push_back(line); });
-    } else {
-      lines.push_back(payload.bytes);
-    }
-    std::optional<std::string> fault;
-    parser->parse(lines, batch, [&](const Parser::BadLine& bad) { fault = fault.value_or(std::string(bad.cause)); });
-    if (fault) throw Refusal{400, *fault};
+  [[nodiscard]] RecordCutter::Framing framing_of(const Payload& payload) const {
+    using Framing = RecordCutter::Framing;
+    if (payload.kind == Payload::Kind::JsonLines) return Framing::Lines;
+    if (parser) return Framing::Whole;
+    if (payload.kind) return payload.kind == Payload::Kind::Json ? Framing::Json : Framing::Msgpack;
+    throw Refusal{400,
+                  "send the Content-Type application/json, application/x-ndjson or application/msgpack, or a "
+                  "URL-encoded form field named json, ndjson or msgpack"};
   }
 
-  void decode(const Payload& payload, Batch& batch) {
-    if (!payload.kind) {
-      throw Refusal{400,
-                    "send the Content-Type application/json, application/x-ndjson or application/msgpack, or a "
-                    "URL-encoded form field named json, ndjson or msgpack"};
-    }
+  void read(const Payload& payload, const std::function<Batch&()>& next_batch) {
+    RecordCutter cutter(unpacker_, framing_of(payload));
     const Instant now = clock->now();
-    const auto add = [&](const Result<Value>& value, size_t line) {
-      const auto refuse = [&](std::string_view cause) {
-        throw Refusal{400, line == 0 ? std::string(cause) : fmt::format("line {}: {}", line, cause)};
-      };
-      if (!value) refuse(value.reason());
-      for (const Value& object : value->is_array() ? value->items() : std::span(&*value, 1)) {
-        if (!object.is_object()) refuse("it is neither an object nor an array of objects");
-        Record& record = batch.add(now, object);
-        if (!payload.time) take_own_time(record);
+    for (size_t added_fields = 0;;) {
+      const Result<std::optional<std::string_view>> piece = cutter.next();
+      if (!piece) refuse_body(piece.failure());
+      if (!*piece) return unpacker_.close();
+
+      Batch& batch = next_batch();
+      const size_t first = batch.records.size();
+      if (const std::optional<std::string> fault =
+              parser ? parse(**piece, batch) : decode(**piece, payload, now, batch)) {
+        throw Refusal{400,
+                      cutter.line_number() == 0 ? *fault : fmt::format("line {}: {}", cutter.line_number(), *fault)};
       }
-    };
-    if (payload.kind == Payload::Kind::Json) return add(json_.read(payload.bytes, batch.arena()), 0);
-    if (payload.kind == Payload::Kind::JsonLines) {
-      return for_each_line(payload.bytes,
-                           [&](std::string_view text, size_t line) { add(json_.read(text, batch.arena()), line); });
+      const std::span<Record> records = std::span(batch.records).subspan(first);
+      // Every field is copied to every record, so a small request could otherwise make a great deal of data.
+      added_fields += add_http_headers || add_query_params ? records.size() * payload.added_fields.size() : 0;
+      if (added_fields > kMostAddedFields) throw Refusal{413, "it has too many records for so many headers"};
+      complete(records, payload, batch.arena());
     }
-    for (MsgpackReader reader(payload.bytes); !reader.at_end();) add(reader.read(batch.arena()), 0);
+  }
+
+  std::optional<std::string> parse(std::string_view piece, Batch& batch) const {
+    const std::string_view text = batch.arena().copy(piece);
+    std::optional<std::string> fault;
+    parser->parse({&text, 1}, batch, [&](const Parser::BadLine& bad) { fault = bad.cause; });
+    return fault;
+  }
+
+  std::optional<std::string> decode(std::string_view piece, const Payload& payload, Instant now, Batch& batch) {
+    Arena& arena = batch.arena();
+    const Result<Value> value = payload.kind == Payload::Kind::Msgpack ? MsgpackReader(arena.copy(piece)).read(arena)
+                                                                       : json_.read(piece, arena);
+    if (!value) return std::string(value.reason());
+    for (const Value& object : value->is_array() ? value->items() : std::span(&*value, 1)) {
+      if (!object.is_object()) return std::string(RecordCutter::kNotObjects.reason);
+      Record& record = batch.add(now, object);
+      if (!payload.time) take_own_time(record);
+    }
+    return std::nullopt;
   }
 
   // A field of that name which is no epoch number is the record's own business.
@@ -286,36 +320,40 @@ struct Http final : Listener {
     }
   }
 
-  void set_time(std::span<Record> records, std::string_view text) const {
+  [[nodiscard]] Instant time_in(std::string_view text) const {
     const Result<Instant> time = epoch_.read(Value::text(text), clock->now());
     if (!time) throw Refusal{400, fmt::format("time is {}, which is bad: {}", printable(text), time.reason())};
-    if (*time == Instant()) return;
-    for (Record& record : records) record.time = *time;
+    return *time;
   }
 
-  void add_fields(std::span<Record> records, const HttpRequest& request, const StringPairs& query, Arena& arena) const {
-    // Every field is copied to every record, so a small request could otherwise take a great deal of memory.
-    constexpr size_t kMostAddedFields = 1 << 20;
-    const size_t count = (add_http_headers ? request.headers.size() : 0) + (add_query_params ? query.size() : 0);
-    if (count * records.size() > kMostAddedFields) throw Refusal{413, "it has too many records for so many headers"};
-
-    const auto add = [&](std::string_view key, std::string_view text) {
-      const Field field{arena.copy(key), Value::text(arena.copy(text))};
-      for (Record& record : records) record.set(field.key, field.value);
-    };
+  [[nodiscard]] StringPairs fields_to_add(const HttpRequest& request, const StringPairs& query) const {
+    StringPairs fields;
     if (add_http_headers) {
-      for (const auto& [name, value] : request.headers) add(field_name("HTTP_", name), value);
+      for (const auto& [name, value] : request.headers) fields.emplace_back(field_name("HTTP_", name), value);
     }
     if (add_query_params) {
-      for (const auto& [name, value] : query) add(field_name("QUERY_", name), value);
+      for (const auto& [name, value] : query) fields.emplace_back(field_name("QUERY_", name), value);
     }
     if (add_remote_addr) {
       const std::string_view proxied = request.header("X-Forwarded-For");
-      add("REMOTE_ADDR", proxied.empty() ? request.peer.host() : trim(proxied.substr(0, proxied.find(','))));
+      fields.emplace_back("REMOTE_ADDR",
+                          proxied.empty() ? request.peer.host() : trim(proxied.substr(0, proxied.find(','))));
+    }
+    return fields;
+  }
+
+  static void complete(std::span<Record> records, const Payload& payload, Arena& arena) {
+    if (payload.time && *payload.time != Instant()) {
+      for (Record& record : records) record.time = *payload.time;
+    }
+    for (const auto& [name, text] : payload.added_fields) {
+      const Field field{arena.copy(name), Value::text(arena.copy(text))};
+      for (Record& record : records) record.set(field.key, field.value);
     }
   }
 
   std::optional<HttpProtocol> protocol_;
+  Unpacker unpacker_;
   JsonReader json_;
   TimeReader epoch_;
 };

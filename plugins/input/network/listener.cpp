@@ -7,6 +7,7 @@
 namespace lagline::network {
 namespace {
 
+constexpr int kSpareDescriptors = 128;
 constexpr size_t kDatagramsAtOnce = 1024;
 constexpr size_t kDatagramsAtStop = 1 << 17;  // more than a socket's buffer holds, yet an end to a flood
 
@@ -75,7 +76,7 @@ void Listener::configure_listener(const Setup& setup, Sockets sockets) {
   port_at_ = setup.where("port");
   terms_ = terms_of(setup.section(), *reporter, transport);
   limits.connections = max_connections_;
-  limits.unfinished_bytes = receive_memory_limit_.bytes;
+  limits.spare_descriptors = kSpareDescriptors;
   if (port_ != 0) {
     setup.claim(fmt::format("{} port {} of {}", sockets == Sockets::Udp ? "UDP" : "TCP", port_, bind_),
                 "give each source a port of its own");
@@ -116,7 +117,7 @@ void Listener::start(Emitter& emitter) {
 void Listener::open_tcp(const Address& address) {
   const Inheritance<TcpServer> old = inherit<TcpServer>(*handover_, handover_key("tcp"), bind_);
   tcp_ = old.socket ? old.socket : std::make_shared<TcpServer>(address);
-  tcp_->work_for({this, reporter, clock, limits, transport.tls(), send_keepalive_packet_});
+  tcp_->work_for({this, reporter, clock, &emitter_->memory(), limits, transport.tls(), send_keepalive_packet_});
   if (tcp_->connection_count() == 0 || old.terms == terms_) return;
   reporter->log(LogLevel::Info, "closing the open connections, since the protocol or its security has changed");
   tcp_->close_connections("the config changed");

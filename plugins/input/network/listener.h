@@ -43,10 +43,6 @@ class Listener : public Source, public Protocol {
         .defaults_to("4096")
         .at_least("1")
         .help("Connections to serve at once. Further ones wait.");
-    s.template option<ByteSize>("receive_memory_limit", &Listener::receive_memory_limit_)
-        .defaults_to("32m")
-        .at_least("1")
-        .help("Memory for the half-received messages of all connections. Beyond it, large ones arrive one at a time.");
     s.template option<bool>("send_keepalive_packet", &Listener::send_keepalive_packet_)
         .defaults_to("true")
         .help("Have the system probe idle connections, so that those of vanished hosts end.");
@@ -81,7 +77,6 @@ class Listener : public Source, public Protocol {
   std::string bind_;
   int64_t port_ = 0;
   int64_t max_connections_ = 0;
-  ByteSize receive_memory_limit_;
   ByteSize receive_buffer_size_;
   bool send_keepalive_packet_ = true;
 

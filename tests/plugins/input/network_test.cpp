@@ -114,6 +114,8 @@ std::string post(std::string_view target, std::string_view headers, std::string_
 }
 
 constexpr std::string_view kAsJson = "Content-Type: application/json; charset=utf-8\r\n";
+constexpr std::string_view kLittleMemory =
+    "<system>\nroot_dir $DIR/state\nthreads 0\nmemory_limit 1m\n</system>\n<match **>\n@type null\n</match>";
 const std::string kAck = "\x81\xa3"s + "ack\xa1" + "c";
 
 TEST_CASE_FIXTURE(NetworkRig, "forward: every mode and every kind of time") {
@@ -267,7 +269,7 @@ TEST_CASE("any split of a byte stream gives the same records") {
 TEST_CASE_FIXTURE(NetworkRig, "half-received messages share one bound, and all get through") {
   constexpr size_t kSenders = 40;
   constexpr size_t kSize = 600'000;
-  listen("forward", "receive_memory_limit 256k", "<match **>\n@type null\n</match>");
+  listen("forward", "", kLittleMemory);
   const std::string message = large_message(kSize);
   std::deque<Sender> senders;
   while (senders.size() < kSenders) senders.emplace_back(*this);
@@ -280,19 +282,19 @@ TEST_CASE_FIXTURE(NetworkRig, "half-received messages share one bound, and all g
     most_held = std::max(most_held, metric({"lagline_unfinished_message_bytes"}));
   }
   for (Sender& sender : senders) CHECK(sender.heard() == kAck);
-  CHECK(most_held > 256 << 10);
-  CHECK(most_held < (512 << 10) + kSenders * (20 << 10) + kSize);
+  CHECK(most_held > 512 << 10);
+  CHECK(most_held < (768 << 10) + kSenders * (16 << 10) + kSize);
   CHECK(metric({"lagline_unfinished_message_bytes"}) == 0);
 }
 
 TEST_CASE_FIXTURE(NetworkRig, "a sender that stalls in its turn is closed, and small messages pass meanwhile") {
-  listen("forward", "receive_memory_limit 8k");
-  const std::string message = large_message(40'000);
+  listen("forward", "", kLittleMemory);
+  const std::string message = large_message(700'000);
   Sender stalling(*this);
-  stalling.send(message.substr(0, 10'000));
-  stalling.send(message.substr(10'000, 10'000));
+  stalling.send(message.substr(0, 530'000));
+  stalling.send(message.substr(530'000, 10'000));
   Sender waiting(*this);
-  CHECK(waiting.ask(message).empty());
+  CHECK(waiting.ask(large_message(40'000)).empty());
   CHECK(Sender(*this).ask(large_message(100)) == kAck);
   wait(11);
   CHECK(stalling.heard() == "<closed>");
