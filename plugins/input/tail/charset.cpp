@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/compressed.h"
 #include "formats/text.h"
 
 namespace lagline::tail {
@@ -87,9 +88,7 @@ const Charset& Charsets::of(const OpenFile& file) const {
 }
 
 std::string_view Charsets::fault_in_start(std::string_view start) const {
-  if (start.starts_with("\x1F\x8B") || start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("\xFD\x37zXZ")) {
-    return "it is compressed; leave it out with exclude_path";
-  }
+  if (starts_as_compressed(start)) return kCompressed;
   const Charset& charset = choices_.front();
   if (charset.unit_size() == 1) {
     if (has_utf16_bom(start)) return "it is in UTF-16; set from_encoding UTF-16";

@@ -57,6 +57,8 @@ class Charset {
 /// What a source's files are written in: one charset, or the two byte orders of UTF-16 or UTF-32.
 class Charsets {
  public:
+  static constexpr std::string_view kCompressed = "it is compressed; leave it out with exclude_path";
+
   Charsets() = default;
   /// Throws Error.
   explicit Charsets(const Encoding& encoding);

@@ -1,7 +1,6 @@
 #include "plugins/input/tail/collector.h"
 
 #include "formats/text.h"
-#include "formats/units.h"
 
 namespace lagline::tail {
 namespace {
@@ -68,7 +67,9 @@ Collector::Outcome Collector::read_and_emit(FollowedFile& file, Instant now) {
     });
   }
   if (reading.kind == Reading::Kind::NotText || reading.kind == Reading::Kind::CaughtUp) {
-    if (!giving_up || file.drain_end) return lingers ? Outcome::Lingering : Outcome::CaughtUp;
+    // An archive needs no descriptor, and its deletion is no gap.
+    const bool is_done = reading.text == Charsets::kCompressed || (giving_up && !file.drain_end);
+    if (!is_done) return lingers ? Outcome::Lingering : Outcome::CaughtUp;
     retire(file);
     return Outcome::Retired;
   }
@@ -98,13 +99,6 @@ Collector::Outcome Collector::emit(FollowedFile& file, const Reading& reading, B
       return Outcome::CaughtUp;
     }
   }
-  if (overlong) {
-    reporter_.count_dropped("line_too_long", 1, [&] {
-      return fmt::format("{}: a line of {} is over max_line_size; it starts: {}", excerpt.place(),
-                         describe_size(reading.next.offset() - file.offset()),
-                         printable(reading.charset->readable_start(reading.text), 80));
-    });
-  }
   if (!reading.layout.limit_reached.empty()) {
     reporter_.count_event("record_cut", 1, [&] {
       return fmt::format("{}: the record before this line is cut, as it would be over {}",
@@ -114,17 +108,30 @@ Collector::Outcome Collector::emit(FollowedFile& file, const Reading& reading, B
 
   bookmark.position = reading.next;
   bookmark.modified = file.status->modified;
-  gauge_.set(file.serial, bookmark, file.reader->file());
+  if (!gauge_.set(file.serial, bookmark, file.reader->file())) return Outcome::CaughtUp;
   gauge_.note_progress(clock_.now());
   Transaction progress;
   ledger_.put(progress, file.serial, bookmark);
-  if (overlong || reading.text.empty()) {
+  if (overlong) {
+    emitter_.emit(std::move(batch), std::move(progress),
+                  [this, excerpt, size = file.offset() - excerpt.offset](Batch& /*records*/, Batch& rejected) {
+                    decoder_.set_aside_overlong(excerpt, size, rejected);
+                  });
+  } else if (reading.text.empty()) {
     emitter_.save(std::move(progress));
   } else {
     emitter_.emit(std::move(batch), std::move(progress),
                   [this, excerpt](Batch& records, Batch& rejected) { decoder_.decode(excerpt, records, rejected); });
   }
   return Outcome::MayHaveMore;
+}
+
+bool Collector::retire_if_read(FollowedFile& file) {
+  if (!file.reader || file.bookmark.rotated) return false;
+  const std::optional<FileStatus> status = status_of(file.bookmark.real_path);
+  if (status != file.status || !status || status->size != file.offset()) return false;
+  retire(file);
+  return true;
 }
 
 void Collector::retire(FollowedFile& file) {

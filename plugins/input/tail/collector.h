@@ -31,6 +31,8 @@ class Collector {
         decoder_{*options.parser, reporter, clock, options.path_key, options.emit_unmatched_lines} {}
 
   Outcome take_turn(FollowedFile& file, Instant now);
+  /// Closes a current file until it grows, unless some of it is unread.
+  bool retire_if_read(FollowedFile& file);
 
  private:
   bool is_throttled(FollowedFile& file, uint64_t end, Instant now);

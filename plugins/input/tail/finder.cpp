@@ -32,9 +32,11 @@ std::string real_folder(const std::string& folder) {
 
 /// The folders that `glob` matches, spelt as it spells them. Both end in a slash, or are empty for the current one.
 std::vector<std::string> expand_folders(const std::string& glob) {
-  if (glob.starts_with('/')) return expand_glob(glob);
-  std::vector<std::string> folders = expand_glob("./" + glob);
-  for (std::string& folder : folders) folder.erase(0, 2);
+  const std::string prefix = glob.starts_with('/') ? "" : "./";
+  errno = 0;
+  std::vector<std::string> folders = expand_glob(prefix + glob);
+  check_for_lack_of_descriptors();
+  for (std::string& folder : folders) folder.erase(0, prefix.size());
   return folders;
 }
 
@@ -135,6 +137,7 @@ class Search {
     if (!is_new) return folder;
     const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(real.c_str()), ::closedir);
     if (!listing) {
+      check_for_lack_of_descriptors();
       if (errno != ENOENT && errno != ENOTDIR) found_.unreadable[real] = errno_text();
       return folder;
     }

@@ -38,7 +38,7 @@ struct Findings {
   std::vector<std::string> unmatched_globs;
 };
 
-/// Finds the covered files, their rotations, and the files that `leads` point to.
+/// Finds the covered files, their rotations, and the files that `leads` point to. Throws OutOfDescriptors.
 Findings find_files(const PathPatterns& patterns, const Leads& leads);
 
 }  // namespace lagline::tail

@@ -38,6 +38,7 @@ Follower::Follower(const Options& options, Emitter& emitter, UnreadGauge& gauge,
       clock_reading_(clock.now()) {
   if (options_.pos_file) pos_file_.emplace(PosFile(*options_.pos_file, options_.follow_inodes), ledger_, reporter_);
   if (options_.enable_stat_watcher) watcher_.emplace();
+  if (options_.max_deleted_size) space_guard_.emplace(options_, gauge_, reporter_);
 }
 
 void Follower::start() {
@@ -94,10 +95,14 @@ void Follower::complete_start(Transaction changes) {
 
 Duration Follower::poll() {
   advance_clock();
-  if (watcher_) heard_since_sleep_ |= watcher_->take_changes([this](const auto& change) { hear(change); });
+  if (space_guard_) forget_given_up_files();
+  heard_since_sleep_ |= take_changes();
   if (now_ >= sweep_due_) sweep();
   if (now_ >= dates_due_) check_dates();
-  if (now_ >= survey_due_) run_survey();
+  if (now_ >= survey_due_) {
+    make_room();
+    run_survey();
+  }
   if (now_ >= lingering_due_) requeue_lingering_files();
   if (pos_file_ && pos_file_->is_behind() && now_ >= pos_file_due_) {
     pos_file_->update();
@@ -122,12 +127,14 @@ void Follower::drain() {
   run_survey();
   while (!emitter_.stopping()) {
     FollowedFile* file = queue_.take();
-    if (file == nullptr) return;
-    if (take_turn(*file) == Collector::Outcome::Replaced) run_survey();
+    if (file == nullptr && !make_room()) return;
+    if (file == nullptr || take_turn(*file) == Collector::Outcome::Replaced) run_survey();
   }
 }
 
 void Follower::stop() {
+  space_guard_.reset();
+  forget_given_up_files();
   if (!pos_file_ || memory_.first_start) return;
   emitter_.sync();
   pos_file_->update();
@@ -147,8 +154,13 @@ void Follower::check_dates() {
 /// A date is looked for until rotate_wait after its end, since a writer may be a little behind.
 Instant Follower::earliest_date() const { return clock_reading_ - options_.rotate_wait; }
 
+bool Follower::take_changes() {
+  return watcher_ && watcher_->take_changes([this](const auto& change) { hear(change); });
+}
+
 void Follower::hear(const Watcher::Change& change) {
   using Kind = Watcher::Change::Kind;
+  notice_unopened_writes(change);
   if (change.kind != Kind::Content) {
     if (change.kind == Kind::Unknown || is_of_interest(change.path, change.kind == Kind::FolderName)) request_survey();
     return;
@@ -158,6 +170,24 @@ void Follower::hear(const Watcher::Change& change) {
   const auto file = known->second ? files_.find(*known->second) : files_.end();
   if (file != files_.end() && file->second.reader) return queue_.add(file->second);
   request_survey(kLingeringInterval);
+}
+
+void Follower::notice_unopened_writes(const Watcher::Change& change) {
+  using Kind = Watcher::Change::Kind;
+  const auto known = known_paths_.find(change.path);
+  const auto file = known != known_paths_.end() && known->second ? files_.find(*known->second) : files_.end();
+  if (file == files_.end()) {
+    if (change.kind == Kind::Created && patterns_.covers(change.path)) unopened_.expect(change.path, change.path);
+  } else if (const Bookmark& bookmark = file->second.bookmark; !bookmark.rotated) {
+    const bool is_closed_and_grows = change.kind == Kind::Content && bookmark.retired;
+    if (change.kind == Kind::Created || is_closed_and_grows) unopened_.expect(change.path, bookmark.path);
+  }
+  if (const std::optional<std::string> path = unopened_.hear(change)) {
+    reporter_.count_event("gap", 1, [&] {
+      return fmt::format("a file at {} was written and then deleted before it could be opened; what it held is lost",
+                         printable(*path));
+    });
+  }
 }
 
 bool Follower::is_of_interest(const std::string& real_path, bool is_folder) const {
@@ -173,24 +203,13 @@ void Follower::request_survey(Duration within) {
 }
 
 void Follower::run_survey() {
-  const Instant stale_before =
-      options_.limit_recently_modified ? clock_reading_ - *options_.limit_recently_modified : Instant::min();
   Transaction changes;
   Findings findings;
   patterns_ = options_.paths.between(std::min(dates_seen_until_, earliest_date()), clock_reading_);
-  bool settled = false;
-  for (int attempt = 0; attempt < kMostAttempts && !settled; ++attempt) {
-    findings = find_files_at_rest();
-    settled = survey(findings, {options_, files_, memory_, ledger_, changes, reporter_, now_, stale_before, draining_});
-  }
+  const bool settled = try_survey(findings, changes);
   if (settled && options_.paths.has_dates()) {
     dates_seen_until_ = earliest_date();
     ledger_.put_dates_seen_until(changes, dates_seen_until_);
-  }
-  if (settled && memory_.first_start) {
-    complete_start(std::move(changes));
-  } else {
-    emitter_.save(std::move(changes));
   }
   index_files(findings);
   gauge_.set_unreadable(memory_.unreadable);
@@ -200,7 +219,60 @@ void Follower::run_survey() {
   survey_due_ = now_ + options_.refresh_interval;
   const auto needs_another_look = [this](const auto& copy) { return polling_ || copy.second.size > 0; };
   if (std::ranges::any_of(memory_.copies, needs_another_look)) request_survey(kPollingInterval);
-  if (!settled) request_survey(kRest);
+  if (memory_.left_closed > 0) request_survey(kLingeringInterval);
+  if (!settled) request_survey(out_of_descriptors_ ? kLingeringInterval : kRest);
+
+  // Events from before the survey may be about files that it has opened, so they are heard now, before saving blocks.
+  take_changes();
+  unopened_.forget_if([&](const std::string& real_path) {
+    return known_paths_.contains(real_path) ? !out_of_descriptors_ : settled && !status_of(real_path);
+  });
+  if (settled && memory_.first_start) return complete_start(std::move(changes));
+  emitter_.save(std::move(changes));
+}
+
+/// False if files kept moving, or could not be looked at.
+bool Follower::try_survey(Findings& findings, Transaction& changes) {
+  const Instant stale_before =
+      options_.limit_recently_modified ? clock_reading_ - *options_.limit_recently_modified : Instant::min();
+  bool settled = false;
+  try {
+    for (int attempt = 0; attempt < kMostAttempts && !settled; ++attempt) {
+      findings = find_files_at_rest();
+      settled =
+          survey(findings, {options_, files_, memory_, ledger_, changes, reporter_, now_, stale_before, draining_});
+    }
+  } catch (const OutOfDescriptors& error) {
+    if (std::exchange(out_of_descriptors_, true)) return false;
+    reporter_.count_event("out_of_descriptors", 1, [&] {
+      return fmt::format("cannot look for files: {}; those that are open are still read", error.cause());
+    });
+    return false;
+  }
+  if (std::exchange(out_of_descriptors_, false)) reporter_.log(LogLevel::Info, "files can be opened again");
+  return settled;
+}
+
+/// Closes as many finished files as there are files that wait for a descriptor. False if it closed none.
+bool Follower::make_room() {
+  if (memory_.left_closed == 0) return false;
+  std::multimap<Instant, FollowedFile*> quietest_first;
+  for (auto& [serial, file] : files_) quietest_first.emplace(file.bookmark.modified, &file);
+  size_t closed = 0;
+  for (const auto& [modified, file] : quietest_first) {
+    if (closed < memory_.left_closed && collector_.retire_if_read(*file)) ++closed;
+  }
+  return closed > 0;
+}
+
+void Follower::forget_given_up_files() {
+  for (const Serial serial : gauge_.take_given_up()) {
+    files_.erase(serial);
+    Transaction changes;
+    ledger_.erase(changes, serial);
+    emitter_.save(std::move(changes));
+    request_survey();
+  }
 }
 
 /// A listing that overlaps a rename can miss the file, and one that precedes its folder's watch can miss anything, so

@@ -6,8 +6,10 @@
 #include "plugins/input/tail/collector.h"
 #include "plugins/input/tail/folder_poller.h"
 #include "plugins/input/tail/pos_file_keeper.h"
+#include "plugins/input/tail/space_guard.h"
 #include "plugins/input/tail/survey.h"
 #include "plugins/input/tail/turn_queue.h"
+#include "plugins/input/tail/unopened_writes.h"
 #include "plugins/input/tail/watcher.h"
 
 namespace lagline::tail {
@@ -35,10 +37,15 @@ class Follower {
   void check_dates();
   [[nodiscard]] Instant earliest_date() const;
 
+  bool take_changes();
   void hear(const Watcher::Change& change);
+  void notice_unopened_writes(const Watcher::Change& change);
   [[nodiscard]] bool is_of_interest(const std::string& real_path, bool is_folder) const;
   void request_survey(Duration within = {});
   void run_survey();
+  bool try_survey(Findings& findings, Transaction& changes);
+  bool make_room();
+  void forget_given_up_files();
   Findings find_files_at_rest();
   bool watch_folders(const Findings& findings);
   void index_files(const Findings& findings);
@@ -58,6 +65,8 @@ class Follower {
   std::optional<PosFileKeeper> pos_file_;
   std::optional<Watcher> watcher_;
   FolderPoller folder_poller_;
+  UnopenedWrites unopened_;
+  std::optional<SpaceGuard> space_guard_;
 
   PathPatterns patterns_;     // as of the last survey
   Instant dates_seen_until_;  // by the clock: files whose dates lie before this have been looked for
@@ -73,6 +82,7 @@ class Follower {
 
   bool wrote_pos_file_ = false;  // in an earlier run
   bool polling_ = false;
+  bool out_of_descriptors_ = false;
   bool draining_ = false;
   bool resting_ = false;
   bool heard_since_sleep_ = false;

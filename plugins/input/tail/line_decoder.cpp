@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "formats/text.h"
+#include "formats/units.h"
 #include "plugins/parser/line_parser.h"
 
 namespace lagline::tail {
@@ -120,6 +121,18 @@ void LineDecoder::decode(const Excerpt& excerpt, Batch& batch, Batch& rejected) 
     add_path(batch, *path_key, excerpt.path);
     add_path(rejected, *path_key, excerpt.path);
   }
+}
+
+void LineDecoder::set_aside_overlong(const Excerpt& excerpt, uint64_t size, Batch& rejected) const {
+  const std::string start = excerpt.charset->readable_start(excerpt.text);
+  reporter.count_dropped("line_too_long", 1, [&] {
+    return fmt::format("{}: a line of {} is over max_line_size; it starts: {}", excerpt.place(), describe_size(size),
+                       printable(start, 80));
+  });
+  Record& record = rejected.add(clock.now());
+  record.set_text("unmatched_line", start);
+  record.append("cut_from_bytes", Value::integer(static_cast<int64_t>(size)));
+  if (path_key) add_path(rejected, *path_key, excerpt.path);
 }
 
 std::optional<std::string> LineDecoder::fault_in(const Excerpt& excerpt) const {

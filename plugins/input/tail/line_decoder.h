@@ -32,6 +32,8 @@ struct LineDecoder {
   bool emit_unmatched_lines = false;
 
   void decode(const Excerpt& excerpt, Batch& batch, Batch& rejected) const;
+  /// For a line of `size` bytes, of which the excerpt is the start.
+  void set_aside_overlong(const Excerpt& excerpt, uint64_t size, Batch& rejected) const;
   /// Why an excerpt of one record, whose last line has no newline, cannot pass for a whole one; nothing if it can.
   [[nodiscard]] std::optional<std::string> fault_in(const Excerpt& excerpt) const;
 };

@@ -125,6 +125,7 @@ std::optional<uint64_t> LineReader::find_line_end(uint64_t end) {
 uint64_t start_of_unfinished_line(const OpenFile& file, uint64_t size, const Charsets& charsets) {
   const Charset& charset = charsets.of(file);
   std::vector<char> scratch(kSmallestChunk);
+  if (size > 0 && !charsets.fault_in_start(file.read(0, scratch)).empty()) return 0;
   for (uint64_t end = charset.in_whole_units(size); end > 0;) {
     const uint64_t start = end - std::min<uint64_t>(end, scratch.size());
     const size_t bytes = whole_lines(file.read(start, {scratch.data(), end - start}), {}, charset).bytes;
@@ -132,6 +133,24 @@ uint64_t start_of_unfinished_line(const OpenFile& file, uint64_t size, const Cha
     end = start;
   }
   return 0;
+}
+
+uint64_t count_lines(const OpenFile& file, uint64_t from, uint64_t to, const Charsets& charsets) {
+  uint64_t count = 0;
+  uint64_t counted_to = from;
+  std::vector<char> scratch(LineReader::kChunk);
+  try {
+    const Charset& charset = charsets.of(file);
+    for (; from < to; from += scratch.size()) {
+      const size_t size = std::min<uint64_t>(scratch.size(), to - from);
+      const WholeLines lines = whole_lines(file.read(from, {scratch.data(), size}), {}, charset);
+      count += lines.count;
+      if (lines.count > 0) counted_to = from + lines.bytes;
+    }
+  } catch (const ReadError&) {
+    return count + 1;
+  }
+  return count + (counted_to < to ? 1 : 0);
 }
 
 }  // namespace lagline::tail

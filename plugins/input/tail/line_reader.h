@@ -77,7 +77,11 @@ class LineReader {
   uint64_t searched_to_ = 0;  // a line longer than a chunk has no newline before this
 };
 
-/// Where the last line of the first `size` bytes starts, if it has no newline yet; else `size`. Throws ReadError.
+/// Where the last line of the first `size` bytes starts, if it has no newline yet; else `size`. In a file that is not
+/// text it is 0, the one place where a reader finds that out. Throws ReadError.
 uint64_t start_of_unfinished_line(const OpenFile& file, uint64_t size, const Charsets& charsets);
+
+/// The lines between two offsets, with a last one that has no newline. What cannot be read counts as one line.
+uint64_t count_lines(const OpenFile& file, uint64_t from, uint64_t to, const Charsets& charsets);
 
 }  // namespace lagline::tail

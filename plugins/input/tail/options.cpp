@@ -46,6 +46,9 @@ void Options::describe(Schema<Options>& s) {
       .at_least("1")
       .at_most("1g")
       .help("A line that is longer, with its newline, is dropped and counted. A multiline record is cut here.");
+  s.option("max_deleted_size", &Options::max_deleted_size)
+      .help(
+          "Most disk space for deleted files that are still being read. Past it, the oldest are dropped and counted.");
   s.option("read_lines_limit", &Options::read_lines_limit)
       .at_least("1")
       .help("Most lines in one file's turn, which otherwise lasts about 256 KiB.");

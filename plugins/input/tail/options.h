@@ -25,6 +25,7 @@ struct Options {
   std::optional<std::string> path_key;
   bool emit_unmatched_lines = false;
   ByteSize max_line_size;
+  std::optional<ByteSize> max_deleted_size;
   std::optional<int64_t> read_lines_limit;
   std::optional<Duration> partial_line_flush_interval;
   std::optional<Duration> multiline_flush_interval;

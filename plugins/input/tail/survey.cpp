@@ -17,6 +17,9 @@ constexpr Duration kOldRotationMargin = 1min;
 /// How much later than the last write that it missed a copy may be finished.
 constexpr Duration kCopyOverlap = 1s;
 
+constexpr std::string_view kNoDescriptorToSpare =
+    "it has to take turns for a file descriptor; raise the limit on open files, or set limit_recently_modified";
+
 /// Thrown where a name no longer leads to the file that was seen under it.
 struct FilesMoved {};
 
@@ -49,6 +52,7 @@ class Survey : SurveyContext {
     }
     memory.copies = std::move(copies_);
     memory.unreadable = std::move(unreadable_);
+    memory.left_closed = left_closed_;
   }
 
  private:
@@ -268,6 +272,9 @@ class Survey : SurveyContext {
     if (retired) {
       file.reader.reset();
       file.status = seen.status;
+    } else if (!file.reader && opened->draws_on_reserve()) {
+      ++left_closed_;
+      report_unreadable(bookmark.current_name(), kNoDescriptorToSpare);
     } else if (!file.reader) {
       file.reader.emplace(LineReader(opened, options.charsets), options.parser->grouping());
       file.status.reset();
@@ -350,6 +357,7 @@ class Survey : SurveyContext {
   std::optional<std::unordered_map<std::string, Instant>> newest_;  // by origin
   std::map<FileId, SurveyMemory::Copy> copies_;
   std::map<std::string, std::string> unreadable_;
+  size_t left_closed_ = 0;
 };
 
 }  // namespace

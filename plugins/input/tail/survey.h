@@ -38,6 +38,7 @@ struct SurveyMemory {
   std::optional<FirstStart> first_start;  // until a survey has been completed
   std::map<FileId, Copy> copies;          // not yet adopted, because their original may be about to be truncated
   std::map<std::string, std::string> unreadable;  // already reported, each with its cause
+  size_t left_closed = 0;                         // files that wait for a descriptor
 };
 
 struct SurveyContext {
@@ -54,7 +55,8 @@ struct SurveyContext {
   bool is_last = false;
 };
 
-/// False if files moved meanwhile. What it did is sound even then, and is in `context.changes`.
+/// False if files moved meanwhile. What it did is sound even then, and is in `context.changes`. The same
+/// holds if it throws OutOfDescriptors.
 [[nodiscard]] bool survey(const Findings& findings, const SurveyContext& context);
 
 }  // namespace lagline::tail

@@ -6,6 +6,9 @@ namespace lagline::tail {
 namespace {
 
 constexpr Metric kUnread{"lagline_tail_unread_bytes", "Bytes not yet read from a path and its rotated files."};
+constexpr Metric kDeletedBytes{"lagline_tail_deleted_bytes", "Disk space held by deleted files that are still open."};
+constexpr Metric kGivenUpBytes{"lagline_tail_given_up_bytes_total",
+                               "Unread bytes of deleted files that were closed to keep within max_deleted_size."};
 
 std::optional<FileStatus> status_if_open(const std::weak_ptr<const OpenFile>& file) {
   try {
@@ -21,8 +24,9 @@ uint64_t bytes_after(uint64_t offset, uint64_t size) { return size >= offset ? s
 
 }  // namespace
 
-void UnreadGauge::set(Serial serial, const Bookmark& bookmark, const std::shared_ptr<const OpenFile>& file) {
+bool UnreadGauge::set(Serial serial, const Bookmark& bookmark, const std::shared_ptr<const OpenFile>& file) {
   const std::lock_guard lock(mutex_);
+  if (given_up_.contains(serial)) return false;
   Entry& entry = entries_[serial];
   if (entry.file.lock() != file) ++times_opened_;
   const uint64_t offset = bookmark.position.offset();
@@ -32,6 +36,7 @@ void UnreadGauge::set(Serial serial, const Bookmark& bookmark, const std::shared
   entry.inode = bookmark.id.inode;
   entry.rotated = bookmark.rotated;
   if (entries_.size() > 2 * size_after_forgetting_) forget_closed_files();
+  return true;
 }
 
 void UnreadGauge::note_progress(Instant now) {
@@ -68,6 +73,41 @@ void UnreadGauge::set_unreadable(const std::map<std::string, std::string>& cause
   }
 }
 
+std::vector<UnreadGauge::Deleted> UnreadGauge::give_up_deleted_beyond(uint64_t most_bytes) {
+  const std::lock_guard lock(mutex_);
+  const std::set<Serial> seen_before = std::exchange(seen_deleted_, {});
+  std::vector<Deleted> candidates;
+  uint64_t held = 0;
+  for (const auto& [serial, entry] : entries_) {
+    std::shared_ptr<const OpenFile> file = entry.file.lock();
+    const std::optional<FileStatus> status = status_if_open(file);
+    if (!status || !status->is_deleted) continue;
+    // A bind mount still leads to it, and holds its space whether it is open or not.
+    if (const auto at_path = status_of(entry.path); at_path && at_path->id == status->id) continue;
+    seen_deleted_.insert(serial);
+    // One that has only just been deleted gets the time to be finished.
+    if (!seen_before.contains(serial)) continue;
+    held += status->size;
+    candidates.push_back({serial, entry.path, std::move(file), entry.offset, status->size});
+  }
+  std::ranges::stable_partition(candidates, [](const Deleted& each) { return each.unread() == 0; });
+  std::vector<Deleted> chosen;
+  for (Deleted& each : candidates) {
+    if (held <= most_bytes) break;
+    held -= each.size;
+    bytes_given_up_ += each.unread();
+    given_up_.insert(each.serial);
+    entries_.erase(each.serial);
+    chosen.push_back(std::move(each));
+  }
+  return chosen;
+}
+
+std::set<Serial> UnreadGauge::take_given_up() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(given_up_, {});
+}
+
 void UnreadGauge::forget_closed_files() {
   std::erase_if(entries_, [](const auto& each) { return each.second.file.expired(); });
   size_after_forgetting_ = entries_.size();
@@ -76,12 +116,19 @@ void UnreadGauge::forget_closed_files() {
 void UnreadGauge::collect(const std::string& plugin_id, MetricWriter& out) const {
   std::unique_lock lock(mutex_);
   const std::map<Serial, Entry> entries = entries_;
+  const uint64_t given_up = bytes_given_up_;
   lock.unlock();
 
   std::map<std::string_view, uint64_t> unread;
+  uint64_t deleted = 0;
   for (const auto& [serial, entry] : entries) {
-    if (const auto status = status_if_open(entry.file)) unread[entry.path] += bytes_after(entry.offset, status->size);
+    const std::optional<FileStatus> status = status_if_open(entry.file);
+    if (!status) continue;
+    unread[entry.path] += bytes_after(entry.offset, status->size);
+    if (status->is_deleted) deleted += status->size;
   }
+  out.gauge(kDeletedBytes, {{"plugin_id", plugin_id}}, static_cast<double>(deleted));
+  out.counter(kGivenUpBytes, {{"plugin_id", plugin_id}}, given_up);
   for (const auto& [path, bytes] : unread) {
     out.gauge(kUnread, {{"plugin_id", plugin_id}, {"path", std::string(path)}}, static_cast<double>(bytes));
   }

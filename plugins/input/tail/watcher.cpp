@@ -24,6 +24,19 @@ bool is_shared_between_machines(const std::string& folder) {
   return ::statfs(folder.c_str(), &system) == 0 && std::ranges::count(kTypes, static_cast<uint32_t>(system.f_type)) > 0;
 }
 
+Watcher::Change::Kind kind_of_event(uint32_t mask) {
+  using enum Watcher::Change::Kind;
+  if ((mask & IN_ISDIR) != 0) return FolderName;
+  switch (mask & IN_ALL_EVENTS) {
+    case IN_MODIFY: return Content;
+    case IN_CREATE: return Created;
+    case IN_MOVED_FROM: return MovedFrom;
+    case IN_MOVED_TO: return MovedTo;
+    case IN_DELETE: return Deleted;
+    default: return (mask & IN_MODIFY) != 0 ? Content : Permissions;
+  }
+}
+
 }  // namespace
 
 Watcher::Watcher() : inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
@@ -65,10 +78,7 @@ bool Watcher::take_changes(const std::function<void(const Change&)>& on_change) 
       on_change({Change::Kind::Unknown});
       continue;
     }
-    const auto kind = (event.mask & IN_MODIFY) != 0  ? Change::Kind::Content
-                      : (event.mask & IN_ISDIR) != 0 ? Change::Kind::FolderName
-                                                     : Change::Kind::FileName;
-    on_change({kind, folder->second + event.name});
+    on_change({kind_of_event(event.mask), folder->second + event.name});
   }
   return size > 0;
 }

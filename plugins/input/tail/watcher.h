@@ -14,9 +14,15 @@ class Watcher {
  public:
   struct Change {
     enum class Kind {
-      Content,     // of the file at `path`
-      FileName,    // `path` came or went, or its permissions changed
-      FolderName,  // the same for a folder
+      // Of the file at `path`.
+      Content,
+      Permissions,
+      Created,
+      MovedFrom,
+      MovedTo,
+      Deleted,
+
+      FolderName,  // a folder came or went at `path`, or its permissions changed
       Unknown,     // anything may have happened
     };
 
