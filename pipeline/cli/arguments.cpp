@@ -251,7 +251,7 @@ void add_latency(CLI::App& app) {
       ->check(written_as("NAME=FIELD"));
   add("--pattern", flags.patterns, "[NAME=]PATTERN", "A stamp's form, as for SimpleDateFormat");
   add("--time-format", flags.time_formats, "[NAME=]FORMAT", "A stamp's form, as for strptime");
-  add("--timezone", flags.timezones, "[NAME=]ZONE", "The zone of stamps that name none");
+  add("--timezone", flags.timezones, "[NAME=]ZONE", "The zone of stamps, --from and --to that name none");
   add("--window", flags.window, "TIME", "The length of each window; 10s by default");
   add("--threshold", flags.threshold, "TIME", "A record is late above this total delay; 5s by default");
   add("--skew-tolerance", flags.skew_tolerance, "TIME", "How far a hop may go back in time; 1s by default");

@@ -79,9 +79,18 @@ ReportOptions default_options() {
   return options;
 }
 
+/// The last --timezone that is for no stamp in particular.
+TimeZone zone_of_bounds(const LatencyCommand& flags) {
+  TimeZone zone = TimeZone::local();
+  for (const std::string& text : flags.timezones) {
+    if (text.find('=') == std::string::npos) zone = in_flag("--timezone", [&] { return TimeZone::parse(text); });
+  }
+  return zone;
+}
+
 /// A time, or a length of time such as 2h for that long ago.
-Instant parse_bound(const std::string& text, Instant now) {
-  const Result<Moment> time = read_any_time(Value::text(text), {TimeZone::local(), now});
+Instant parse_bound(const std::string& text, const TimeZone& zone, Instant now) {
+  const Result<Moment> time = read_any_time(Value::text(text), {zone, now});
   if (time && time->instant()) return *time->instant();
   try {
     return now - parse_duration(text);
@@ -259,9 +268,10 @@ Stream& choose_stream(std::string_view name, const Topology& topology) {
 
 void report_on_stream(const LatencyCommand& command, const Host& host) {
   const Instant now = host.clock.now();
+  const TimeZone zone = zone_of_bounds(command);
   const Instant from =
-      command.from ? in_flag("--from", [&] { return parse_bound(*command.from, now); }) : Instant::min();
-  const Instant to = command.to ? in_flag("--to", [&] { return parse_bound(*command.to, now); }) : Instant::max();
+      command.from ? in_flag("--from", [&] { return parse_bound(*command.from, zone, now); }) : Instant::min();
+  const Instant to = command.to ? in_flag("--to", [&] { return parse_bound(*command.to, zone, now); }) : Instant::max();
   if (to <= from) fail("--to ({}) must be later than --from ({})", to_iso8601(to), to_iso8601(from));
 
   Topology topology(load_config_file(*command.config_path, host.clock), host);

@@ -56,7 +56,7 @@ void write_backlog(const Backlog& backlog, Duration age, Record& out) {
   out.append("bytes", known_amount(backlog.bytes));
 }
 
-Diagnosis diagnose(const Path& path, const WindowTally& tally, std::string_view oldest_place) {
+Diagnosis diagnose(const Path& path, const WindowTally& tally, std::string_view slowest_place) {
   if (tally.count == 0) return {Status::Idle};
   if (const std::optional<Evidence> skew = tally.skew()) return diagnose_skew(path, tally, *skew);
   const std::optional<Evidence> late = tally.lateness();
@@ -67,8 +67,8 @@ Diagnosis diagnose(const Path& path, const WindowTally& tally, std::string_view 
             fmt::format("{} took {}.", describe_share(tally.late, tally.count), zone_hint(path, *late))};
   }
   return {Status::Late, hop, Cause::Unknown,
-          fmt::format("{}, with {} on average in {}; the oldest is in {}.", describe_lateness(tally),
-                      describe_millis(late->mean_ms()), hop, oldest_place)};
+          fmt::format("{}, with {} on average in {}; the slowest is in {}.", describe_lateness(tally),
+                      describe_millis(late->mean_ms()), hop, slowest_place)};
 }
 
 std::string describe_lateness(const WindowTally& tally) {

@@ -38,9 +38,9 @@ struct Diagnosis {
   void write_to(Record& row) const;
 };
 
-/// The verdict from the records' stamps alone; the reason of an idle one is left to the caller. `oldest_place` says
-/// where the oldest record is, for people.
-Diagnosis diagnose(const Path& path, const WindowTally& tally, std::string_view oldest_place);
+/// The verdict from the records' stamps alone; the reason of an idle one is left to the caller. `slowest_place` says
+/// where the slowest record is, for people.
+Diagnosis diagnose(const Path& path, const WindowTally& tally, std::string_view slowest_place);
 
 /// Sets the fields place, age_ms, records and bytes.
 void write_backlog(const Backlog& backlog, Duration age, Record& out);

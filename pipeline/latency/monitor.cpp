@@ -159,7 +159,7 @@ void Monitor::close_window(int64_t end_ms, Outbox& out) {
   for (const auto& entry : in_order) {
     const auto [values, group] = entry.second;
     const WindowTally& tally = group->tally;
-    const Diagnosis from_stamps = diagnose(path_, tally, shard_id(tally.oldest.shard));
+    const Diagnosis from_stamps = diagnose(path_, tally, shard_id(tally.slowest.shard));
     group->metrics.close_window(tally, circumstances.refine(from_stamps, tally, group->last_heard), end_ms);
     const Value oldest = tally.count > 0 ? fields_of(tally.oldest, consumer_.stream(), arena) : Value();
     rows.push_back({path_, tally, *group->metrics.diagnosis(), start_ms, end_ms, values, oldest, lag});
@@ -181,7 +181,7 @@ void Monitor::forget_silent_groups(Instant end) {
 std::string Monitor::fingerprint() const {
   const ReportOptions& report = options_.report;
   // The window and the limits are left out: records that are read again would get later query stamps.
-  std::string text = "latency 3";
+  std::string text = "latency 4";
   for (const FieldPath& field : report.group_by) text += "\ngroup " + field.text();
   for (const Stamp& stamp : report.stamps) {
     text += fmt::format("\nstamp {} {} {} {}", stamp.name, stamp.key ? stamp.key->text() : "",

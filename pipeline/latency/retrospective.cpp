@@ -50,7 +50,7 @@ void Retrospective::report(std::optional<Instant> until, const Locate& locate,
     Batch batch("");
     for (const auto& [key, tally] : rows) {
       const Place oldest = tally->count > 0 ? locate(tally->oldest, batch.arena()) : Place{};
-      Diagnosis diagnosis = diagnose(path_, *tally, oldest.text);
+      Diagnosis diagnosis = diagnose(path_, *tally, tally->late > 0 ? locate(tally->slowest, batch.arena()).text : "");
       if (tally->count == 0) {
         diagnosis.reason =
             fmt::format("No record reached {} for {}.", path_.stamps.back(), describe_millis(span.second - span.first));

@@ -3,6 +3,7 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "formats/time/any_time.h"
+#include "formats/time/repeated_hour.h"
 
 namespace lagline {
 
@@ -37,14 +38,15 @@ Result<Passage> Stamp::read(const Value& record, Instant event_time, Instant now
   if (!key) return Passage{epoch_millis(event_time), epoch_nanos(event_time) % kNanosPerSecond == 0};
   const Value* value = key->find(record);
   if (value == nullptr || value->is_null()) return Failure{"the field is missing"};
-  const TimeContext context{timezone.value_or(TimeZone::local()), now};
-  const auto parse = [&](std::string_view text) {
-    return java_ ? java_->parse(text, context) : ruby_->parse(text, context);
-  };
   const bool has_form = (java_ || ruby_) && value->kind() != Value::Kind::Time;
-  const Result<Moment> time = !has_form          ? read_any_time(*value, context)
-                              : value->is_text() ? parse(value->as_text())
-                                                 : parse(to_text(*value));
+  const Result<Moment> time = parse_as_of(now, timezone.value_or(TimeZone::local()), [&](const TimeContext& context) {
+    const auto parse = [&](std::string_view text) {
+      return java_ ? java_->parse(text, context) : ruby_->parse(text, context);
+    };
+    return !has_form          ? read_any_time(*value, context)
+           : value->is_text() ? parse(value->as_text())
+                              : parse(to_text(*value));
+  });
   const Result<Instant> instant = time ? time->instant() : time.failure();
   if (!instant) return instant.failure();
   return Passage{time->millis(), time->nanos == 0 && !spells_fraction(*value)};

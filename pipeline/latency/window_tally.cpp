@@ -91,16 +91,17 @@ bool WindowTally::add(Journey journey, const RecordPlace& place) {
   const int64_t whole_way = last->ms - first->ms;
   const bool is_late = whole_way - first->doubt_ms() > limits_.threshold_ms;
   if (is_late || (first == &journey.front() && last == &journey.back())) total.add(whole_way);
-  if (is_late) add_late(journey, whole_way);
+  if (is_late) add_late(journey, whole_way, place);
   return true;
 }
 
-void WindowTally::add_late(Journey journey, int64_t whole_way_ms) {
+void WindowTally::add_late(Journey journey, int64_t whole_way_ms, const RecordPlace& place) {
   ++late;
   if (whole_way_ms <= slowest_ms_) return weigh(journey, late_at_);
   weigh(slowest_, late_at_);
   slowest_.assign(journey.begin(), journey.end());
   slowest_ms_ = whole_way_ms;
+  slowest = place;
 }
 
 void WindowTally::weigh(Journey journey, std::vector<Evidence>& by_stretch) const {
@@ -150,9 +151,12 @@ bool WindowTally::slowest_is_an_outlier() const {
 }
 
 void WindowTally::save(ByteWriter& out) const {
-  for (const uint64_t number : {count, late, missing_stamp, skewed, uint64_t{oldest.shard}, oldest.index})
-    out.varint(number);
-  out.text(oldest.sequence);
+  for (const uint64_t number : {count, late, missing_stamp, skewed}) out.varint(number);
+  for (const RecordPlace* place : {&oldest, &slowest}) {
+    out.varint(place->shard);
+    out.varint(place->index);
+    out.text(place->sequence);
+  }
   out.signed_varint(oldest_stamp_);
   for (const int64_t stamp : min_stamps) out.signed_varint(stamp);
   for (const Sketch& hop : hops) hop.save(out);
@@ -169,7 +173,9 @@ void WindowTally::save(ByteWriter& out) const {
 
 void WindowTally::restore(ByteReader& in) {
   for (uint64_t* number : {&count, &late, &missing_stamp, &skewed}) *number = in.varint();
-  oldest = {static_cast<uint32_t>(in.varint()), in.varint(), std::string(in.text())};
+  for (RecordPlace* place : {&oldest, &slowest}) {
+    *place = {static_cast<uint32_t>(in.varint()), in.varint(), std::string(in.text())};
+  }
   oldest_stamp_ = in.signed_varint();
   for (int64_t& stamp : min_stamps) stamp = in.signed_varint();
   for (Sketch& hop : hops) hop.restore(in);

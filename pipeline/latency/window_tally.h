@@ -84,9 +84,10 @@ class WindowTally {
   std::vector<Sketch> hops;
   Sketch total;
   RecordPlace oldest;
+  RecordPlace slowest;  // of the late ones
 
  private:
-  void add_late(Journey journey, int64_t whole_way_ms);
+  void add_late(Journey journey, int64_t whole_way_ms, const RecordPlace& place);
   void weigh(Journey journey, std::vector<Evidence>& by_stretch) const;
   void note(Journey journey, Stretch stretch, int64_t millis, std::vector<Evidence>& by_stretch) const;
   [[nodiscard]] bool slowest_is_an_outlier() const;

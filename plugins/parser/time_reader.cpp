@@ -6,6 +6,7 @@
 
 #include "formats/text.h"
 #include "formats/time/any_time.h"
+#include "formats/time/repeated_hour.h"
 
 namespace lagline {
 namespace {
@@ -52,9 +53,11 @@ Result<Instant> TimeReader::read(const Value& value, Instant now) const {
   Digits digits;
   const Result<std::string_view> text = spelling_of(value, digits);
   if (!text) return text.failure();
-  const TimeContext context{zone_, now};
-  Result<Moment> time = ways_.empty() ? read_any_time(Value::text(*text), context) : ways_[0].read(*text, context);
-  for (size_t next = 1; !time && next < ways_.size(); ++next) time = ways_[next].read(*text, context);
+  const Result<Moment> time = parse_as_of(now, zone_, [&](const TimeContext& context) {
+    Result<Moment> read = ways_.empty() ? read_any_time(Value::text(*text), context) : ways_[0].read(*text, context);
+    for (size_t next = 1; !read && next < ways_.size(); ++next) read = ways_[next].read(*text, context);
+    return read;
+  });
   return time ? time->instant() : time.failure();
 }
 

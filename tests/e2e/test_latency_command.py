@@ -5,7 +5,7 @@ import pty
 import random
 import subprocess
 import time
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 
 from main_job import append
 from running import json_lines
@@ -39,6 +39,11 @@ def test_records_in_any_order_give_one_row_a_window_and_one_for_a_run_of_idle_on
     assert summary(grouped.stdout) == [
         ("00:00", "01:00", "a", 2, "ok"), ("00:00", "01:00", "b", 1, "ok"), ("01:00", "10:00", "a", 0, "idle"),
         ("01:00", "10:00", "b", 0, "idle"), ("10:00", "11:00", "a", 1, "ok"), ("10:00", "11:00", "b", 1, "skewed")]
+
+
+def test_a_late_reason_cites_the_slowest_record_and_not_the_oldest(lagline):
+    row, = json_lines(lagline("latency", *STAMPS, stdin=line(1, 20) + line(9, 25)).stdout)
+    assert row["oldest"]["line"] == 1 and row["reason"].endswith("the slowest is in line 2 of (standard input).")
 
 
 def test_bad_lines_and_stamps_are_named_and_counted(lagline):
@@ -92,5 +97,7 @@ def test_a_time_range_of_a_stream_is_read_as_its_latency_source_says(main_job, l
     assert list(row["hops"]) == ["event_to_aggregator", "aggregator_to_stream"] and "shard" in row["oldest"]
     assert sum(row["count"] for row in rows("--from", "1h")) == 15
     assert rows("--to", "1h") == []
+    zoneless = datetime.fromisoformat(between[1]).astimezone(timezone(timedelta(hours=-7))).replace(tzinfo=None)
+    assert sum(row["count"] for row in rows("--from", zoneless.isoformat(), "--timezone=-07:00")) == 7
     assert list(rows("--stamp", "written=ts", "--group-by", "n")[0]["hops"]) == ["written_to_stream"]
     assert "did you mean logs?" in lagline("latency", "-c", "lagline.conf", "--stream", "log", status=1).stderr

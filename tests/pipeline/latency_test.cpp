@@ -63,7 +63,7 @@ TEST_CASE("a window's row has every stamp's minimum and every hop's percentiles"
           R"(2021-01-01T00:00:10.000Z latency {"window_start":"2021-01-01T00:00:00.000Z",)"
           R"("window_end":"2021-01-01T00:00:10.000Z","group":{"service":"cart"},"count":2,"late":1,"status":"late",)"
           R"("blame":"aggregator_to_stream","cause":null,"reason":"1 of 2 records took over 5.0 s (99th percentile )"
-          R"(6.0 s), with 6.0 s on average in aggregator_to_stream; the oldest is in shardId-000000000000.",)"
+          R"(6.0 s), with 6.0 s on average in aggregator_to_stream; the slowest is in shardId-000000000000.",)"
           R"("waiting":null,"min_ts":{"event":"2020-12-31T23:59:55.997Z",)"
           R"("aggregator":"2020-12-31T23:59:56.000Z","stream":"2021-01-01T00:00:02.000Z",)"
           R"("query":"2021-01-01T00:00:02.000Z"},"age_ms":{"event":14003,"aggregator":14000,"stream":8000,"query":8000},)"
@@ -126,7 +126,7 @@ TEST_CASE("a delay of whole or half hours is flagged as a zone mistake, either w
               R"("skewed" "zone" "3 of 3 records went back in time by almost exactly 5.5 h in event_to_aggregator, so )"
               R"(stamp event or aggregator is probably read in the wrong time zone.")",
               R"("late" null "3 of 3 records took over 5.0 s (99th percentile 9.2 h), with 9.2 h on average in )"
-              R"(event_to_aggregator; the oldest is in shardId-000000000000.")",
+              R"(event_to_aggregator; the slowest is in shardId-000000000000.")",
               R"("skewed" "clock" "3 of 3 records went back in time by 24.0 h on average in event_to_aggregator, so )"
               R"(the clock at event is ahead of the one at aggregator.")"});
   CHECK(report.metric({"window_blame", R"(cause="zone")", R"(hop="event_to_aggregator")"}) == 2);
@@ -227,7 +227,7 @@ TEST_CASE("the table shows users' text as text") {
         "a\\x1B[2J  late          1                6.0 s                 20 ms             0 ms  6.0 s  "
         "event_to_aggregator\n"
         "  The only record took over 5.0 s (99th percentile 6.0 s), with 6.0 s on average in event_to_aggregator; "
-        "the oldest is in shardId-000000000000.\n");
+        "the slowest is in shardId-000000000000.\n");
 }
 
 TEST_CASE("percentiles are within 1% from a millisecond to a day, also when merged") {
