@@ -12,6 +12,7 @@ bool CsvReader::next(std::vector<Value>& fields, Arena& arena) {
   fields = {read_field(arena)};
   while (rest_.starts_with(column_delimiter_)) {
     rest_.remove_prefix(column_delimiter_.size());
+    while (skips_spaces_ && rest_.starts_with(' ')) rest_.remove_prefix(1);
     fields.push_back(read_field(arena));
   }
   return true;

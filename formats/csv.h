@@ -15,6 +15,9 @@ class CsvReader {
   CsvReader(std::string_view text, std::string_view column_delimiter, std::string_view row_delimiter = "\n")
       : rest_(text), column_delimiter_(column_delimiter), row_delimiter_(row_delimiter) {}
 
+  /// From now on, spaces after a column delimiter are no part of the field.
+  void skip_spaces_after_delimiters() { skips_spaces_ = true; }
+
   /// The next row's fields: text in `arena`, or null where one is empty and has no quotes. False at the end.
   bool next(std::vector<Value>& fields, Arena& arena);
 
@@ -34,6 +37,7 @@ class CsvReader {
   int line_ = 1;
   int row_line_ = 0;
   bool had_open_quote_ = false;
+  bool skips_spaces_ = false;
 };
 
 }  // namespace lagline

@@ -11,6 +11,7 @@
 #include "pipeline/plugin/handover.h"
 #include "pipeline/status/snapshot.h"
 #include "pipeline/status/status_socket.h"
+#include "pipeline/text_file.h"
 
 namespace lagline {
 namespace {
@@ -22,7 +23,7 @@ Section& section_in(Section& parent, const std::string& name) {
 
 Config read_config(const DaemonCommand& command, const Clock& clock) {
   Config config = load_config(
-      {command.config_path, fmt::format("{}\n{}", read_whole_file(command.config_path), command.inline_config)}, clock);
+      {command.config_path, fmt::format("{}\n{}", read_text_file(command.config_path), command.inline_config)}, clock);
   for (const DaemonCommand::Setting& setting : command.settings) {
     Section& system = section_in(config.root, "system");
     (setting.is_of_log ? section_in(system, "log") : system)

@@ -6,9 +6,9 @@
 
 #include "formats/ruby/expression.h"
 #include "pipeline/log.h"
-#include "pipeline/os/descriptor.h"
 #include "pipeline/os/glob.h"
 #include "pipeline/os/machine.h"
+#include "pipeline/text_file.h"
 
 namespace lagline {
 namespace {
@@ -35,7 +35,7 @@ class SystemEnvironment final : public ConfigEnvironment {
     if (pattern.find("://") != std::string_view::npos) fail("@include reads files only; save {} as one", pattern);
     const std::filesystem::path folder = escape_glob(std::filesystem::path(from.file).parent_path().native());
     std::vector<ConfigFile> files;
-    for (const std::string& path : expand_glob(folder / pattern)) files.push_back({path, read_whole_file(path)});
+    for (const std::string& path : expand_glob(folder / pattern)) files.push_back({path, read_text_file(path)});
     if (files.empty() && pattern.find('*') == std::string_view::npos) {
       log(LogLevel::Warn, "{}: @include finds no file {}", from.to_string(), pattern);
     }
@@ -89,7 +89,7 @@ Config load_config(const ConfigFile& file, const Clock& clock) {
 }
 
 Config load_config_file(const std::string& path, const Clock& clock) {
-  return load_config({path, read_whole_file(path)}, clock);
+  return load_config({path, read_text_file(path)}, clock);
 }
 
 void throw_all(std::vector<Error> errors) {

@@ -4,10 +4,11 @@
 #include "pipeline/sql/input/mapper.h"
 #include "pipeline/sql/input/sample_file.h"
 #include "pipeline/sql/syntax/parser.h"
+#include "pipeline/text_file.h"
 
 namespace lagline::sql {
 
-void Application::add_sql_file(const std::string& path) { parse_script(read_whole_file(path), {path, 1, 1}, script); }
+void Application::add_sql_file(const std::string& path) { parse_script(read_text_file(path), {path, 1, 1}, script); }
 
 void Application::add_table(const std::string& name, const std::string& path) {
   if (tables.contains(name)) fail("there are two tables named {}", name);

@@ -106,6 +106,19 @@ FieldType::FieldType(std::string_view text, TimeZone default_zone) {
   if (kind_ == Kind::Time) time_ = time_reader_for(detail, default_zone);
 }
 
+bool FieldType::misreads(const Value& value) const {
+  if ((kind_ != Kind::Integer && kind_ != Kind::Float) || !value.is_text()) return false;
+  const std::string_view text = value.as_text();
+  const auto end =
+      std::ranges::find_if_not(text, [](char c) { return is_digit(c) || c == '-' || c == '+' || c == ' '; });
+  if (end == text.end()) return false;
+  const std::string_view rest(end, text.end());
+  if (std::none_of(text.begin(), end, is_digit)) return !(rest.size() > 1 && rest[0] == '.' && is_digit(rest[1]));
+  const size_t separator = rest[0] == '.' ? rest.find_first_not_of("0123456789", 1) : 0;
+  return separator < rest.size() - 1 && (rest[separator] == ',' || rest[separator] == '.') &&
+         is_digit(rest[separator + 1]);
+}
+
 Value FieldType::convert(const Value& value, Arena& arena, Instant now) const {
   if (value.is_null()) return value;
   switch (kind_) {

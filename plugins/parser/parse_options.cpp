@@ -32,6 +32,7 @@ void ParseOptions::describe(Schema<ParseOptions>& s) {
 
 void ParseOptions::configure(const Setup& setup, const TimeDefaults& defaults) {
   clock_ = &setup.clock();
+  reporter_ = &setup.reporter();
   configure_time(setup, defaults);
   located_at(setup.where("types"), [&] {
     for (const auto& [key, name] : type_names_) types_.emplace_back(key, FieldType(name, zone_.zone()));
@@ -90,10 +91,21 @@ bool ParseOptions::finish(Record& record, bool needs_time, std::string& cause) c
       if (stands_for_null(field.value)) field.value = {};
     }
   }
-  for (const auto& [key, type] : types_) {
-    if (const Value* value = record.find(key)) record.set(key, type.convert(*value, record.arena(), now));
-  }
+  for (const auto& [key, type] : types_) convert(record, key, type, now);
   return true;
+}
+
+void ParseOptions::convert(Record& record, std::string_view key, const FieldType& type, Instant now) const {
+  const Value* value = record.find(key);
+  if (value == nullptr) return;
+  const Value converted = type.convert(*value, record.arena(), now);
+  if (type.misreads(*value)) {
+    reporter_->count_event("not_a_number", 1, [&] {
+      return fmt::format("the field {} holds {}, which is not written like 1234.5, so types makes {} of it", key,
+                         printable(to_json(*value), 80), to_json(converted));
+    });
+  }
+  record.set(key, converted);
 }
 
 bool ParseOptions::take_time(Record& record, bool needs_time, std::string& cause) const {

@@ -37,6 +37,7 @@ class ParseOptions {
   void configure_time(const Setup& setup, const TimeDefaults& defaults);
   bool finish(Record& record, bool needs_time, std::string& cause) const;
   bool take_time(Record& record, bool needs_time, std::string& cause) const;
+  void convert(Record& record, std::string_view key, const FieldType& type, Instant now) const;
   [[nodiscard]] bool stands_for_null(const Value& value) const;
 
   std::optional<std::string> time_key_;
@@ -51,6 +52,7 @@ class ParseOptions {
   std::optional<Regex> null_value_pattern_;
 
   const Clock* clock_ = nullptr;
+  Reporter* reporter_ = nullptr;
   TimeReader time_reader_;
   std::vector<std::pair<std::string, FieldType>> types_;
 };

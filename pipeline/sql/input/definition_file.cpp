@@ -5,9 +5,9 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "pipeline/log.h"
-#include "pipeline/os/descriptor.h"
 #include "pipeline/sql/application.h"
 #include "pipeline/sql/syntax/parser.h"
+#include "pipeline/text_file.h"
 
 namespace lagline::sql {
 namespace {
@@ -124,8 +124,7 @@ void add_definition(Application& application, const Value& root, const std::stri
 }  // namespace
 
 void Application::add_definition_file(const std::string& path) {
-  const std::string file = read_whole_file(path);
-  const std::string_view text = without_bom(file);
+  const std::string text = read_text_file(path);
   Arena arena;
   JsonReader reader;
   const Result<Value> root = reader.read(text, arena);

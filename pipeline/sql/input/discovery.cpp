@@ -6,6 +6,7 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
+#include "pipeline/log.h"
 
 namespace lagline::sql {
 namespace {
@@ -84,9 +85,20 @@ void Discovery::add_fields(const Value& object, const std::string& path, std::st
     const auto [entry, is_new] = by_path_.try_emplace(own_path, seen_.size());
     if (is_new) seen_.push_back({std::string(key), std::string(parent), own_path});
     Seen& seen = seen_[entry->second];
-    seen.type = common_type(seen.type, type_of(value)).value_or(Type::Varchar);
+    const Type type = type_of(value);
+    seen.type = common_type(seen.type, type).value_or(Type::Varchar);
+    if (all_text_ && value.is_text()) note_cell(seen, type, trim(value.as_text()));
     seen.longest = std::max(seen.longest, value.is_text() ? value.as_text().size() : to_json(value).size());
   }
+}
+
+/// A stray word or a decimal comma turns a whole column into text, which is worth a warning. A code like 007 is not.
+void Discovery::note_cell(Seen& seen, const Type& type, std::string_view text) {
+  if (type.kind == Type::Null) return;
+  const bool has_number_with_comma =
+      text.find(',') != std::string_view::npos && text.find_first_not_of("0123456789,.-") == std::string_view::npos;
+  seen.lead_of_typed_values += !type.is_string() || has_number_with_comma ? 1 : -1;
+  if (type.is_string() && seen.first_text.empty() && !parse_real(text)) seen.first_text = text;
 }
 
 Type Discovery::type_of(const Value& value) const {
@@ -124,6 +136,10 @@ std::vector<Column> Discovery::columns(bool roomy) const {
     for (int number = 2; std::ranges::find(columns, name, &Column::name) != columns.end(); ++number)
       name = fmt::format("{}_{}", stem, number);
 
+    if (seen.lead_of_typed_values > 0 && !seen.first_text.empty()) {
+      log(LogLevel::Warn, "the column \"{}\" is taken for text, since \"{}\" is not written like 1234.5 or 2024-03-05",
+          printable(seen.key), printable(seen.first_text, 80));
+    }
     Type type = roomy && seen.type.is_integer() ? Type::BigInt : seen.type;
     if (type.kind == Type::Null || type.is_string()) {
       const size_t room = roomy ? SIZE_MAX : std::bit_ceil(std::max<size_t>(2 * seen.longest, 16));

@@ -25,9 +25,13 @@ class Discovery {
     std::string path;
     Type type;
     size_t longest = 0;
+    // Of a CSV column.
+    int64_t lead_of_typed_values = 0;
+    std::string first_text;
   };
 
   void add_fields(const Value& object, const std::string& path, std::string_view parent, int depth);
+  static void note_cell(Seen& seen, const Type& type, std::string_view text);
   [[nodiscard]] Type type_of(const Value& value) const;
 
   const bool all_text_;

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 
+#include "formats/encoding.h"
 #include "formats/text.h"
 #include "pipeline/log.h"
 #include "pipeline/sql/input/mapper.h"
+#include "pipeline/text_file.h"
 
 namespace lagline::sql {
 namespace {
@@ -24,6 +26,14 @@ bool is_blank(std::span<const Value> fields) {
 size_t filled_width(std::span<const Value> fields) {
   while (!fields.empty() && is_blank(fields.last(1))) fields = fields.first(fields.size() - 1);
   return fields.size();
+}
+
+bool spells_a_number(const std::string& text) { return !text.empty() && is_digit(text.back()) && parse_real(text); }
+
+/// As in "user, city, rate".
+bool has_spaces_after_delimiters(std::span<const Value> fields) {
+  return std::ranges::all_of(fields.subspan(std::min<size_t>(1, fields.size())),
+                             [](const Value& field) { return field.is_null() || field.as_text().starts_with(' '); });
 }
 
 struct Shape {
@@ -68,10 +78,7 @@ SampleFile::SampleFile(const std::string& path, std::optional<CsvFormat> csv, bo
   if (!file_) fail_with_errno("read", name_);
   while (head_.size() < 4 && read_more(head_)) {
   }
-  if (head_.substr(0, 4).find('\0') != std::string::npos || head_.starts_with("\xFF\xFE") ||
-      head_.starts_with("\xFE\xFF")) {
-    fail_at({name_}, "this is not UTF-8 text; if it was saved as UTF-16, save it again as UTF-8");
-  }
+  refuse_unless_text(head_, name_);
   const std::string lower = ascii_lower(path);
   const std::string_view start = trim(without_bom(head_));
   const bool like_json =
@@ -79,6 +86,7 @@ SampleFile::SampleFile(const std::string& path, std::optional<CsvFormat> csv, bo
   if (format_ || lower.ends_with(".csv") || lower.ends_with(".tsv") || (guess && !like_json)) {
     while (read_more(head_)) {
     }
+    warn_unless_utf8(head_, {name_, 1});
     return;
   }
   json_.emplace([this](std::string& buffer) {
@@ -122,19 +130,14 @@ void SampleFile::start_csv() {
   }
   std::vector<std::string> header;
   for (const Value& field : fields) header.emplace_back(trim(to_text(field)));
-  const auto in_header = [&](const std::string& name) {
-    return std::ranges::any_of(header, [&](const std::string& each) { return equal_ignoring_case(each, name); });
-  };
-  if (!std::ranges::all_of(field_names_, in_header)) return;
+  if (!names_the_columns(header, ahead.line())) return;
   for (auto name = header.begin(); name != header.end(); ++name) {
     if (!name->empty() && std::find(header.begin(), name, *name) != name) {
       fail_at({name_, ahead.line()}, "the header has two columns named \"{}\"", printable(*name));
     }
   }
-  const auto is_number = [](const std::string& name) {
-    return !name.empty() && is_digit(name.back()) && parse_real(name);
-  };
-  if (const auto number = std::ranges::find_if(header, is_number); field_names_.empty() && number != header.end()) {
+  if (const auto number = std::ranges::find_if(header, spells_a_number);
+      field_names_.empty() && number != header.end()) {
     log(LogLevel::Warn,
         "{}: this row is taken for the header, though it holds the number {}; if it is data, put a row of names above "
         "it",
@@ -144,12 +147,31 @@ void SampleFile::start_csv() {
   header_size_ = header.size();
   field_names_ = std::move(header);
   csv_ = ahead;
+  if (has_spaces_after_delimiters(fields)) csv_->skip_spaces_after_delimiters();
+}
+
+/// A header that lacks a column or two is still one. Taken for data, it would shift the columns after the gap.
+bool SampleFile::names_the_columns(std::span<const std::string> row, int line) const {
+  std::vector<std::string_view> missing;
+  for (const std::string& name : field_names_) {
+    const auto is_it = [&](const std::string& each) { return equal_ignoring_case(each, name); };
+    if (std::ranges::none_of(row, is_it)) missing.emplace_back(name);
+  }
+  if (missing.empty()) return true;
+  if (2 * missing.size() > field_names_.size() || std::ranges::any_of(row, spells_a_number)) return false;
+  log(LogLevel::Warn, "{}: the header has no column {}, so that is null in every row",
+      Location{name_, line}.to_string(), printable(join(missing, " or ")));
+  return true;
 }
 
 std::optional<SampleFile::Item> SampleFile::next(Arena& arena) {
   if (json_) {
     const auto document = json_->next(arena);
-    return document ? std::optional(Item{document->value, document->text, document->line}) : std::nullopt;
+    if (!document) return std::nullopt;
+    if (!warned_of_encoding_ && !is_valid_utf8(document->text)) {
+      warned_of_encoding_ = warn_unless_utf8(document->text, {name_, document->line});
+    }
+    return Item{document->value, document->text, document->line};
   }
   if (!csv_) start_csv();
   std::vector<Value> fields;

@@ -25,7 +25,7 @@ class SampleFile {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_csv() const { return !json_; }
 
-  /// Says what a CSV file's fields are, in order, unless it has a header that names them all. Without this, it must
+  /// Says what a CSV file's fields are, in order, unless it has a header that names them. Without this, it must
   /// have a header. Call it before next().
   void expect_columns(std::span<const Column> columns);
 
@@ -35,6 +35,7 @@ class SampleFile {
  private:
   bool read_more(std::string& buffer);
   void start_csv();
+  [[nodiscard]] bool names_the_columns(std::span<const std::string> row, int line) const;
 
   std::string name_;
   Descriptor file_;
@@ -45,6 +46,7 @@ class SampleFile {
   std::optional<CsvReader> csv_;
   std::vector<std::string> field_names_;
   size_t header_size_ = 0;
+  bool warned_of_encoding_ = false;
 };
 
 }  // namespace lagline::sql
