@@ -108,15 +108,14 @@ FieldType::FieldType(std::string_view text, TimeZone default_zone) {
 
 bool FieldType::misreads(const Value& value) const {
   if ((kind_ != Kind::Integer && kind_ != Kind::Float) || !value.is_text()) return false;
-  const std::string_view text = value.as_text();
-  const auto end =
-      std::ranges::find_if_not(text, [](char c) { return is_digit(c) || c == '-' || c == '+' || c == ' '; });
-  if (end == text.end()) return false;
-  const std::string_view rest(end, text.end());
-  if (std::none_of(text.begin(), end, is_digit)) return !(rest.size() > 1 && rest[0] == '.' && is_digit(rest[1]));
-  const size_t separator = rest[0] == '.' ? rest.find_first_not_of("0123456789", 1) : 0;
-  return separator < rest.size() - 1 && (rest[separator] == ',' || rest[separator] == '.') &&
-         is_digit(rest[separator + 1]);
+  const std::string_view text = from_first_digit_or_minus(value.as_text());
+  const auto is_plain = [points = 0](char c) mutable { return is_digit(c) || (c == '.' && ++points == 1); };
+  if (text == "-" || std::ranges::all_of(text, is_plain)) return false;
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || !std::isfinite(number)) return true;
+  const std::string_view unit = trim({end, text.end()});
+  return !unit.empty() && !is_letter(unit[0]) && unit[0] != '%' && !unit.starts_with("µ");
 }
 
 Value FieldType::convert(const Value& value, Arena& arena, Instant now) const {

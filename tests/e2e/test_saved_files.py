@@ -112,6 +112,7 @@ def test_tables_with_another_separator_or_a_title(read, reader, text):
     ("tail json", '{"a":1e999}\n{"n":1}\n', [{"n": 1}], ":1: a JSON number is beyond 1e308"),
     ("json input", '{"n":12345678901234567890}\n{"n":1}\n', [{"user": None, "n": 1}], ':1: column "n"'),
     ("tail csv", 'a,"1,234"\n', [{"user": "a", "n": 1}], 'holds "1,234", which is not written like 1234.5'),
+    ("tail csv", "a,3-\n", [{"user": "a", "n": 3}], 'holds "3-", which is not written like 1234.5'),
     ("tail csv", "a,n/a\n", [{"user": "a", "n": 0}], 'holds "n/a", which is not written like 1234.5'),
     ("tail csv", "a,12ms\nb,-\nc,1.5\n", [{"user": u, "n": n} for u, n in zip("abc", (12, 0, 1))], None),
     ("tail csv", "a;1\n", [{"user": "a;1", "n": None}], "check keys and delimiter"),

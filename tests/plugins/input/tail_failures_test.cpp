@@ -421,6 +421,7 @@ TEST_CASE_FIXTURE(NumberedLines, "compressed rotations that match the path yield
     write("app.log.1.gz", archive);
     remove("app.log.1");
     settle();
+    pass(6s);
     if (round == 2) crash();
     rename("app.log.1.gz", "app.log.2.gz");
     if (round == 2) resume();
