@@ -1,5 +1,7 @@
 #include "plugins/input/tail/unread_gauge.h"
 
+#include <algorithm>
+
 #include "formats/text.h"
 
 namespace lagline::tail {
@@ -90,7 +92,7 @@ std::vector<UnreadGauge::Deleted> UnreadGauge::give_up_deleted_beyond(uint64_t m
     held += status->size;
     candidates.push_back({serial, entry.path, std::move(file), entry.offset, status->size});
   }
-  std::ranges::stable_partition(candidates, [](const Deleted& each) { return each.unread() == 0; });
+  std::stable_partition(candidates.begin(), candidates.end(), [](const Deleted& each) { return each.unread() == 0; });
   std::vector<Deleted> chosen;
   for (Deleted& each : candidates) {
     if (held <= most_bytes) break;
