@@ -1,4 +1,5 @@
 """The network sources, driven by real clients."""
+import gzip
 import hashlib
 import json
 import socket
@@ -136,3 +137,38 @@ def test_a_tls_sender_that_never_reads_loses_nothing(listen):
     with context.wrap_socket(socket.create_connection(("127.0.0.1", port), DEADLINE)) as connection:
         connection.sendall("\n".join(lines).encode())
     assert [row["message"] for row in rows(daemon, len(lines))] == lines
+
+
+# Enough for several stretches, with one record that is larger than a stretch.
+MANY = [{"n": n, "pad": '"]}\\' * (700_000 if n == 9000 else n % 40)} for n in range(20_000)]
+
+
+def forward_message(form, records):
+    entries = [[1, each] for each in records]
+    if form == "array":
+        return msgpack.packb(["t", entries, {"chunk": "c"}])
+    packed = b"".join(map(msgpack.packb, entries))
+    packed = gzip.compress(packed, 1) if form == "gzip" else packed
+    return msgpack.packb(["t", packed, {"chunk": "c", "compressed": form}])
+
+
+def http_request(form, records):
+    kind, _, encoding = form.partition("+")
+    body = {"json": lambda: json.dumps(records, indent=0).encode(), "msgpack": lambda: msgpack.packb(records),
+            "x-ndjson": lambda: "\r\n\n".join(map(json.dumps, records)).encode()}[kind]()
+    body = gzip.compress(body, 1) if encoding else body
+    return (f"POST /t HTTP/1.1\r\nContent-Type: application/{kind}\r\nContent-Encoding: {encoding}\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n").encode() + body
+
+
+@pytest.mark.parametrize("kind, form", [
+    ("forward", "array"), ("forward", "text"), ("forward", "gzip"),
+    ("http", "json"), ("http", "json+gzip"), ("http", "x-ndjson+gzip"), ("http", "msgpack+gzip")])
+def test_a_large_message_is_taken_whole_or_not_at_all(listen, kind, form):
+    daemon, port = listen(kind)
+    encode, success = (forward_message, b"ack") if kind == "forward" else (http_request, b"200 OK")
+    for records in ([*MANY, "no record"], MANY):
+        with socket.create_connection(("127.0.0.1", port), DEADLINE) as connection:
+            connection.sendall(encode(form, records))
+            assert (success in connection.recv(1000)) == (records is MANY)
+    assert [{"n": row["n"], "pad": row["pad"]} for row in daemon.rows()] == MANY

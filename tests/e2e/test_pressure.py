@@ -153,7 +153,7 @@ class Printed:
 def listen(tmp_path, start):
     def launch(protocol, limit=24, buffer=""):
         (tmp_path / "lagline.conf").write_text(
-            f"<system>\nroot_dir data\nmemory_limit {limit}m\n</system>\n{METRICS}"
+            f"<system>\nroot_dir data\nthreads 8\nmemory_limit {limit}m\n</system>\n{METRICS}"
             f"<source>\n{protocol.source}\nbind 127.0.0.1\nport 0\n</source>\n"
             f"<match **>\n@type stdout\n<inject>\ntag_key tag\n</inject>\n<format>\n@type json\n</format>\n{buffer}\n"
             "</match>\n")
