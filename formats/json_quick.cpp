@@ -14,6 +14,9 @@ namespace {
 // simdjson's buffers are several times a document's size, and stay. This also keeps its member counts exact.
 constexpr size_t kLargestQuickDocument = 256 << 10;
 
+// Among so many, searching is quicker than allocating a table.
+constexpr size_t kFewFields = 64;
+
 /// Whether two of the keys may be equal. Almost always they differ in length or at an end, which is quick to see.
 bool may_repeat_a_key(std::span<const Field> fields) {
   uint64_t seen = 0;
@@ -21,7 +24,7 @@ bool may_repeat_a_key(std::span<const Field> fields) {
     const std::string_view key = fields[i].key;
     const uint64_t bit = uint64_t{1} << (key.empty() ? 0 : (key.size() * 7 + key.front() * 3 + key.back()) % 64);
     const auto same_key = [&](const Field& earlier) { return earlier.key == key; };
-    if ((seen & bit) != 0 && (i > 64 || std::ranges::any_of(fields.first(i), same_key))) return true;
+    if ((seen & bit) != 0 && (i > kFewFields || std::ranges::any_of(fields.first(i), same_key))) return true;
     seen |= bit;
   }
   return false;
@@ -104,6 +107,15 @@ bool QuickJsonReader::read(std::string_view text, Arena& arena, Value& value) {
 
 Value object_of(std::span<Field> fields) {
   if (!may_repeat_a_key(fields)) return Value::object(fields);
+  if (fields.size() <= kFewFields) {
+    auto end = fields.begin();
+    for (const Field field : fields) {
+      const auto place = std::find_if(fields.begin(), end, [&](const Field& kept) { return kept.has_key(field.key); });
+      end += place == end ? 1 : 0;
+      *place = field;
+    }
+    return Value::object({fields.begin(), end});
+  }
   std::unordered_map<std::string_view, size_t> place_of;
   for (const Field field : fields) fields[place_of.try_emplace(field.key, place_of.size()).first->second] = field;
   return Value::object(fields.first(place_of.size()));

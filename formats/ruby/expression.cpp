@@ -52,10 +52,15 @@ Expression::Expression(std::vector<Token> tokens, const Location& at, const Scop
 }
 
 Value Expression::evaluate(Record& record, std::string_view tag, Record* shallow_copy) const {
-  return located_at(at_, [&] { return run(record, tag, shallow_copy).stored(record.arena()); });
+  return located_at(at_, [&] {
+    const Object result = run(record, tag, shallow_copy);
+    const Effort effort(world_.most_steps);
+    return result.stored(record.arena());
+  });
 }
 
 Object Expression::run(Record& record, std::string_view tag, Record* shallow_copy) const {
+  const Effort effort(world_.most_steps);
   Object last_match;
   const Context context{
       record,      tag, world_, new_locals(local_count_, record.arena()), reads_last_match_ ? &last_match : nullptr,
@@ -73,6 +78,7 @@ InstanceVariables prepare(std::string_view code, const Location& at, const World
   };
   const auto viewed = std::make_shared<Viewed>();
   viewed->program = parse(lex_code(code, at), {.world = world}, Purpose::Prepare);
+  const Effort effort(world.most_steps);
   Record no_record(viewed->arena, {});
   Object last_match;
   const std::span<Object> locals = new_locals(viewed->program.local_count, viewed->arena);

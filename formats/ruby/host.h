@@ -33,6 +33,8 @@ struct World {
   const Host* host = nullptr;
   const Clock* clock = nullptr;
   TimeZone zone = TimeZone::local();
+  /// How much one evaluation may do; see Effort.
+  int64_t most_steps = int64_t{1} << 28;
 };
 
 }  // namespace lagline::ruby

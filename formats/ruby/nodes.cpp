@@ -56,6 +56,7 @@ Object Block::run(std::span<const Object> arguments) const {
 }
 
 void Block::start_round() const {
+  Effort::spend(Effort::kStepsInRound);
   if (context_.arena().bytes_held() > bytes_before_ + kMostBytes) {
     fail("the block uses more than {} MiB", kMostBytes >> 20);
   }
@@ -81,7 +82,10 @@ NodePtr interpolation(Nodes parts) {
   if (parts.size() == 1 && parts[0]->type() == Type::String) return parts[0];
   return make_node(Type::String, [parts = std::move(parts)](const Context& context) {
     return build_string(context.arena(), [&](std::string& out) {
-      for (const NodePtr& part : parts) part->evaluate(context).append_to_s(out);
+      for (const NodePtr& part : parts) {
+        part->evaluate(context).append_to_s(out);
+        check_string_size(out.size());
+      }
     });
   });
 }

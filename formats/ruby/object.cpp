@@ -57,6 +57,7 @@ std::partial_ordering order(const Object& a, const Object& b) {
 
 bool equal_hashes(const Value& a, const Value& b) {
   return a.fields().size() == b.fields().size() && std::ranges::all_of(a.fields(), [&](const Field& field) {
+           Effort::spend(b.fields().size());
            const Value* other = b.find(field.key);
            return other != nullptr && equal(field.value, *other);
          });
@@ -147,6 +148,7 @@ std::span<const Field> Object::to_hash() const {
 }
 
 Value Object::stored(Arena& arena) const {
+  if (is(Type::Array | Type::Hash)) check_container(value());
   return is(kData) ? value() : build_string(arena, [&](std::string& out) { append_to_s(out); });
 }
 
@@ -195,10 +197,6 @@ Rational Rational::of(Wide numerator, Wide denominator) {
 int64_t truncate_to_integer(double number) {
   if (number >= -0x1p63 && number < 0x1p63) return static_cast<int64_t>(number);
   fail("{} does not fit a 64-bit Integer", to_text(Value::real(number)));
-}
-
-void check_string_size(size_t bytes) {
-  if (bytes > kMostBytes) fail("the string would be longer than {} MiB", kMostBytes >> 20);
 }
 
 std::string& thread_scratch() {

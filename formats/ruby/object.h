@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "formats/regex.h"
+#include "formats/ruby/effort.h"
 #include "formats/time/ruby_format.h"
 #include "formats/value.h"
 
@@ -178,7 +179,7 @@ class Object {
   [[nodiscard]] std::span<const Value> to_ary() const;
   [[nodiscard]] std::span<const Field> to_hash() const;
 
-  /// The form in which a record, an array or a hash holds this.
+  /// The form in which a record, an array or a hash holds this. Throws Error if it is too large or too deep.
   [[nodiscard]] Value stored(Arena& arena) const;
   void append_to_s(std::string& out) const;
 
@@ -214,12 +215,6 @@ std::optional<int> compare(const Object& a, const Object& b);
 /// Drops the fraction. Throws Error if the rest does not fit.
 int64_t truncate_to_integer(double number);
 
-/// The most bytes in one string, and that the rounds of one block may use up.
-constexpr size_t kMostBytes = 64 << 20;
-
-/// Keeps a length that came from a record from exhausting memory. Throws Error.
-void check_string_size(size_t bytes);
-
 std::string& thread_scratch();
 
 /// The string that `write` appends to the std::string that it is given. Calls may nest.
@@ -231,6 +226,8 @@ Value build_string(Arena& arena, Write&& write) {
     ~Borrowed() { text.resize(start); }
   } scratch{thread_scratch()};
   write(scratch.text);
+  check_string_size(scratch.text.size() - scratch.start);
+  Effort::spend(scratch.text.size() - scratch.start);
   return Value::text(arena.copy(std::string_view(scratch.text).substr(scratch.start)));
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/json_quick.h"
 #include "formats/ruby/methods/methods.h"
 
 namespace lagline::ruby {
@@ -12,6 +13,7 @@ constexpr TypeSet kCollections = kSequences | Type::Hash | Type::AddressList;
 constexpr int64_t kLongestRange = 1'000'000;
 
 std::span<Value> new_values(size_t size, Arena& arena) {
+  Effort::spend(size);
   const std::span<Value> values(arena.allocate<Value>(size), size);
   std::uninitialized_value_construct(values.begin(), values.end());
   return values;
@@ -187,6 +189,7 @@ Object unique(const Call& c) {
   const std::span<Value> keys = results<With>(c, all);
   size_t kept = 0;
   for (size_t i = 0; i < all.size(); ++i) {
+    Effort::spend(kept);
     if (std::ranges::count(keys.first(kept), keys[i]) != 0) continue;
     keys[kept] = keys[i];
     all[kept++] = all[i];
@@ -196,8 +199,8 @@ Object unique(const Call& c) {
 
 Object transform_keys(const Call& c) {
   Record hash(c.arena, {});
-  for (const Field& field : c.self.to_hash()) hash.set(c.block(string(field.key)).to_str(), field.value);
-  return hash.object();
+  for (const Field& field : c.self.to_hash()) hash.append(c.block(string(field.key)).to_str(), field.value);
+  return object_of(hash.fields());
 }
 
 Object transform_values(const Call& c) {

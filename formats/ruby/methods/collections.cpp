@@ -1,6 +1,7 @@
 // The methods of Array, Hash and Range.
 #include <algorithm>
 
+#include "formats/json_quick.h"
 #include "formats/ruby/methods/methods.h"
 #include "formats/ruby/place.h"
 #include "formats/text.h"
@@ -61,6 +62,7 @@ Object join_items(const Call& c) {
 Object concatenate_items(const Call& c) {
   return build_array(c.arena, [&](std::vector<Value>& out) {
     for (const auto part : {items(c), c[0].to_ary()}) out.insert(out.end(), part.begin(), part.end());
+    check_container(Value::array(out));
   });
 }
 
@@ -89,6 +91,7 @@ Object difference(const Call& c) {
   const std::span<const Value> unwanted = c[0].to_ary();
   return build_array(c.arena, [&](std::vector<Value>& out) {
     for (const Value& item : items(c)) {
+      Effort::spend(unwanted.size());
       if (std::ranges::count(unwanted, item) == 0) out.push_back(item);
     }
   });
@@ -121,6 +124,7 @@ Object zip(const Call& c) {
       const std::array pair{item, item_of(c[0].to_ary(), std::ssize(out))};
       out.push_back(Value::array(c.arena.copy<Value>(pair)));
     }
+    check_container(Value::array(out));
   });
 }
 
@@ -170,9 +174,9 @@ Object values_at(const Call& c) {
 Object merge(const Call& c) {
   Record hash(c.arena, {}, c.self.value());
   for (const Object& other : c.arguments) {
-    for (const Field& field : other.to_hash()) hash.set(field.key, field.value);
+    for (const Field& field : other.to_hash()) hash.append(field.key, field.value);
   }
-  return hash.object();
+  return c.has(0) ? object_of(hash.fields()) : hash.object();
 }
 
 Object slice_hash(const Call& c) {
@@ -226,9 +230,9 @@ Value hash_of_pairs(std::span<const Value> pairs, Arena& arena) {
   Record hash(arena, {});
   for (const Value& pair : pairs) {
     if (!pair.is_array() || pair.items().size() != 2) fail("wrong element type (expected a pair)");
-    hash.set(Object(pair.items()[0]).to_str(), pair.items()[1]);
+    hash.append(Object(pair.items()[0]).to_str(), pair.items()[1]);
   }
-  return hash.object();
+  return object_of(hash.fields());
 }
 
 std::optional<Slice> slice_of(size_t size, const Call& call) {

@@ -139,6 +139,7 @@ Object build_array(Arena& arena, Fill&& fill) {
   thread_local std::vector<Value> items;
   items.clear();
   fill(items);
+  Effort::spend(items.size());
   return Value::array(arena.copy<Value>(items));
 }
 
