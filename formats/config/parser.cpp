@@ -8,11 +8,14 @@ namespace {
 
 // Sections and includes together.
 constexpr int kMaxDepth = 64;
+// Files that each include the next twice would otherwise multiply without end.
+constexpr size_t kMostIncludes = 10'000;
+constexpr size_t kMostOptions = 10'000;
 
 class FileParser {
  public:
-  FileParser(const ConfigFile& file, ConfigEnvironment& environment)
-      : in_(without_bom(file.text), {file.path, 1, 1}), environment_(environment) {
+  FileParser(const ConfigFile& file, ConfigEnvironment& environment, size_t& includes)
+      : in_(without_bom(file.text), {file.path, 1, 1}), environment_(environment), includes_(includes) {
     if (file.text.find('\0') != std::string::npos) {
       fail_at({file.path}, "this is not a UTF-8 text file; if it was saved as UTF-16, save it again as UTF-8");
     }
@@ -41,6 +44,9 @@ class FileParser {
         include(parameter, section, depth + 1);
       } else {
         section.set(std::move(parameter));
+        if (section.parameters.size() > kMostOptions) {
+          fail_at(section.parameters.back().key_at, "a section may have at most {} options", kMostOptions);
+        }
       }
     }
   }
@@ -93,14 +99,16 @@ class FileParser {
   void include(const Parameter& directive, Section& section, int depth) {
     const auto files =
         located_at(directive.value_at, [&] { return environment_.include(directive.value, directive.value_at); });
-    for (const ConfigFile& file : files) FileParser(file, environment_).read_into(section, depth);
+    includes_ += files.size();
+    if (includes_ > kMostIncludes) fail_at(directive.value_at, "more than {} files are included", kMostIncludes);
+    for (const ConfigFile& file : files) FileParser(file, environment_, includes_).read_into(section, depth);
   }
 
   void read_line_end() {
     skip_blanks();
     if (in_.at_end() || in_.peek() == '\n' || in_.peek() == '#') return;
-    const Location at = in_.location();
-    fail_at(at, "only a comment may follow on this line, not {}", printable(trim(in_.take_line())));
+    // What does follow is not shown, since it may be the rest of a password with a quote in it.
+    fail_at(in_.location(), "only a comment may follow on this line");
   }
 
   void skip_to_content() {
@@ -113,13 +121,15 @@ class FileParser {
 
   TextCursor in_;
   ConfigEnvironment& environment_;
+  size_t& includes_;  // so far, by all files
 };
 
 }  // namespace
 
 Section parse_config(const ConfigFile& file, ConfigEnvironment& environment) {
   Section root{.at = {file.path}};
-  FileParser(file, environment).read_into(root, 0);
+  size_t includes = 0;
+  FileParser(file, environment, includes).read_into(root, 0);
   return root;
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "formats/ruby/expression.h"
+#include "formats/secrets.h"
 #include "pipeline/log.h"
 #include "pipeline/os/glob.h"
 #include "pipeline/os/machine.h"
@@ -32,7 +33,8 @@ class SystemEnvironment final : public ConfigEnvironment {
 
   std::vector<ConfigFile> include(std::string_view pattern, const Location& from) override {
     if (pattern.starts_with("file://")) pattern.remove_prefix(std::string_view("file://").size());
-    if (pattern.find("://") != std::string_view::npos) fail("@include reads files only; save {} as one", pattern);
+    if (pattern.find("://") != std::string_view::npos)
+      fail("@include reads files only; save {} as one", without_credentials(pattern));
     const std::filesystem::path folder = escape_glob(std::filesystem::path(from.file).parent_path().native());
     std::vector<ConfigFile> files;
     for (const std::string& path : expand_glob(folder / pattern)) files.push_back({path, read_text_file(path)});

@@ -63,6 +63,9 @@ void Cluster::configure(const Setup& setup, const Properties& own) {
   if (scram_mechanism_ && !username_) fail_at(setup.where("scram_mechanism"), "scram_mechanism needs a username");
   if (keytab_ && !principal_) fail_at(setup.where("keytab"), "keytab needs a principal");
   if (ssl_ca_cert_.size() > 1) fail_at(setup.where("ssl_ca_cert"), "ssl_ca_cert: put the certificates in one file");
+  if (std::ranges::any_of(brokers_, [](const std::string& each) { return each.find('@') != std::string::npos; })) {
+    fail_at(setup.where("brokers"), "brokers: give the credentials as username and password");
+  }
   const bool uses_sasl = username_ || principal_;
   const bool uses_tls =
       !ssl_ca_cert_.empty() || ssl_ca_certs_from_system_ || ssl_client_cert_ || (uses_sasl && sasl_over_ssl_);

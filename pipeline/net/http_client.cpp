@@ -5,6 +5,7 @@
 #include <array>
 #include <mutex>
 
+#include "formats/secrets.h"
 #include "formats/units.h"
 
 namespace lagline {
@@ -94,6 +95,21 @@ struct Transfer {
   }
 };
 
+/// A server that refuses a request often quotes it, and its answer then goes into the log.
+void mask_secrets_in(std::string& answer, const HttpClient::Request& request, const HttpClient::Options& options) {
+  for (const auto& [name, value] : request.headers) {
+    if (names_a_secret(name)) mask_in(answer, std::string_view(value).substr(value.rfind(' ') + 1));
+  }
+  mask_in(answer, options.password);
+  const std::unique_ptr<CURLU, Free> parts(curl_url());
+  curl_url_set(parts.get(), CURLUPART_URL, request.url.c_str(), 0);
+  for (const CURLUPart part : {CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_PATH}) {
+    char* text = nullptr;
+    if (curl_url_get(parts.get(), part, &text, 0) == CURLUE_OK)
+      mask_in(answer, std::unique_ptr<char, Free>(text).get());
+  }
+}
+
 }  // namespace
 
 struct HttpClient::State {
@@ -158,10 +174,13 @@ HttpClient::Response HttpClient::send(const Request& request) {
   set(handle, CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
 
   if (!transfer.why_given_up.empty()) throw Error(transfer.why_given_up);
+  // libcurl quotes a proxy's whole address, with its password.
+  if (std::string_view(error.data()).starts_with("Unsupported proxy")) fail("the proxy's address is not valid");
   if (result != CURLE_OK) throw Error(error[0] != '\0' ? error.data() : curl_easy_strerror(result));
   long status = 0;
   curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
   transfer.response.status = status;
+  if (status / 100 != 2) mask_secrets_in(transfer.response.body, request, state_->options);
   const std::lock_guard lock(state_->mutex);
   state_->idle.push_back(std::move(handle));
   return std::move(transfer.response);

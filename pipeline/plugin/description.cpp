@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/secrets.h"
 #include "formats/text.h"
 #include "pipeline/plugin/flat_options.h"
 
@@ -98,7 +99,8 @@ void Description::bind(void* target, const Setup& setup, bool lenient, std::span
       return setup.add_error(
           {at, fmt::format("{} does not support the {} {}: {}", name_of(section), kind, name, refusal->why)});
     }
-    const std::string problem = fmt::format("{} has no {} {}", name_of(section), kind, printable(name));
+    const std::string problem =
+        fmt::format("{} has no {} {}", name_of(section), kind, printable(without_joined_value(name)));
     if (!lenient || name.starts_with('@')) return setup.add_error({at, problem + suggestion(name, names)});
     if (const Section* nested = section_that_replaces(name, section)) {
       return setup.warn(at, fmt::format("{} has no effect beside <{}>; set it there", name, nested->name));

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "formats/gzip.h"
+#include "formats/secrets.h"
 #include "formats/text.h"
 #include "pipeline/buffer/buffered_output.h"
 #include "pipeline/buffer/placeholders.h"
@@ -215,7 +216,7 @@ struct Http final : BufferedOutput {
     const auto breaks_line = [](char c) { return c == '\r' || c == '\n' || c == '\0'; };
     for (const auto& [name, value] : pairs) {
       if (name.empty() || !std::ranges::all_of(name, fits_name))
-        fail_at(at, "\"{}\" is no header's name", printable(name));
+        fail_at(at, "\"{}\" is no header's name", printable(without_joined_value(name)));
       if (std::ranges::any_of(value, breaks_line)) fail_at(at, "the header {} has a line break in it", name);
     }
   }

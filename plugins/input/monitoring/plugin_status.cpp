@@ -1,5 +1,6 @@
 #include "plugins/input/monitoring/plugin_status.h"
 
+#include "formats/secrets.h"
 #include "formats/text.h"
 #include "pipeline/buffer/figures.h"
 #include "plugins/input/tail/figures.h"
@@ -7,30 +8,14 @@
 namespace lagline {
 namespace {
 
-constexpr std::string_view kMask = "xxxxxx";
-
 Value number(uint64_t count) { return Value::integer(static_cast<int64_t>(count)); }
-
-/// It goes by the look of the name, since a secret in a misspelt or unsupported option is a secret all the same.
-std::string masked(const Parameter& parameter) {
-  static const Regex secret_name(
-      "pass|secret|token|credential|auth|header|(shared|sec|access|api|private|account)_?key(_id)?$|key_id|_options$",
-      {.ignore_case = true});
-  if (secret_name.matches(parameter.key)) return std::string(kMask);
-  std::string text = parameter.value;
-  const size_t scheme_end = text.find("://");
-  if (scheme_end == std::string::npos) return text;
-  const size_t start = scheme_end + 3;
-  if (const size_t at = text.rfind('@'); at != std::string::npos && at > start) text.replace(start, at - start, kMask);
-  // Some services take their token in the path.
-  const size_t host_end = text.find_first_of("/?", start);
-  if (host_end < text.size() - 1) text.replace(host_end + 1, text.size(), kMask);
-  return text;
-}
 
 Value config_of(const Section& section, Arena& arena) {
   Record config(arena, {});
-  for (const Parameter& parameter : section.parameters) config.set_text(parameter.key, masked(parameter));
+  for (const Parameter& each : section.parameters) {
+    config.set_text(arena.copy(without_joined_value(each.key)),
+                    names_a_secret(each.key) ? std::string(kSecretMask) : without_credentials(each.value));
+  }
   return config.object();
 }
 

@@ -50,7 +50,7 @@ TEST_CASE("a syntax error names its place and its cause") {
   CHECK(error("<source>\n  a 1\n") == "f:1:1: <source> is not closed; add </source>");
   CHECK(error("<source>\n</match>") == "f:2:1: expected </source> to close the section from line 1, not </match>");
   CHECK(error("</source>") == "f:1:1: </source> closes nothing");
-  CHECK(error("k 'a' b") == "f:1:7: only a comment may follow on this line, not b");
+  CHECK(error("k 'a' b") == "f:1:7: only a comment may follow on this line");
   CHECK(error(R"(k "\d")") == R"(f:1:4: \d is not an escape in double quotes; write \\d, or use single quotes)");
   CHECK(error("k [a-z]+").starts_with("f:1:4: not JSON: expected a value; a value that starts with [ or {"));
 

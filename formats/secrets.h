@@ -1,0 +1,24 @@
+#pragma once
+
+// What may be shown of a config. It goes by looks, since a secret in a misspelt option is a secret all the same.
+
+#include <string>
+#include <string_view>
+
+namespace lagline {
+
+constexpr std::string_view kSecretMask = "xxxxxx";
+
+/// Whether an option or a header of this name may hold a secret.
+bool names_a_secret(std::string_view name);
+
+/// A name up to where a value may have been joined to it by mistake, as in password=abc.
+std::string without_joined_value(std::string_view name);
+
+/// If `text` is an address, it is masked but for its scheme and host: some services take their token in the path.
+std::string without_credentials(std::string_view text);
+
+/// Masks `secret` wherever it stands in `text`, unless it is so short that it could be there by chance.
+void mask_in(std::string& text, std::string_view secret);
+
+}  // namespace lagline
