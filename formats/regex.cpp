@@ -102,10 +102,11 @@ struct Regex::Compiled {
 Regex::Regex(std::string_view pattern, Options options) {
   const bool ruby = options.dialect == Dialect::Ruby;
   const TranslatedPattern translated = translate_pattern(pattern, options.dialect);
-  const uint32_t flags =
-      PCRE2_DUPNAMES | (ruby ? PCRE2_MULTILINE : 0) | (translated.names.empty() ? 0 : PCRE2_NO_AUTO_CAPTURE) |
-      (options.ignore_case ? PCRE2_CASELESS : 0) | (options.dot_matches_newline ? PCRE2_DOTALL : 0) |
-      (options.extended ? PCRE2_EXTENDED : 0) | (options.whole_subject ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
+  const uint32_t flags = PCRE2_DUPNAMES | PCRE2_NEVER_BACKSLASH_C | (ruby ? PCRE2_MULTILINE : 0) |
+                         (translated.names.empty() ? 0 : PCRE2_NO_AUTO_CAPTURE) |
+                         (options.ignore_case ? PCRE2_CASELESS : 0) | (options.dot_matches_newline ? PCRE2_DOTALL : 0) |
+                         (options.extended ? PCRE2_EXTENDED : 0) |
+                         (options.whole_subject ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
 
   auto compiled = std::make_shared<Compiled>();
   std::string problem;
@@ -133,20 +134,31 @@ Regex Regex::from_config(std::string_view text) {
 }
 
 Regex::Outcome Regex::search(std::string_view subject, RegexMatch& match, size_t from) const {
+  RegexSubject once(subject);
+  return search(once, match, from);
+}
+
+Regex::Outcome Regex::search(RegexSubject& subject, RegexMatch& match, size_t from) const {
+  const std::string_view text = subject.text_;
   RegexMatch::State& state = *match.state_;
   if (!state.data || pcre2_get_ovector_count(state.data.get()) <= compiled_->group_count) {
     state.data.reset(pcre2_match_data_create(static_cast<uint32_t>(compiled_->group_count + 1), nullptr));
   }
-  state.subject = subject.empty() ? "" : subject;
-  const auto run = [&](const CompiledPattern& code) {
-    return pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(state.subject.data()), subject.size(), from, 0,
+  state.subject = text.empty() ? "" : text;
+  const auto run = [&](const CompiledPattern& code, uint32_t flags) {
+    return pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(state.subject.data()), text.size(), from, flags,
                        state.data.get(), thread_context());
   };
   const auto not_utf8 = [](int result) {
     return (result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21) || result == PCRE2_ERROR_BADUTFOFFSET;
   };
-  int result = run(compiled_->for_utf8);
-  if (not_utf8(result)) result = compiled_->for_bytes ? run(compiled_->for_bytes) : PCRE2_ERROR_NOMATCH;
+  const bool within_character = from < text.size() && (text[from] & 0xC0) == 0x80;
+  int result = PCRE2_ERROR_BADUTFOFFSET;
+  if (subject.is_utf8_.value_or(true) && !within_character) {
+    result = run(compiled_->for_utf8, subject.is_utf8_ ? PCRE2_NO_UTF_CHECK : 0);
+  }
+  subject.is_utf8_ = !not_utf8(result);
+  if (not_utf8(result)) result = compiled_->for_bytes ? run(compiled_->for_bytes, 0) : PCRE2_ERROR_NOMATCH;
   state.groups_set = std::max(result, 0);
   return result > 0 ? Outcome::Match : result == PCRE2_ERROR_NOMATCH ? Outcome::NoMatch : Outcome::TooCostly;
 }

@@ -23,6 +23,18 @@ class RegexMatch {
   std::unique_ptr<State> state_;
 };
 
+/// A text that is searched several times, from further and further on. It is checked for being UTF-8 only once, since
+/// that reads all the rest of it.
+class RegexSubject {
+ public:
+  explicit RegexSubject(std::string_view text) : text_(text) {}
+
+ private:
+  friend class Regex;
+  std::string_view text_;
+  std::optional<bool> is_utf8_;
+};
+
 /// A compiled regular expression. Any thread may search with it; copies share the compiled form.
 ///
 /// Subjects are UTF-8, but one that holds other bytes is searched byte by byte rather than refused.
@@ -53,6 +65,7 @@ class Regex {
 
   /// Searches from byte `from`. Runaway backtracking ends in TooCostly.
   [[nodiscard]] Outcome search(std::string_view subject, RegexMatch& match, size_t from = 0) const;
+  [[nodiscard]] Outcome search(RegexSubject& subject, RegexMatch& match, size_t from) const;
   [[nodiscard]] bool matches(std::string_view subject) const;
 
   [[nodiscard]] size_t group_count() const;

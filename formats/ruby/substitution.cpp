@@ -56,7 +56,7 @@ Search::Search(const Object& pattern, std::string_view subject) : subject_(subje
 bool Search::next() {
   if (from_ > subject_.size()) return false;
   if (regex_ != nullptr) {
-    const Regex::Outcome outcome = regex_->search(subject_, thread_match(), from_);
+    const Regex::Outcome outcome = regex_->search(searched_, thread_match(), from_);
     if (outcome == Regex::Outcome::TooCostly) fail("the regular expression backtracks too much on this text");
     if (outcome == Regex::Outcome::NoMatch) return false;
     const std::string_view found = thread_match().group(0).value_or("");

@@ -33,6 +33,7 @@ class Search {
   const Regex* regex_ = nullptr;
   std::string_view needle_;
   std::string_view subject_;
+  RegexSubject searched_{subject_};
   size_t from_ = 0;
   size_t start_ = 0;
   size_t end_ = 0;

@@ -5,6 +5,7 @@
 #include "formats/text.h"
 #include "pipeline/plugin/filter.h"
 #include "plugins/parser/line_parser.h"
+#include "plugins/shared/repeated_keys.h"
 
 namespace lagline {
 namespace {
@@ -153,7 +154,8 @@ class ParserFilter final : public Filter {
       if (nest_under_) {
         merged.set(*nest_under_, result.object());
       } else {
-        for (const Field& field : result.fields()) merged.set(field.key, field.value);
+        for (const Field& field : result.fields()) merged.append(field.key, field.value);
+        merge_repeated_keys(merged);
       }
     }
   }

@@ -5,6 +5,7 @@
 #include "formats/csv.h"
 #include "formats/text.h"
 #include "plugins/parser/parse_options.h"
+#include "plugins/shared/repeated_keys.h"
 
 namespace lagline {
 namespace {
@@ -156,25 +157,27 @@ struct LtsvParser {
     const std::string_view text = without_newline(line.text);
     if (trim(text).empty()) return;
     Record& record = line.add_record();
+    RegexSubject searched(text);
     for (size_t start = 0; start < text.size();) {
-      const std::string_view found = find_delimiter(text, start);
+      const std::string_view found = find_delimiter(text, searched, start);
       const std::string_view pair = text.substr(start, found.data() - text.data() - start);
       if (const size_t end = pair.find(label_delimiter); end != kNone) {
-        record.set(pair.substr(0, end), Value::text(pair.substr(end + label_delimiter.size())));
+        record.append(pair.substr(0, end), Value::text(pair.substr(end + label_delimiter.size())));
       }
       start += pair.size() + found.size();
     }
+    merge_repeated_keys(record);
     if (!record.fields().empty()) return common.finish(line);
     line.batch.records.pop_back();
     line.reject(kUnmatchedLine, "it has no label");
   }
 
   /// The next delimiter that ends after `start`, or else the end of the text.
-  [[nodiscard]] std::string_view find_delimiter(std::string_view text, size_t start) const {
+  [[nodiscard]] std::string_view find_delimiter(std::string_view text, RegexSubject& searched, size_t start) const {
     if (!delimiter_pattern) return text.substr(std::min(text.find(delimiter, start), text.size()), delimiter.size());
     thread_local RegexMatch match;
     for (size_t from = start; from < text.size(); ++from) {
-      if (delimiter_pattern->search(text, match, from) != Regex::Outcome::Match) break;
+      if (delimiter_pattern->search(searched, match, from) != Regex::Outcome::Match) break;
       const std::string_view found = match.group(0).value_or(text);
       if (found.data() + found.size() > text.data() + start) return found;
     }

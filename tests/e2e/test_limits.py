@@ -179,3 +179,22 @@ def test_limit(to, name, is_past):
         assert refusal in attempt(to, past)
     else:
         assert attempt(to, within) == ""
+
+
+WIDE = 200_000
+WIDE_JSON = "{" + ",".join(f'"k{n}":{n}' for n in range(WIDE)) + "}"
+
+
+def computing(code):
+    return f"<filter **>\n@type record_transformer\nenable_ruby\n<record>\nresult ${{{code}}}\n</record>\n</filter>"
+
+
+@pytest.mark.parametrize("line, parser, rules", [
+    (" ".join(f"k{n}:é" for n in range(WIDE)), "ltsv\ndelimiter_pattern / +/", ""),
+    ("é " * 5 * WIDE, "none", computing("record['message'].gsub(/ /, '').size")),
+    (WIDE_JSON, "json", computing("record.transform_keys { |k| k.upcase }.merge(record).to_a.to_h.size")),
+    (WIDE_JSON, "none", "<filter **>\n@type parser\nkey_name message\nreserve_data true\nformat json\n</filter>"),
+], ids=["ltsv", "gsub", "hashes", "parser filter"])
+def test_a_very_wide_record_goes_through(to, line, parser, rules):
+    """Work that grows with the square of the width would not end within the command's timeout."""
+    assert to.line(line, parser, rules) == ""
