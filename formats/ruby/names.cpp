@@ -9,6 +9,8 @@
 namespace lagline::ruby {
 namespace {
 
+constexpr size_t kMostLocals = 1000;
+
 constexpr auto kConstants = std::to_array<std::pair<Type, Constant>>({
     {Type::TimeClass, {"Time", Type::Time}},
     {Type::DateClass, {"Date", Type::Date | Type::DateTime}},
@@ -103,6 +105,7 @@ void Names::declare(const Token& name, Role role) {
                              : is_constant(name) || name.text[0] == '$' || find_variable(name.text);
   if (is_fixed) fail_at(name.at, "{} cannot be assigned to", name.text);
   if (!slot) {
+    if (locals_.size() >= kMostLocals) fail_at(name.at, "the code has more than {} variables", kMostLocals);
     locals_.push_back({name.text, Type::Nil, role});
   } else if (role == Role::Plain) {
     locals_[*slot].role = role;

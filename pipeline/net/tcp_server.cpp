@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 
 #include "formats/units.h"
+#include "pipeline/net/mailbox.h"
 
 namespace lagline {
 namespace {
@@ -31,31 +30,6 @@ constexpr Duration kTurnInterval = seconds(10);
 constexpr size_t kLeastInTurnInterval = 256 << 10;
 
 }  // namespace
-
-/// Carries kept promises from any thread to the server's.
-class Mailbox {
- public:
-  using Letters = std::vector<std::pair<uint64_t, std::string>>;
-
-  void post(uint64_t connection, std::string bytes) {
-    const std::lock_guard lock(mutex_);
-    if (letters_.empty()) ::eventfd_write(bell.get(), 1);
-    letters_.emplace_back(connection, std::move(bytes));
-  }
-
-  Letters take() {
-    const std::lock_guard lock(mutex_);
-    eventfd_t rings = 0;
-    if (!letters_.empty()) ::eventfd_read(bell.get(), &rings);
-    return std::exchange(letters_, {});
-  }
-
-  const Descriptor bell{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-
- private:
-  std::mutex mutex_;
-  Letters letters_;
-};
 
 void Promise::keep(std::string bytes) const { mailbox_->post(connection_, std::move(bytes)); }
 

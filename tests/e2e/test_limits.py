@@ -145,6 +145,7 @@ LIMITS = {
 
     "Ruby nesting": ((30, 101), "nested too deeply", lambda to, n: to.ruby(nested(n, "(", ")", "1"))),
     "Ruby chain": ((95, 101), "nested too deeply", lambda to, n: to.ruby("1" + " + 1" * n)),
+    "Ruby variables": (1000, "more than 1000", lambda to, n: to.ruby(";".join(f"v{i} = 1" for i in range(n)))),
     "Ruby string": (64 * MIB, "longer than 64 MiB", lambda to, n: to.ruby(
         f"'x' * 1024 * 65535 + 'x' * {n - 65535 * KIB}")),
     "Ruby array": (63, "more than 64 MiB", lambda to, n: to.ruby(f"s = 'x' * 1024 * 1024; [(1..{n}).map {{ s }}]")),
@@ -160,6 +161,8 @@ LIMITS = {
     "SQL views": ((55, 121), "nest more than 120", lambda to, n: to.select(f"I FROM V{n}", chain_of_views(n))),
     "SQL steps": ((1000, 5001), "more than 5000 steps", lambda to, n: to.sql(
         "".join(f"CREATE PUMP P{i} AS INSERT INTO O SELECT STREAM I + 1 AS I FROM S;" for i in range(n)))),
+    "SQL columns": (5000, "at most 5000 columns", lambda to, n: to.select(
+        ",".join(f"I AS C{i}" for i in range(n)) + " FROM S")),
     "SQL name": (128, "1 to 128 characters", lambda to, n: to.select(f"I AS {'N' * n} FROM S")),
     "SQL string": (65535, "65535", lambda to, n: to.select(f"CAST(I AS VARCHAR({n})) FROM S")),
 }

@@ -12,6 +12,7 @@ using ast::Window;
 
 // Planning recurses once for each.
 constexpr int kMostOperands = 100;
+constexpr size_t kMostSelected = 5000;
 
 std::string parse_alias(Tokens& in) {
   if (in.accept("AS")) return in.peek().kind == Token::Word ? in.take().text : in.name("an alias");
@@ -148,6 +149,7 @@ Query parse_select(Tokens& in) {
   in.accept("STREAM");
   query.distinct = in.accept_any({"DISTINCT", "ALL"}) == "DISTINCT";
   query.items = parse_list(in, parse_item);
+  if (query.items.size() > kMostSelected) fail_at(query.at, "a query may select at most {} columns", kMostSelected);
   if (!in.accept("FROM")) in.unexpected("a comma or FROM");
   query.from = parse_joins(in);
   if (in.accept("WHERE")) query.where = parse_expression(in);
