@@ -263,8 +263,9 @@ class Topology::Builder final : Wiring {
     std::deque<Reporter>& reporters = built_.roster_.plugins;
     const std::string stem = kind == PluginKind::Stream ? "stream:" + section.argument : type;
     std::string id = written_id != nullptr ? written_id->value : stem;
-    const auto taken = [&] { return std::ranges::find(reporters, id, &Reporter::id) != reporters.end(); };
-    for (int number = 2; written_id == nullptr && taken(); ++number) id = fmt::format("{}#{}", stem, number);
+    for (int number = 2; !ids_.insert(id).second && written_id == nullptr; ++number) {
+      id = fmt::format("{}#{}", stem, number);
+    }
 
     Setup setup(section, loading_, reporters.emplace_back(id, std::string(name_of(kind)), type, built_.host_.clock));
     built_.roster_.sections[&setup.reporter()] = section;
@@ -334,6 +335,7 @@ class Topology::Builder final : Wiring {
   Loading loading_;
   // The list that is being filled, and where it stands.
   Router* list_ = nullptr;
+  std::set<std::string> ids_;
   std::string worker_;
   std::string label_;
 };
