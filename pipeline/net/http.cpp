@@ -17,6 +17,7 @@ using boost::beast::error_code;
 using Text = boost::beast::string_view;
 
 constexpr size_t kLargestHead = 32 << 10;
+constexpr std::string_view kLastChunk = "0\r\n\r\n";
 
 /// Builds one request from Beast's events. The body grows only as its bytes arrive, whatever length is claimed.
 class RequestParser final : public http::basic_parser<true> {
@@ -113,6 +114,8 @@ size_t HttpProtocol::receive(Connection& connection, std::string_view bytes) {
     parser = std::make_unique<RequestParser>(largest_body_);
   }
   const bool in_head = !parser->is_header_done();
+  // Beast asserts that it is given so much of a last chunk. At least that much is always still to come.
+  if (!in_head && parser->chunked() && bytes.size() < kLastChunk.size()) return 0;
   error_code error;
   const size_t taken = parser->put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
   parser->head_size += in_head ? taken : 0;

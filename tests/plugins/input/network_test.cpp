@@ -370,6 +370,14 @@ TEST_CASE_FIXTURE(NetworkRig, "http: bodies, tags and times") {
   CHECK(sender.heard() == "<closed>");
 }
 
+TEST_CASE_FIXTURE(NetworkRig, "http: an empty chunked body may come a byte at a time") {
+  listen("http");
+  Sender sender(*this);
+  sender.send("POST /t HTTP/1.1\r\nContent-Type: application/x-ndjson\r\nTransfer-Encoding: chunked\r\n\r\n");
+  for (const char* byte : {"0", "\r", "\n", "\r"}) CHECK(sender.ask(byte).empty());
+  CHECK(sender.ask("\n").starts_with("HTTP/1.1 200 OK"));
+}
+
 TEST_CASE_FIXTURE(NetworkRig, "http: a refused request says why, and leaves no record") {
   listen("http", "body_size_limit 1k\ncors_allow_origins https://*.example.com");
   std::string bomb;
