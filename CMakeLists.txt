@@ -29,6 +29,8 @@ add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -Wno-missing
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these inside libstdc++'s own string and optional code.
   add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-maybe-uninitialized)
+  # It takes every file of a unity build for a header.
+  add_compile_options($<$<BOOL:${LAGLINE_UNITY}>:-Wno-subobject-linkage>)
 endif()
 if(LAGLINE_SANITIZERS)
   add_compile_options(-fsanitize=${LAGLINE_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)

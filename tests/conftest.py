@@ -25,6 +25,7 @@ def lagline(binary, tmp_path):
         result = subprocess.run([binary, *map(str, arguments)], input=stdin, cwd=tmp_path, capture_output=True,
                                 encoding="utf-8", timeout=120, env={**os.environ, **(env or {})})
         assert status is None or result.returncode == status, result.stderr
+        assert "the books do not balance" not in result.stderr
         return result
     return run
 

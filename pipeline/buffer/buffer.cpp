@@ -88,9 +88,10 @@ void Buffer::open(Store& store) {
     store.submit(std::move(note));
   }
   log_.emplace(store, name_, *options_.total_limit_size);
-  courier_.emplace(Courier::Route{
-      plan_.output, plan_.secondary, options_.disable_chunk_backup ? "" : store.root() + "/backup/" + name_, *log_,
-      host_.disk, reporter_, [this] { return emitter_->stopping(); }, [this] { return time_left() <= 0s; }});
+  courier_.emplace(Courier::Route{plan_.output, plan_.secondary,
+                                  options_.disable_chunk_backup ? "" : store.root() + "/backup/" + name_, *log_,
+                                  host_.disk, reporter_, [this] { return emitter_->stopping(); },
+                                  [this] { return time_left() <= 0s; }, std::bind_front(&Buffer::note_damage, this)});
 
   load(*log_, index_);
   if (index_.records() > 0) {
@@ -107,9 +108,15 @@ void Buffer::open(Store& store) {
 void Buffer::load(BufferLog& log, ChunkIndex& index) {
   std::vector<Damage> damage;
   const uint64_t missing = log.load(index, host_.clock.now(), damage);
-  for (const Damage& each : damage) reporter_.log(LogLevel::Error, "skipping {}", each.to_string());
   reporter_.count_in(index.records() + missing);
-  reporter_.count_dropped("damaged", missing, [&] { return fmt::format("{} buffered records are damaged", missing); });
+  report_damage(log, damage, missing);
+}
+
+void Buffer::report_damage(const BufferLog& log, std::span<const Damage> damage, uint64_t lost) const {
+  reporter_.count_event("damage", damage.size());
+  for (const Damage& each : damage) reporter_.log(LogLevel::Error, "{}", log.set_aside(each));
+  reporter_.count_dropped("damaged", lost,
+                          [&] { return fmt::format("{} buffered records are damaged or missing", lost); });
 }
 
 void Buffer::adopt() {
@@ -138,17 +145,13 @@ void Buffer::cut_again(BufferLog& log, ChunkIndex& index, uint64_t chunk_number)
     size_t count = 0;
     for (; count < chunk.pieces.size() && transaction.bytes() < kMostBytesCutAgain; ++count) {
       Arena arena;
-      std::vector<Damage> damage;
-      if (const auto piece = reader.read(chunk.pieces[count], arena, damage)) {
-        add_again(*piece, transaction);
-      } else {
-        reporter_.count_dropped("damaged", chunk.pieces[count].records);
-      }
-      for (const Damage& each : damage) reporter_.log(LogLevel::Error, "skipping {}", each.to_string());
+      const BufferLog::Reader::Contents found = reader.read(chunk.pieces[count], arena);
+      if (found.intact > 0) add_again(found.bytes, transaction);
+      report_damage(log, found.damage, chunk.pieces[count].records - found.intact);
     }
     done = count == chunk.pieces.size();
     const std::lock_guard lock(mutex_);
-    remove_pieces(log, index, chunk, 0, count, std::move(transaction));
+    remove_first_pieces(log, index, chunk, count, std::move(transaction));
   }
   in_memory_ = in_memory;
 }
@@ -185,12 +188,12 @@ uint64_t Buffer::add_new(const Batch& batch, Transaction& transaction) {
 
 uint64_t Buffer::add(const Batch& batch, Instant entered, Transaction& transaction) {
   uint64_t weight = 0;
-  cutter_.cut(batch, entered, [&](PieceHead head, uint32_t records, std::string_view bytes) {
-    Piece piece{.records = records, .weight = head.weight};
+  cutter_.cut(batch, entered, [&](PieceHead head, Frame frame) {
+    Piece piece{.frame_size = static_cast<uint32_t>(frame.size()), .records = frame.count(), .weight = head.weight};
     if (in_memory_) {
-      piece.bytes = std::make_shared<const std::string>(bytes);
+      piece.in_memory = std::make_shared<Frame>(std::move(frame));
     } else {
-      piece.frame_size = log_->append(bytes, records, transaction);
+      log_->append(std::move(frame), transaction);
     }
     weight += head.weight;
     transaction.after_commit([this, head = std::move(head), piece = std::move(piece)] { accept(head, piece); });
@@ -201,7 +204,7 @@ uint64_t Buffer::add(const Batch& batch, Instant entered, Transaction& transacti
 void Buffer::add_again(std::string_view piece, Transaction& transaction) {
   Batch batch("");
   unpack_piece(piece, batch);
-  add(batch, PieceHead::read(piece)->entered, transaction);
+  add(batch, PieceHead::read(piece).entered, transaction);
 }
 
 void Buffer::accept(const PieceHead& head, Piece piece) {
@@ -211,7 +214,7 @@ void Buffer::accept(const PieceHead& head, Piece piece) {
   while (drops && index_.bytes() + piece.weight > limit && index_.has_queued()) {
     retire(*index_.take(), {}, "overflow");
   }
-  if (!piece.bytes) log_->place(piece);
+  if (!piece.in_memory) log_->place(piece);
   const uint64_t weight = piece.weight;
   bool has_news = index_.add(head, std::move(piece));
   // It is as good as full if another such piece would not fit.
@@ -324,14 +327,10 @@ Buffer::Try Buffer::send_next() {
     note_failure(*chunk, std::move(failed->why), began);
     return Try::Failure;
   }
-  if (const auto* damaged = std::get_if<Courier::Damaged>(&outcome)) {
-    note_damage(*chunk, *damaged);
-    return Try::Progress;
-  }
   auto& delivered = std::get<Courier::Delivered>(outcome);
   if (retry_ && delivered.dropped_as.empty()) reporter_.log(LogLevel::Info, "sending works again");
   retry_.reset();
-  const bool is_stored = delivered.transaction.bytes() > 0;
+  const bool is_stored = delivered.transaction.stores_anything();
   retire(*chunk, std::move(delivered.transaction), delivered.dropped_as);
   lock.unlock();
   if (is_stored) try_commit();
@@ -363,13 +362,10 @@ void Buffer::note_failure(IndexedChunk& chunk, std::string why, Instant began) {
   });
 }
 
-void Buffer::note_damage(IndexedChunk& chunk, const Courier::Damaged& damaged) {
-  for (const Damage& each : damaged.damage) reporter_.log(LogLevel::Error, "skipping {}", each.to_string());
-  const uint32_t records = chunk.pieces[damaged.piece].records;
-  reporter_.count_dropped("damaged", records, [&] { return fmt::format("{} buffered records are damaged", records); });
-  const bool has_more = chunk.pieces.size() > 1;
-  remove_pieces(*log_, index_, chunk, damaged.piece, 1, {});
-  if (has_more) index_.put_back(chunk);
+void Buffer::note_damage(IndexedChunk& chunk, size_t piece, const BufferLog::Reader::Contents& left) {
+  const std::lock_guard lock(mutex_);
+  report_damage(*log_, left.damage, chunk.pieces[piece].records - left.intact);
+  index_.reduce_piece(chunk, piece, left.intact);
 }
 
 /// Takes a chunk out for good, in one commit with whatever its delivery has put in `transaction`.
@@ -385,10 +381,11 @@ void Buffer::retire(IndexedChunk& chunk, Transaction transaction, std::string_vi
     }
     index_.remove(chunk);
   };
-  const bool is_delivered_by_commit = transaction.bytes() > 0;
+  const bool is_delivered_by_commit = transaction.stores_anything();
   if (chunk.on_disk()) {
     log_->save(index_, transaction);
     log_->forget(chunk, transaction);
+    if (!is_delivered_by_commit) log_->note_sent(chunk.pieces);
   }
   if (is_delivered_by_commit) {
     ++sending_;
@@ -405,11 +402,11 @@ void Buffer::retire(IndexedChunk& chunk, Transaction transaction, std::string_vi
 }
 
 /// Takes pieces out of a chunk on disk without counting them, and the chunk too if it has no others.
-void Buffer::remove_pieces(BufferLog& log, ChunkIndex& index, IndexedChunk& chunk, size_t first, size_t count,
-                           Transaction transaction) {
+void Buffer::remove_first_pieces(BufferLog& log, ChunkIndex& index, IndexedChunk& chunk, size_t count,
+                                 Transaction transaction) {
   if (count < chunk.pieces.size()) {
-    log.release(std::span(chunk.pieces).subspan(first, count), transaction);
-    index.remove_pieces(chunk, first, count);
+    log.release(std::span(chunk.pieces).first(count), transaction);
+    index.remove_first_pieces(chunk, count);
     log.save(index, transaction);
   } else {
     log.save(index, transaction);
@@ -529,7 +526,7 @@ void Buffer::keep_memory_chunks() {
   uint64_t records = 0;
   for (Piece& piece : kept) {
     records += piece.records;
-    add_again(*std::exchange(piece.bytes, nullptr), transaction);
+    add_again(std::exchange(piece.in_memory, nullptr)->payload(), transaction);
   }
   store_->submit(std::move(transaction));
   try {

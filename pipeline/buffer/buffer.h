@@ -60,11 +60,13 @@ class Buffer final : public Source, public BufferGauge {
   void accept(const PieceHead& head, Piece piece);
   void wait_for_room(Admission& admission);
   void load(BufferLog& log, ChunkIndex& index);
+  void report_damage(const BufferLog& log, std::span<const Damage> damage, uint64_t lost) const;
   void cut_again(BufferLog& log, ChunkIndex& index, uint64_t chunk_number);
 
   // Sending.
   Duration send_or_sleep();
   Try send_next();
+  void note_damage(IndexedChunk& chunk, size_t piece, const BufferLog::Reader::Contents& left);
   bool send_all();
   void keep_memory_chunks();
   Duration time_left();
@@ -73,10 +75,9 @@ class Buffer final : public Source, public BufferGauge {
   // These need the lock.
   IndexedChunk* take_next(Instant now);
   void note_failure(IndexedChunk& chunk, std::string why, Instant began);
-  void note_damage(IndexedChunk& chunk, const Courier::Damaged& damaged);
   void retire(IndexedChunk& chunk, Transaction transaction, std::string_view dropped_as);
-  void remove_pieces(BufferLog& log, ChunkIndex& index, IndexedChunk& chunk, size_t first, size_t count,
-                     Transaction transaction);
+  void remove_first_pieces(BufferLog& log, ChunkIndex& index, IndexedChunk& chunk, size_t count,
+                           Transaction transaction);
   void wake();
   [[nodiscard]] std::string why_waiting(const IndexedChunk& chunk) const;
 

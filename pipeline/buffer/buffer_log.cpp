@@ -1,5 +1,7 @@
 #include "pipeline/buffer/buffer_log.h"
 
+#include <array>
+
 #include "formats/text.h"
 
 namespace lagline {
@@ -40,15 +42,11 @@ struct SavedChunk {
   }
 };
 
-std::optional<PieceHead> read_head(File& file, uint64_t offset, size_t piece_size) {
-  constexpr size_t kUsualSize = 256;
-  std::string bytes(kUsualSize, '\0');
-  file.read(offset, bytes);
-  if (const size_t size = PieceHead::size_from(bytes); size > kUsualSize && size <= piece_size) {
-    bytes.resize(size);
-    file.read(offset, bytes);
-  }
-  return PieceHead::read(bytes);
+/// Nothing if it is damaged, or larger than usual.
+std::optional<PieceHead> read_head_alone(File& file, uint64_t offset) {
+  std::array<char, 512> buffer;
+  const std::string_view bytes(buffer.data(), file.read(offset, buffer));
+  return size_of_intact_part(bytes) > 0 ? std::optional(PieceHead::read(bytes)) : std::nullopt;
 }
 
 }  // namespace
@@ -63,6 +61,13 @@ std::string BufferLog::folder_name(std::string_view state_name) {
 
 bool BufferLog::is_unowned(const Store& store, const std::string& name) {
   return store.unopened_logs(kFolder).contains(name);
+}
+
+Entries BufferLog::cursor_of(const Store& store, const std::string& name) {
+  const std::string key = std::string(kKeyPrefix) + name;
+  Entries cursor = store.get_all(key + "/");
+  cursor[""] = store.get(key).value_or("");
+  return cursor;
 }
 
 void BufferLog::report_unowned(const Store& store) {
@@ -84,80 +89,126 @@ BufferLog::BufferLog(Store& store, const std::string& name, ByteSize total_limit
       log_(&store.open_log(std::string(kFolder) + name, {.bytes = total_limit.bytes})) {
   log_->retain_by([this](uint64_t start, uint64_t end) {
     const std::lock_guard lock(held_mutex_);
-    return held_.lower_bound(start) != held_.lower_bound(end);
+    return std::any_of(held_.lower_bound(start), held_.lower_bound(end),
+                       [&](const auto& frame) { return !frame.second || !store_.is_failing(); });
   });
 }
 
-uint64_t BufferLog::load(ChunkIndex& index, Instant now, std::vector<Damage>& damage) {
-  const std::optional<std::string> saved_horizon = store_.get(key_);
-  const LogPosition horizon = saved_horizon ? decode_horizon(*saved_horizon) : LogPosition{};
-  horizon_ = log_->end().position;
-  uint64_t expected = saved_horizon ? horizon_.index - std::min(horizon.index, horizon_.index) : 0;
-
-  Transaction rewrite;
+struct BufferLog::Waiting {
   std::map<uint64_t, SavedChunk> chunks;
+  std::vector<std::pair<PieceHead, Piece>> past_horizon;
+  uint64_t expected_records = 0;
+
+  [[nodiscard]] std::vector<Piece> pieces() const {
+    std::vector<Piece> all;
+    for (const auto& [number, chunk] : chunks) all.insert(all.end(), chunk.pieces.begin(), chunk.pieces.end());
+    for (const auto& [head, piece] : past_horizon) all.push_back(piece);
+    return all;
+  }
+};
+
+BufferLog::Waiting BufferLog::find_waiting(std::vector<Damage>& damage) const {
+  Waiting waiting;
+  LogPosition horizon;
   std::map<std::pair<uint64_t, uint64_t>, SavedChunk*> by_key_and_end;
-  uint64_t from = horizon.offset;
-  for (const auto& [number, bytes] : store_.get_all(key_ + "/")) {
-    SavedChunk& chunk = chunks[parse_integer(number).value_or(0)] = SavedChunk::decode(bytes);
-    by_key_and_end[{chunk.key_hash, chunk.end}] = &chunk;
-    from = std::min(from, chunk.start);
-    expected += chunk.records;
-    rewrite.erase(key_ + "/" + number);
+  uint64_t from = 0;
+  // A cursor that may lack entries would pass unsent frames off as sent, so then every frame counts as unsent.
+  if (const std::optional<std::string> saved = store_.get(key_); saved && !log_->is_adopted()) {
+    horizon = decode_horizon(*saved);
+    from = horizon.offset;
+    waiting.expected_records = std::max(log_->end().position.index, horizon.index) - horizon.index;
+    for (const auto& [number, bytes] : store_.get_all(key_ + "/")) {
+      SavedChunk& chunk = waiting.chunks[parse_integer(number).value_or(0)] = SavedChunk::decode(bytes);
+      by_key_and_end[{chunk.key_hash, chunk.end}] = &chunk;
+      from = std::min(from, chunk.start);
+      waiting.expected_records += chunk.records;
+    }
   }
 
-  std::vector<std::pair<PieceHead, Piece>> past_horizon;
-  scan(from, damage, [&](PieceHead head, const Piece& piece) {
-    head.entered = std::min(head.entered, now);
-    if (piece.offset >= horizon.offset) {
-      past_horizon.emplace_back(std::move(head), piece);
-      return hold(piece.offset);
-    }
+  scan(from, damage, [&](PieceHead head, Piece piece) {
+    piece.weight = head.weight;
+    if (piece.offset >= horizon.offset) return waiting.past_horizon.push_back({std::move(head), std::move(piece)});
     const uint64_t hash = checksum(head.key);
     const auto found = by_key_and_end.upper_bound({hash, piece.offset});
     if (found == by_key_and_end.end() || found->first.first != hash || piece.offset < found->second->start) return;
     if (found->second->pieces.empty()) found->second->first = std::move(head);
-    found->second->pieces.push_back(piece);
-    hold(piece.offset);
+    found->second->pieces.push_back(std::move(piece));
   });
-  for (auto& [number, chunk] : chunks) {
+  return waiting;
+}
+
+uint64_t BufferLog::load(ChunkIndex& index, Instant now, std::vector<Damage>& damage) {
+  Waiting waiting = find_waiting(damage);
+  horizon_ = log_->end().position;
+  for (const Piece& piece : waiting.pieces()) hold(piece.offset);
+  for (auto& [number, chunk] : waiting.chunks) {
+    chunk.first.entered = std::min(chunk.first.entered, now);
     if (!chunk.pieces.empty()) index.restore(number, chunk.first, std::move(chunk.pieces), chunk.staged);
   }
-  for (const auto& [head, piece] : past_horizon) index.add(head, piece);
+  for (auto& [head, piece] : waiting.past_horizon) {
+    head.entered = std::min(head.entered, now);
+    index.add(head, piece);
+  }
 
+  Transaction rewrite;
+  for (const auto& [number, bytes] : store_.get_all(key_ + "/")) rewrite.erase(key_ + "/" + number);
   save(index, rewrite);
   store_.submit(std::move(rewrite));
-  return expected - std::min(expected, index.records());
+  return waiting.expected_records - std::min(waiting.expected_records, index.records());
+}
+
+std::map<std::string, BufferLog::Inspection> BufferLog::inspect_all(Store& store) {
+  std::map<std::string, Inspection> found;
+  for (const auto& [name, end] : store.unopened_logs(kFolder)) found[name] = BufferLog(store, name, {}).inspect();
+  return found;
+}
+
+BufferLog::Inspection BufferLog::inspect() const {
+  Inspection inspection;
+  const Waiting waiting = find_waiting(inspection.damage);
+  Reader reader(*this);
+  for (const Piece& piece : waiting.pieces()) {
+    Arena arena;
+    const Reader::Contents contents = reader.read(piece, arena);
+    inspection.intact += contents.intact;
+    inspection.damage.insert(inspection.damage.end(), contents.damage.begin(), contents.damage.end());
+  }
+  inspection.lost = waiting.expected_records - std::min(waiting.expected_records, inspection.intact);
+  return inspection;
 }
 
 void BufferLog::scan(uint64_t from, std::vector<Damage>& damage, const Visitor& visit) const {
   for (const SegmentedLog::Segment& segment : log_->segments()) {
     const std::unique_ptr<File> file = segment.end > from ? log_->disk().open_to_read(segment.path) : nullptr;
     if (!file) continue;
-    check_preamble(*file, segment.path);
-    // The segments after this one may be gone, and then it seems to reach further than it does.
-    const uint64_t limit = std::min(file->size(), kPreambleSize + segment.end - segment.start);
     FrameScanner scanner(log_->disk().open_to_read(segment.path), segment.path);
-    for (uint64_t end = kPreambleSize + std::max(from, segment.start) - segment.start;
-         const auto frame = scanner.next(end, limit, nullptr, damage);) {
-      const uint32_t piece_size = frame->header.payload_size;
-      const auto size = static_cast<uint32_t>(kFrameHeaderSize + piece_size);
-      if (const std::optional<PieceHead> head = read_head(*file, end - piece_size, piece_size)) {
-        visit(*head, {segment.start + end - size - kPreambleSize, size, frame->header.count, head->weight});
+    const uint64_t limit = kPreambleSize + segment.end - segment.start;
+    // The segments after this one may be gone, and then it seems to reach further than its file.
+    const uint64_t file_size = file->size();
+    for (uint64_t end = kPreambleSize + std::max(from, segment.start) - segment.start; end < file_size;) {
+      const std::optional<StoredFrame> frame = scanner.next(end, limit, nullptr, damage);
+      if (!frame) break;
+      const auto size = static_cast<uint32_t>(kFrameHeaderSize + frame->header.payload_size);
+      uint64_t start = end - size;
+      const Piece piece{segment.start + start - kPreambleSize, size, frame->header.count};
+      if (const std::optional<PieceHead> head = read_head_alone(*file, start + kFrameHeaderSize)) {
+        visit(*head, piece);
+        continue;
+      }
+      Arena arena;
+      std::vector<Damage> met;
+      if (const std::optional<StoredFrame> whole = scanner.next(start, end, &arena, met)) {
+        visit(PieceHead::read(whole->payload), piece);
       } else {
-        damage.push_back({segment.path, end - size, size, "the checksum does not match"});
+        damage.insert(damage.end(), met.begin(), met.end());
       }
     }
   }
 }
 
-uint32_t BufferLog::append(std::string_view piece, uint32_t records, Transaction& transaction) const {
-  Frame frame(piece.size());
-  frame.payload().raw(piece);
-  frame.seal(records);
-  const auto size = static_cast<uint32_t>(frame.size());
-  transaction.append(*log_, std::move(frame));
-  return size;
+void BufferLog::append(Frame piece, Transaction& transaction) const {
+  piece.seal();
+  transaction.append(*log_, std::move(piece));
 }
 
 void BufferLog::place(Piece& piece) {
@@ -168,7 +219,7 @@ void BufferLog::place(Piece& piece) {
 
 void BufferLog::hold(uint64_t offset) {
   const std::lock_guard lock(held_mutex_);
-  held_.insert(held_.end(), offset);
+  held_.emplace_hint(held_.end(), offset, false);
 }
 
 void BufferLog::release(std::span<const Piece> pieces, Transaction& transaction) {
@@ -176,6 +227,11 @@ void BufferLog::release(std::span<const Piece> pieces, Transaction& transaction)
     const std::lock_guard lock(held_mutex_);
     for (const Piece& piece : released) held_.erase(piece.offset);
   });
+}
+
+void BufferLog::note_sent(std::span<const Piece> pieces) {
+  const std::lock_guard lock(held_mutex_);
+  for (const Piece& piece : pieces) held_[piece.offset] = true;
 }
 
 void BufferLog::save(ChunkIndex& index, Transaction& transaction) const {
@@ -195,22 +251,23 @@ void BufferLog::forget(const IndexedChunk& chunk, Transaction& transaction) {
 
 std::string BufferLog::key_of(uint64_t chunk_number) const { return fmt::format("{}/{}", key_, chunk_number); }
 
-std::optional<std::string_view> BufferLog::Reader::read(const Piece& piece, Arena& arena, std::vector<Damage>& damage) {
-  if (piece.bytes) return *piece.bytes;
+BufferLog::Reader::Contents BufferLog::Reader::read(const Piece& piece, Arena& arena) {
+  if (piece.in_memory) return {piece.in_memory->payload(), piece.records};
+  Contents contents;
   const std::optional<SegmentedLog::Segment> segment = log_.segment_from(piece.offset);
-  if (!segment || segment->start > piece.offset) return std::nullopt;
+  if (!segment || segment->start > piece.offset) return contents;
   uint64_t offset = kPreambleSize + piece.offset - segment->start;
   if (!scanner_ || segment_start_ != segment->start) {
     std::unique_ptr<File> file = log_.disk().open_to_read(segment->path);
-    if (!file) {
-      damage.push_back({segment->path, offset, piece.frame_size, "the file is gone"});
-      return std::nullopt;
-    }
+    if (!file) return {.damage = {{segment->path, offset, piece.frame_size, "the file is missing"}}};
     scanner_.emplace(std::move(file), segment->path);
     segment_start_ = segment->start;
   }
-  const std::optional<StoredFrame> frame = scanner_->next(offset, offset + piece.frame_size, &arena, damage);
-  return frame ? std::optional(frame->payload) : std::nullopt;
+  if (const auto frame = scanner_->next(offset, offset + piece.frame_size, &arena, contents.damage)) {
+    contents.bytes = frame->payload;
+    contents.intact = frame->header.count - frame->lost;
+  }
+  return contents;
 }
 
 }  // namespace lagline

@@ -15,7 +15,7 @@
 
 namespace lagline {
 
-/// The caller's lock covers all but append(), release() and Reader, which any thread may use.
+/// The caller's lock covers all but append(), set_aside(), release() and Reader, which any thread may use.
 class BufferLog {
  public:
   /// Reads pieces back, on one thread.
@@ -23,8 +23,12 @@ class BufferLog {
    public:
     explicit Reader(const BufferLog& log) : log_(*log.log_) {}
 
-    /// The piece's bytes, in `arena` if they come from disk. Nothing, with the damage noted, if they are not intact.
-    std::optional<std::string_view> read(const Piece& piece, Arena& arena, std::vector<Damage>& damage);
+    struct Contents {
+      std::string_view bytes;  // in the arena, if they come from disk
+      uint32_t intact = 0;     // records; without any, there are no bytes
+      std::vector<Damage> damage;
+    };
+    Contents read(const Piece& piece, Arena& arena);
 
    private:
     const SegmentedLog& log_;
@@ -39,17 +43,34 @@ class BufferLog {
   /// Warns of the stored buffers that hold records and that no output has opened.
   static void report_unowned(const Store& store);
 
+  /// A buffer's entries in the journal, which change whenever a chunk leaves.
+  static Entries cursor_of(const Store& store, const std::string& name);
+
+  struct Inspection {
+    uint64_t intact = 0;
+    uint64_t lost = 0;
+    std::vector<Damage> damage;
+  };
+  /// Reads all that waits in each stored buffer, by name. `store` must be a snapshot.
+  static std::map<std::string, Inspection> inspect_all(Store& store);
+
   BufferLog(Store& store, const std::string& name, ByteSize total_limit);
 
   /// Fills `index` with what waits, and returns how many more records should have been there.
   uint64_t load(ChunkIndex& index, Instant now, std::vector<Damage>& damage);
 
-  /// Returns the frame's size.
-  uint32_t append(std::string_view piece, uint32_t records, Transaction& transaction) const;
+  /// As SegmentedLog's.
+  [[nodiscard]] std::string set_aside(const Damage& damage) const { return log_->set_aside(damage); }
+
+  void append(Frame piece, Transaction& transaction) const;
   /// Gives a piece its offset, once it is committed. Calls come in the order of the frames.
   void place(Piece& piece);
   /// Lets the pieces' segments go once `transaction` is committed.
   void release(std::span<const Piece> pieces, Transaction& transaction);
+
+  /// Says that the pieces have arrived whatever becomes of any commit. Their segments then go even if none succeeds,
+  /// which is the only way out when the buffer itself has filled the disk.
+  void note_sent(std::span<const Piece> pieces);
 
   /// Brings the cursor up to date. Transactions must be submitted in the order of these calls.
   void save(ChunkIndex& index, Transaction& transaction) const;
@@ -59,6 +80,10 @@ class BufferLog {
  private:
   using Visitor = std::function<void(const PieceHead&, const Piece&)>;
 
+  struct Waiting;
+
+  [[nodiscard]] Waiting find_waiting(std::vector<Damage>& damage) const;
+  [[nodiscard]] Inspection inspect() const;
   void scan(uint64_t from, std::vector<Damage>& damage, const Visitor& visit) const;
   void hold(uint64_t offset);
   [[nodiscard]] std::string key_of(uint64_t chunk_number) const;
@@ -69,7 +94,7 @@ class BufferLog {
   LogPosition horizon_;
 
   std::mutex held_mutex_;
-  std::set<uint64_t> held_;  // the offsets of the frames that a restart would need
+  std::map<uint64_t, bool> held_;  // the frames that a restart would look for, by offset, and whether each is sent
 };
 
 }  // namespace lagline

@@ -16,8 +16,7 @@ class Unrecoverable : public Error {
 
 /// Records that are being sent together. It lasts for one try, on one thread.
 ///
-/// Reading it may throw Error. If it meets damage, it throws something else, which must be let through: the buffer
-/// then counts what is lost, and sends the rest.
+/// Reading it may throw Error. If it meets damage, the buffer counts what is lost, and it goes on with the rest.
 class Chunk {
  public:
   virtual ~Chunk() = default;
@@ -27,6 +26,7 @@ class Chunk {
   [[nodiscard]] virtual const ChunkKey& key() const = 0;
   /// Empty unless tag is a chunk key.
   [[nodiscard]] const std::string& tag() const { return key().tag; }
+  /// Exact once it has been read.
   [[nodiscard]] virtual uint64_t record_count() const = 0;
 
   /// Hands over the records in order, a megabyte at most at a time. It may be called again.

@@ -15,7 +15,7 @@ bool ChunkIndex::add(const PieceHead& head, Piece piece) {
   const auto staged = staged_.find(head.key);
   IndexedChunk* chunk = staged != staged_.end() ? staged->second : nullptr;
   const bool fits = chunk != nullptr && chunk->bytes + piece.weight <= most_bytes &&
-                    chunk->records + piece.records <= most_records && chunk->on_disk() == !piece.bytes;
+                    chunk->records + piece.records <= most_records && chunk->on_disk() == !piece.in_memory;
   if (!fits) {
     if (chunk != nullptr) queue(*chunk);
     chunk = &stage(next_number_, head);
@@ -94,8 +94,8 @@ void ChunkIndex::give_up_queue(std::string_view reason) {
   for (const uint64_t number : queue_) chunks_.at(number).given_up = reason;
 }
 
-void ChunkIndex::remove_pieces(IndexedChunk& chunk, size_t first, size_t count) {
-  const auto start = chunk.pieces.begin() + static_cast<ptrdiff_t>(first);
+void ChunkIndex::remove_first_pieces(IndexedChunk& chunk, size_t count) {
+  const auto start = chunk.pieces.begin();
   for (const Piece& piece : std::span(start, count)) {
     chunk.records -= piece.records;
     chunk.bytes -= piece.weight;
@@ -104,6 +104,13 @@ void ChunkIndex::remove_pieces(IndexedChunk& chunk, size_t first, size_t count) 
   }
   chunk.pieces.erase(start, start + static_cast<ptrdiff_t>(count));
   changed_.insert(chunk.number);
+}
+
+void ChunkIndex::reduce_piece(IndexedChunk& chunk, size_t piece, uint32_t intact) {
+  const uint32_t lost = std::exchange(chunk.pieces[piece].records, intact) - intact;
+  chunk.pieces[piece].is_known_damaged = true;
+  chunk.records -= lost;
+  records_ -= lost;
 }
 
 void ChunkIndex::remove(const IndexedChunk& chunk) {

@@ -24,7 +24,7 @@ struct IndexedChunk {
   State state = State::Staged;
   std::string_view given_up;  // once it is no longer for the output itself, the reason
 
-  [[nodiscard]] bool on_disk() const { return !pieces.front().bytes; }
+  [[nodiscard]] bool on_disk() const { return !pieces.front().in_memory; }
 };
 
 /// Which pieces make up which chunks, and which chunk is sent next. It does no I/O and has no lock.
@@ -46,7 +46,9 @@ class ChunkIndex {
   void put_back(IndexedChunk& chunk);
   void give_up_queue(std::string_view reason);
   /// Some pieces leave a taken chunk, but not all.
-  void remove_pieces(IndexedChunk& chunk, size_t first, size_t count);
+  void remove_first_pieces(IndexedChunk& chunk, size_t count);
+  /// Notes that just these many records of a taken chunk's piece are intact.
+  void reduce_piece(IndexedChunk& chunk, size_t piece, uint32_t intact);
   /// The chunk must have been taken.
   void remove(const IndexedChunk& chunk);
 

@@ -14,7 +14,7 @@ void run_effects(Transaction& transaction) {
 
 class Courier::OpenChunk final : public Chunk {
  public:
-  OpenChunk(const IndexedChunk& chunk, const Route& route)
+  OpenChunk(IndexedChunk& chunk, const Route& route)
       : chunk_(chunk),
         route_(route),
         id_(fmt::format("{:016x}{:016x}", static_cast<uint64_t>(epoch_nanos(chunk.since)),
@@ -29,11 +29,14 @@ class Courier::OpenChunk final : public Chunk {
     BufferLog::Reader reader(route_.log);
     for (size_t i = 0; i < chunk_.pieces.size(); ++i) {
       Batch batch("");
-      std::vector<Damage> damage;
-      const std::optional<std::string_view> piece = reader.read(chunk_.pieces[i], batch.arena(), damage);
-      if (!piece) throw Damaged{i, std::move(damage)};
-      batch.records.reserve(chunk_.pieces[i].records);
-      unpack_piece(*piece, batch);
+      const Piece& piece = chunk_.pieces[i];
+      const BufferLog::Reader::Contents found = reader.read(piece, batch.arena());
+      if (found.intact < piece.records || (!found.damage.empty() && !piece.is_known_damaged)) {
+        route_.on_damage(chunk_, i, found);
+      }
+      if (found.intact == 0) continue;
+      batch.records.reserve(piece.records);
+      unpack_piece(found.bytes, batch);
       take(batch);
       // At once, so that they do not pile up and so that a failure is the send's.
       run_effects(transaction);
@@ -43,7 +46,7 @@ class Courier::OpenChunk final : public Chunk {
   [[nodiscard]] bool is_cancelled() override { return route_.is_cancelled(); }
 
  private:
-  const IndexedChunk& chunk_;
+  IndexedChunk& chunk_;
   const Route& route_;
   std::string id_;
 };
@@ -62,14 +65,13 @@ Courier::Outcome Courier::carry(IndexedChunk& chunk) const {
     }
     run_effects(open.transaction);
     return Delivered{std::move(open.transaction)};
-  } catch (const Damaged& damaged) {
-    return damaged;
   } catch (const std::exception& error) {
+    if (chunk.records == 0) return Delivered{};
     return Failed{error.what()};
   }
 }
 
-Courier::Delivered Courier::divert(const IndexedChunk& chunk) const {
+Courier::Delivered Courier::divert(IndexedChunk& chunk) const {
   Reporter& reporter = route_.reporter;
   if (route_.secondary != nullptr) {
     try {

@@ -16,11 +16,7 @@ class Courier {
   struct Failed {
     std::string why;
   };
-  struct Damaged {
-    size_t piece;
-    std::vector<Damage> damage;
-  };
-  using Outcome = std::variant<Delivered, Failed, Damaged>;
+  using Outcome = std::variant<Delivered, Failed>;
 
   struct Route {
     BufferedOutput& output;
@@ -31,6 +27,8 @@ class Courier {
     Reporter& reporter;
     std::function<bool()> is_stopping;
     std::function<bool()> is_cancelled;
+    /// Told once of each damaged piece, with what is left of it. The send goes on with that.
+    std::function<void(IndexedChunk& chunk, size_t piece, const BufferLog::Reader::Contents& left)> on_damage;
   };
 
   explicit Courier(Route route) : route_(std::move(route)) {}
@@ -41,7 +39,7 @@ class Courier {
  private:
   class OpenChunk;
 
-  [[nodiscard]] Delivered divert(const IndexedChunk& chunk) const;
+  [[nodiscard]] Delivered divert(IndexedChunk& chunk) const;
   void send_to_secondary(Chunk& chunk) const;
   std::string set_aside(Chunk& chunk) const;
 

@@ -1,41 +1,46 @@
 #include "pipeline/buffer/piece.h"
 
 #include "formats/packed.h"
-#include "pipeline/storage/frame.h"
 
 namespace lagline {
 namespace {
 
 constexpr uint64_t kLargestPiece = 1 << 20;
 
-void write_head(ByteWriter& out, const PieceHead& head) {
-  out.fixed(uint32_t{0});
-  out.text(head.key);
-  out.signed_varint(epoch_nanos(head.entered));
-  out.varint(head.weight);
-  const std::string_view written = out.view().substr(sizeof(uint32_t));
-  out.overwrite(0, static_cast<uint32_t>(written.size()));
-  out.fixed(checksum(written));
+/// `ends` says where in `records` each one ends.
+Frame frame_of(const PieceHead& head, std::string_view tag, std::string_view records, std::span<const size_t> ends) {
+  constexpr size_t kRoomForNumbers = 32;
+  Frame frame(kRoomForNumbers + head.key.size() + tag.size() + ends.back() + ends.size() * kPartHeaderSize);
+  frame.head().text(head.key);
+  frame.head().signed_varint(epoch_nanos(head.entered));
+  frame.head().varint(head.weight);
+  frame.head().raw(tag);
+  size_t start = 0;
+  for (const size_t end : ends) {
+    frame.add_record().raw(records.substr(start, end - start));
+    start = end;
+  }
+  return frame;
+}
+
+PieceHead read_up_to_tag(ByteReader& head) {
+  return {std::string(head.text()), instant_from_nanos(head.signed_varint()), head.varint()};
 }
 
 }  // namespace
 
-size_t PieceHead::size_from(std::string_view start) {
-  return sizeof(uint32_t) + ByteReader(start).fixed<uint32_t>() + sizeof(uint64_t);
-}
-
-std::optional<PieceHead> PieceHead::read(std::string_view piece) {
-  if (piece.size() < sizeof(uint32_t) || piece.size() < size_from(piece)) return std::nullopt;
-  ByteReader in(piece);
-  ByteReader head(in.raw(in.fixed<uint32_t>()));
-  if (in.fixed<uint64_t>() != checksum(head.rest())) return std::nullopt;
-  return PieceHead{std::string(head.text()), instant_from_nanos(head.signed_varint()), head.varint()};
+PieceHead PieceHead::read(std::string_view piece) {
+  ByteReader head = Parts(piece).next();
+  return read_up_to_tag(head);
 }
 
 void unpack_piece(std::string_view piece, Batch& batch) {
-  ByteReader in(piece.substr(PieceHead::size_from(piece)));
-  batch.tag = in.text();
-  while (!in.at_end()) {
+  Parts parts(piece);
+  ByteReader head = parts.next();
+  read_up_to_tag(head);
+  batch.tag = head.rest();
+  while (!parts.at_end()) {
+    ByteReader in = parts.next();
     const Instant time = instant_from_nanos(in.fixed<int64_t>());
     batch.add(time, unpack(in, batch.arena()));
   }
@@ -75,31 +80,27 @@ void PieceCutter::cut(const Batch& batch, Instant entered, const Taker& take) co
 void PieceCutter::cut_group(const std::string& tag, std::span<const Record> records, PieceHead head,
                             const Taker& take) const {
   ByteWriter body;
-  ByteWriter piece;
+  std::vector<size_t> ends;
   Batch taken(tag);
   for (auto most = static_cast<size_t>(*options_.chunk_limit_records); !records.empty();) {
     body.clear();
     taken.records.clear();
-    size_t size = 0;
+    ends.clear();
     for (const Record& record : records.first(std::min(most, records.size()))) {
       body.fixed(epoch_nanos(record.time));
       pack(body, record.object());
       // A record that is too large for any chunk travels alone.
-      if (body.size() > largest_piece_ && size > 0) break;
-      size = body.size();
+      if (body.size() > largest_piece_ && !ends.empty()) break;
+      ends.push_back(body.size());
       taken.records.push_back(record);
     }
     const size_t count = taken.records.size();
-    head.weight = scales_(taken).value_or(size);
+    head.weight = scales_(taken).value_or(ends.back());
     if (head.weight > options_.chunk_limit_size->bytes && count > 1) {
       most = std::clamp<size_t>(count * options_.chunk_limit_size->bytes / head.weight, 1, count - 1);
       continue;
     }
-    piece.clear();
-    write_head(piece, head);
-    piece.text(tag);
-    piece.raw(body.view().substr(0, size));
-    take(head, static_cast<uint32_t>(count), piece.view());
+    take(head, frame_of(head, tag, body.view(), ends));
     records = records.subspan(count);
   }
 }

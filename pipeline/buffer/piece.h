@@ -1,20 +1,20 @@
 #pragma once
 
-// A piece is the part of one batch that has one chunk key. On disk it is the payload of a frame:
+// A piece is the part of one batch that has one chunk key. It is a frame, also in memory:
 //
-//   piece  = size of the head (4), head, the head's XXH3 (8), tag, records
-//   head   = key, time of entry (zigzag varint, ns), weight (varint)
+//   head   = key, time of entry (zigzag varint, ns), weight (varint), tag
 //   key    = XXH3 of the settings that cut it (8), then as ChunkKeys::encode() writes
 //   record = event time (8, ns), fields as in formats/packed.h
 //
-// The key and the tag each follow a varint size. The head has a checksum of its own, so that a start need not read
-// the records. Those are stored as they came and encoded only when sent, so any later config can send them.
+// The key and the tag each follow a varint size. A start reads only the heads. The records are
+// stored as they came and encoded only when sent, so any later config can send them.
 
 #include <functional>
 #include <memory>
 
 #include "pipeline/batch.h"
 #include "pipeline/buffer/options.h"
+#include "pipeline/storage/frame.h"
 
 namespace lagline {
 
@@ -23,10 +23,8 @@ struct PieceHead {
   Instant entered;
   uint64_t weight = 0;  // the bytes that count towards the limits
 
-  /// How many bytes at a piece's start read() needs, given the first four.
-  static size_t size_from(std::string_view start);
-  /// Nothing if it is damaged.
-  static std::optional<PieceHead> read(std::string_view piece);
+  /// The records need not follow.
+  static PieceHead read(std::string_view piece);
 };
 
 /// A piece that waits in a buffer.
@@ -35,7 +33,8 @@ struct Piece {
   uint32_t frame_size = 0;
   uint32_t records = 0;
   uint64_t weight = 0;
-  std::shared_ptr<const std::string> bytes;  // in place of a frame, if it is kept in memory
+  std::shared_ptr<Frame> in_memory;  // in place of an offset
+  bool is_known_damaged = false;     // `records` are those that are intact
 };
 
 /// Adds a piece's tag and records to `batch`, as views of `piece`.
@@ -46,7 +45,7 @@ class PieceCutter {
  public:
   /// A batch's size as it is sent, or nothing if its stored size will do.
   using Scales = std::function<std::optional<uint64_t>(const Batch&)>;
-  using Taker = std::function<void(PieceHead head, uint32_t records, std::string_view piece)>;
+  using Taker = std::function<void(PieceHead head, Frame piece)>;
 
   PieceCutter(const BufferOptions& options, Scales scales);
 

@@ -3,6 +3,7 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
+#include "pipeline/buffer/buffer_log.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/catalog.h"
 #include "pipeline/stream/consumer.h"
@@ -11,26 +12,22 @@
 namespace lagline {
 namespace {
 
-/// Retention removes the oldest segment first, so while that one is there, it explains no missing record.
-bool oldest_segment_is_gone(const SegmentedLog& log) {
-  const std::vector<SegmentedLog::Segment> segments = log.segments();
-  return !segments.empty() && log.disk().open_to_read(segments.front().path) == nullptr;
-}
-
 /// Calls `visit` with the records of each frame, and returns what could not be read.
 template <class Visit>
 LogReader::Losses scan(const EmbeddedStream& stream, const FieldSelection& fields, Visit visit) {
   LogReader reader(stream.log(), LogReader::seek(stream.log(), Instant::min()));
   Arena arena;
   std::vector<StreamRecord> records;
+  size_t senseless = 0;
   for (; const auto frame = reader.next(arena); arena.clear(), records.clear()) {
-    decode_stream_frame(*frame, fields, arena, records);
+    senseless += decode_stream_frame(*frame, fields, arena, records);
     visit(std::span<const StreamRecord>(records));
   }
   LogReader::Losses losses = reader.take_losses();
-  if (losses.expired_records > 0 && oldest_segment_is_gone(stream.log())) {
-    log(LogLevel::Warn, "{} records of stream {} expired while it was being read",
-        std::exchange(losses.expired_records, 0), stream.name());
+  losses.damaged_records += senseless;
+  if (losses.expired_records > 0) {
+    log(LogLevel::Warn, "{} records of stream {} expired while it was being read", losses.expired_records,
+        stream.name());
   }
   return losses;
 }
@@ -38,9 +35,9 @@ LogReader::Losses scan(const EmbeddedStream& stream, const FieldSelection& field
 std::vector<std::string> problems_in(const LogReader::Losses& losses, const EmbeddedStream& stream) {
   std::vector<std::string> problems;
   for (const Damage& damage : losses.damage) problems.push_back(damage.to_string());
-  if (losses.damaged_records + losses.expired_records > 0) {
-    problems.push_back(fmt::format("stream {}: {} records are damaged and {} are missing", stream.name(),
-                                   losses.damaged_records, losses.expired_records));
+  if (losses.damaged_records > 0) {
+    problems.push_back(
+        fmt::format("{} records of stream {} are damaged or missing", losses.damaged_records, stream.name()));
   }
   return problems;
 }
@@ -133,6 +130,21 @@ LogReader::Losses verify(const EmbeddedStream& stream, const Host& host) {
   return losses;
 }
 
+/// Returns the problems, a line each.
+std::string verify_buffers(Store& store, const Host& host) {
+  const std::map<std::string, BufferLog::Inspection> buffers = BufferLog::inspect_all(store);
+  const Store afterwards(host.disk, store.root(), host.clock, Store::Access::Snapshot);
+  std::string problems;
+  for (const auto& [name, found] : buffers) {
+    host.print(fmt::format("buffer {}: {} records are intact\n", name, found.intact));
+    // A running daemon removes what it has sent, and finds any damage itself.
+    if (BufferLog::cursor_of(afterwards, name) != BufferLog::cursor_of(store, name)) continue;
+    for (const Damage& damage : found.damage) problems += damage.to_string() + '\n';
+    if (found.lost > 0) problems += fmt::format("{} records of buffer {} are damaged or missing\n", found.lost, name);
+  }
+  return problems;
+}
+
 std::vector<EmbeddedStream*> choose_streams(const Catalog& catalog, const StreamCommand& command) {
   std::vector<EmbeddedStream*> chosen;
   std::vector<std::string_view> names;
@@ -176,6 +188,7 @@ void StreamCommand::run(const Topology& topology) const {
     }
     for (const std::string& problem : problems_in(losses, *stream)) problems += problem + '\n';
   }
+  if (action == Action::Verify && name.empty()) problems += verify_buffers(store, host);
   if (!problems.empty()) fail("{}", trim(problems));
 }
 

@@ -50,7 +50,8 @@ void Engine::start_sources() {
       lane->input().source->start(*lane);
       lane->flush();
     }
-    store_.commit();
+    // If the disk is full, running is what empties it.
+    committer_.try_commit();
   } catch (const Error&) {
     // Those that did start give back what a reload handed them.
     stopping_ = true;
@@ -120,6 +121,21 @@ void Engine::stop() {
   }
   for (const Reporter& reporter : topology_.roster().plugins) reporter.log_dropped();
   if (failure_) std::rethrow_exception(failure_);
+  for (const std::string& error : errors_in_the_books()) log(LogLevel::Error, "the books do not balance: {}", error);
+}
+
+std::vector<std::string> Engine::errors_in_the_books() const {
+  std::map<const Reporter*, int64_t> held;
+  for (const Topology::Input& input : topology_.inputs()) {
+    if (const Buffer* buffer = buffer_of(input)) held[input.reporter] = static_cast<int64_t>(buffer->figures().records);
+  }
+  std::vector<std::string> errors;
+  for (const Reporter& plugin : topology_.roster().plugins) {
+    const int64_t waiting = plugin.counts().waiting();
+    if (waiting == held[&plugin]) continue;
+    errors.push_back(fmt::format("{} should hold {} records, and holds {}", plugin.id(), waiting, held[&plugin]));
+  }
+  return errors;
 }
 
 /// Side by side, so that slow peers do not add up, and none takes another's time.

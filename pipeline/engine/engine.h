@@ -29,6 +29,9 @@ class Engine {
   void settle();
   /// Ends a run of settle() calls as a signal would.
   void stop();
+  /// While no batch is on its way: a line for each plugin whose counters leave other records waiting than it holds.
+  [[nodiscard]] std::vector<std::string> errors_in_the_books() const;
+  [[nodiscard]] bool is_disk_failing() const { return store_.is_failing(); }
 
  private:
   enum class Until { Stopped, InputsDrained };

@@ -53,11 +53,9 @@ class Lane::Job {
     Batch batch = std::move(batch_);
     Batch rejected(batch.tag);
     if (decode_) std::exchange(decode_, {})(batch, rejected);
-    // A source that reads a stream counts its own intake, since its rows are not the records that it read.
-    if (input_.role() == Role::Intake) input_.reporter->count_in(batch.records.size() + rejected.records.size());
     record_count = batch.records.size();
-    input_.reporter->count_out(record_count);
     if (batch.records.empty() && rejected.records.empty()) return;
+    if (input_.source->emits_results()) return input_.router->take_uncounted(batch, transaction_, *input_.reporter);
     input_.router->deliver(batch, rejected, transaction_, *input_.reporter);
   }
 

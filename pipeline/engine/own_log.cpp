@@ -23,10 +23,7 @@ void OwnLog::start(Emitter& emitter) {
     // A warning that nothing takes the tag would be one more line to take.
     if (router_.destination_of(tag_for(level)) == nullptr) return;
     const std::lock_guard lock(mutex_);
-    if (lines_.size() == kMostWaitingLines) {
-      reporter_.count_in(1);
-      return reporter_.count_dropped("log_overflow", 1);
-    }
+    if (lines_.size() == kMostWaitingLines) return reporter_.count_dropped("log_overflow", 1);
     lines_.push_back({clock_.now(), level, std::string(text)});
     emitter_->waker().wake();
   });

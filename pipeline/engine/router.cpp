@@ -24,6 +24,36 @@ void Router::add_rules_of(const Router& other, size_t first) {
 }
 
 void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const {
+  const size_t count = batch.records.size();
+  const Untaken untaken = pass(batch, rejected, transaction, source);
+  source.count_dropped(untaken.reason, untaken.count, [&] { return untaken.why; });
+  source.count_in(count - untaken.count);
+  transaction.after_commit([&source, taken = count - untaken.count] { source.count_out(taken); });
+}
+
+void Router::reroute(Batch& batch, Transaction& transaction, Reporter& sender) const {
+  const size_t count = batch.records.size();
+  Batch rejected(batch.tag);
+  const Untaken untaken = pass(batch, rejected, transaction, sender);
+  sender.count_dropped(untaken.reason, untaken.count, [&] { return untaken.why; });
+  sender.count_out(count - untaken.count);
+}
+
+void Router::take_uncounted(Batch& batch, Transaction& transaction, Reporter& sender) const {
+  Batch rejected(batch.tag);
+  const Untaken untaken = pass(batch, rejected, transaction, sender);
+  sender.count_event(untaken.reason, untaken.count, [&] { return untaken.why; });
+}
+
+Router::Untaken Router::pass(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& sender) const {
+  thread_local int depth = 0;
+  if (depth > kMostReroutings) {
+    return {batch.records.size(), "routing_loop",
+            fmt::format("records with the tag {} were emitted again {} times, so they are going round in a circle",
+                        printable(batch.tag), kMostReroutings)};
+  }
+  const std::unique_ptr<int, void (*)(int*)> deeper(&++depth, [](int* count) { --*count; });
+
   const std::shared_ptr<const Route> route = route_for(batch.tag);
   for (const Rule* rule : route->filters) {
     rule->reporter->count_in(batch.records.size());
@@ -33,30 +63,14 @@ void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Re
     rule->reporter->count_out(batch.records.size());
   }
 
+  Untaken untaken;
   if (route->outlet != nullptr) {
     route->outlet->write(batch, transaction);
   } else {
-    source.count_dropped("no_match", batch.records.size(),
-                         [&] { return "no <match> takes the tag " + printable(batch.tag); });
+    untaken = {batch.records.size(), "no_match", "no <match> takes the tag " + printable(batch.tag)};
   }
-
-  if (error_label_ != nullptr && !rejected.records.empty()) {
-    Batch rejected_again(rejected.tag);
-    error_label_->deliver(rejected, rejected_again, transaction, source);
-  }
-}
-
-void Router::reroute(Batch& batch, Transaction& transaction, Reporter& sender) const {
-  thread_local int depth = 0;
-  if (depth == kMostReroutings) {
-    return sender.count_dropped("routing_loop", batch.records.size(), [&] {
-      return fmt::format("records with the tag {} were emitted again {} times, so they are going round in a circle",
-                         printable(batch.tag), kMostReroutings);
-    });
-  }
-  const std::unique_ptr<int, void (*)(int*)> deeper(&++depth, [](int* count) { --*count; });
-  Batch rejected(batch.tag);
-  deliver(batch, rejected, transaction, sender);
+  if (error_label_ != nullptr && !rejected.records.empty()) error_label_->take_uncounted(rejected, transaction, sender);
+  return untaken;
 }
 
 const Reporter* Router::destination_of(const std::string& tag) const {

@@ -22,10 +22,12 @@ class Router final : public Routes {
   /// Where records that a plugin rejects go.
   void send_rejected_to(const Router& error_label) { error_label_ = &error_label; }
 
-  /// Takes a batch through the filters that match its tag and into the first output that does. `rejected` holds what
-  /// its source has already given up on. Records that no output wants are counted against `source`.
+  /// Takes a source's batch through the filters that match its tag and into the first output that does. `rejected`
+  /// holds what the source has already given up on. Records count as the source's output once `transaction` is
+  /// committed, or as dropped by it if no output wants them.
   void deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const;
   void reroute(Batch& batch, Transaction& transaction, Reporter& sender) const override;
+  void take_uncounted(Batch& batch, Transaction& transaction, Reporter& sender) const override;
 
   /// The reporter of the output that takes `tag`, or null.
   [[nodiscard]] const Reporter* destination_of(const std::string& tag) const;
@@ -42,6 +44,14 @@ class Router final : public Routes {
     const Outlet* outlet = nullptr;
   };
 
+  /// Records that reached no output.
+  struct Untaken {
+    size_t count = 0;
+    std::string_view reason;
+    std::string why;
+  };
+
+  Untaken pass(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& sender) const;
   [[nodiscard]] std::shared_ptr<const Route> route_for(const std::string& tag) const;
 
   std::vector<Rule> rules_;

@@ -55,9 +55,11 @@ class Routes {
  public:
   virtual ~Routes() = default;
 
-  /// Takes the batch from the top of the list, within `transaction`. Records that no output takes, or that keep going
-  /// round, are counted against `sender`.
+  /// Takes the batch from the top of the list, within `transaction`. Its records count as passed on by `sender`, or
+  /// as dropped by it if no output takes them or they keep going round.
   virtual void reroute(Batch& batch, Transaction& transaction, Reporter& sender) const = 0;
+  /// Likewise for what `sender` has counted already, or what are no records of its own.
+  virtual void take_uncounted(Batch& batch, Transaction& transaction, Reporter& sender) const = 0;
 };
 
 }  // namespace lagline

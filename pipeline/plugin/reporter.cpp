@@ -8,6 +8,7 @@ constexpr Duration kWarningInterval = std::chrono::seconds(10);
 
 constexpr Metric kIn{"lagline_plugin_records_in_total", "Records that the plugin read or was handed."};
 constexpr Metric kOut{"lagline_plugin_records_out_total", "Records that the plugin passed on or wrote."};
+constexpr Metric kWaiting{"lagline_plugin_records_waiting", "Records that it has neither passed on nor dropped yet."};
 constexpr Metric kDropped{"lagline_plugin_records_dropped_total", "Records that left the normal path, by reason."};
 constexpr Metric kEvents{"lagline_plugin_events_total", "Events worth knowing of, such as a file's rotation."};
 
@@ -52,17 +53,29 @@ void Reporter::log_dropped() const {
 Labels Reporter::labels() const { return {{"plugin_id", id_}, {"category", category_}, {"type", type_}}; }
 
 Reporter::Counts Reporter::counts() const {
-  Counts counts{in_, out_, batches_in_};
+  Counts counts{.out = out_, .batches_in = batches_in_};
   const std::lock_guard lock(mutex_);
-  for (const auto& [reason, tally] : dropped_) counts.dropped[reason] = tally.total;
+  // Last, so that it covers every record that the others do.
+  counts.in = in_;
+  for (const auto& [reason, tally] : dropped_) {
+    counts.dropped[reason] = tally.total;
+    if (category_ == "input") counts.in += tally.total;
+  }
   for (const auto& [event, tally] : events_) counts.events[event] = tally.total;
   return counts;
+}
+
+int64_t Reporter::Counts::waiting() const {
+  uint64_t left = in - out;
+  for (const auto& [reason, records] : dropped) left -= records;
+  return static_cast<int64_t>(left);
 }
 
 void Reporter::collect(MetricWriter& out) const {
   const Counts now = counts();
   out.counter(kIn, labels(), now.in);
   out.counter(kOut, labels(), now.out);
+  out.gauge(kWaiting, labels(), static_cast<double>(now.waiting()));
   const auto write_all = [&](const Metric& metric, const char* label, const auto& totals) {
     for (const auto& [name, total] : totals) {
       Labels all = labels();

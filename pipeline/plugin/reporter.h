@@ -15,7 +15,9 @@ namespace lagline {
 /// One plugin's counters and its voice in the log. Any thread may use it.
 ///
 /// The engine counts the records that go in and out. The plugin tells of those it gives up and of odd events, each
-/// under a fixed snake_case name that becomes a metric's label.
+/// under a fixed snake_case name that becomes a metric's label. What came in and has neither gone out nor been dropped
+/// is waiting, so in = out + waiting + dropped at every moment, and a record that is forgotten shows as one that waits
+/// for ever.
 class Reporter {
  public:
   /// Builds a log line, only if it is going to be written.
@@ -35,12 +37,13 @@ class Reporter {
   }
 
   void count_in(uint64_t records) {
-    in_.fetch_add(records, std::memory_order_relaxed);
+    in_ += records;
     batches_in_.fetch_add(1, std::memory_order_relaxed);
   }
-  void count_out(uint64_t records) { out_.fetch_add(records, std::memory_order_relaxed); }
+  void count_out(uint64_t records) { out_ += records; }
 
   /// Counts records that leave the normal path. With `explain` it also warns: ten times, then every ten seconds.
+  /// For a source, this also counts them as read, since the engine never sees them.
   void count_dropped(std::string_view reason, uint64_t records, const Explanation& explain = {});
   /// Counts something else worth knowing, such as a rotation, and warns in the same way.
   void count_event(std::string_view event, uint64_t times, const Explanation& explain = {});
@@ -51,6 +54,8 @@ class Reporter {
     uint64_t batches_in = 0;
     std::map<std::string, uint64_t> dropped;
     std::map<std::string, uint64_t> events;
+
+    [[nodiscard]] int64_t waiting() const;
   };
   [[nodiscard]] Counts counts() const;
 

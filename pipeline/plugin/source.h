@@ -79,6 +79,9 @@ class Source : public Plugin {
   /// while the source is blocked.
   [[nodiscard]] virtual std::optional<Backlog> backlog(Instant /*now*/) const { return std::nullopt; }
 
+  /// True if what it emits are not the records that it read, so that it counts those itself.
+  [[nodiscard]] virtual bool emits_results() const { return false; }
+
   /// The tags that it is known to emit, which tell what streams it feeds before any record has.
   [[nodiscard]] virtual std::vector<std::string> tags() const { return {}; }
 };

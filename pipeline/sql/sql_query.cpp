@@ -46,22 +46,27 @@ void SqlQuery::compile() {
   }
 }
 
-void SqlQuery::report(const FailedRow& row) const {
+void SqlQuery::report(const FailedRow& row) {
   std::string reason = ascii_lower(row.error.name);
   std::ranges::replace(reason, ' ', '_');
-  reporter_.count_dropped(reason, 1, [&] {
+  const auto explain = [&] {
     const std::string place = record_ == nullptr ? ""
                                                  : fmt::format(" ({}, sequence number {})", shard_id(record_->shard),
                                                                stream_.sequence_number_of(*record_));
     return fmt::format("a row went to error_stream{}: {}{}",
                        row.pump.empty() ? "" : " from the pump " + spell(row.pump), row.error.message, place);
-  });
+  };
+  // A record is dropped once, however many pumps it fails in, and a window's row is no record.
+  if (record_ == nullptr || std::exchange(record_has_failed_, true)) return reporter_.count_event(reason, 1, explain);
+  reporter_.count_dropped(reason, 1, explain);
+  ++outbox_->dropped_records;
 }
 
 void SqlQuery::process(std::span<const StreamRecord> records, Instant /*now*/, Outbox& out) {
   outbox_ = &out;
   for (const StreamRecord& record : records) {
     record_ = &record;
+    record_has_failed_ = false;
     program_->push(
         {record.data, epoch_millis(record.arrival), record.shard, record.partition_key, record.index, record.packed});
   }

@@ -32,7 +32,7 @@ class SqlQuery final : public Query {
 
  private:
   void compile();
-  void report(const FailedRow& row) const;
+  void report(const FailedRow& row);
 
   const Application application_;
   const Settings settings_;
@@ -44,6 +44,7 @@ class SqlQuery final : public Query {
 
   Outbox* outbox_ = nullptr;              // of the call in progress
   const StreamRecord* record_ = nullptr;  // likewise
+  bool record_has_failed_ = false;
 };
 
 }  // namespace lagline::sql

@@ -81,12 +81,15 @@ class SystemDisk final : public Disk {
 
   void create_folder(const std::string& path) override {
     std::error_code unreadable;
-    if (std::filesystem::is_directory(path, unreadable)) return;
     std::filesystem::path folder = std::filesystem::absolute(path).lexically_normal();
     if (!folder.has_filename()) folder = folder.parent_path();
-    create_folder(folder.parent_path());
-    if (::mkdir(folder.c_str(), 0700) != 0) fail_with_errno("create the folder", folder.native());
-    sync_folder(folder.parent_path());
+    const std::filesystem::path parent = folder.parent_path();
+    if (!std::filesystem::is_directory(folder, unreadable)) {
+      create_folder(parent);
+      if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) fail_with_errno("create the folder", folder.native());
+    }
+    // Also if it was there, since an earlier call may have made it and then failed to sync.
+    if (::access(parent.c_str(), R_OK | W_OK) == 0) sync_folder(parent);
   }
 
   void sync_folder(const std::string& path) override {

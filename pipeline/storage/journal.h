@@ -1,10 +1,18 @@
 #pragma once
 
+// The journal is the file of commits. Each frame is one: its first index is the commit's number, its head is empty,
+// and each record is a key, a has-value byte and the value. The first frame holds every entry, and the file is written
+// anew when later ones outgrow it.
+//
+// A last frame that is cut short or gone looks just like a crash in the middle of a commit. So after each commit its
+// number goes into the file `committed`: preamble, number (8), the number's XXH3 (8). That is never synced, and so can
+// be behind the journal but never ahead of it, unless the journal is damaged.
+
 #include <map>
 #include <optional>
 #include <string>
 
-#include "pipeline/storage/frame.h"
+#include "pipeline/storage/frame_scanner.h"
 
 namespace lagline {
 
@@ -14,33 +22,35 @@ using Changes = std::map<std::string, std::optional<std::string>>;
 
 void apply_changes(Changes&& changes, Entries& entries);
 
-/// The file of commits. Each frame is one commit's changes: varint count, then key, has-value byte and value for each.
-/// The first frame holds every entry, and the file is written anew when later ones outgrow it.
 class Journal {
  public:
   struct Replay {
     Entries entries;
-    /// Damage that a crash cannot explain, because a commit follows it or none precedes it.
+    /// Damage that a crash cannot explain.
     std::vector<Damage> damage;
   };
 
   Journal(Disk& disk, const std::string& folder) : disk_(disk), folder_(folder), path_(folder + "/journal") {}
 
-  [[nodiscard]] Replay replay() const;
-  /// Keeps the present file under another name, which it returns.
-  std::string set_aside(Instant now);
+  /// Comes before any commit(), and changes nothing on disk.
+  [[nodiscard]] Replay replay();
 
   /// Durably records `changes` on top of `entries`. If it throws they may or may not have been recorded, and it can
   /// be called again.
   void commit(const Entries& entries, const Changes& changes, Instant now);
 
  private:
+  void append(const Changes& changes, Instant now);
   void rewrite(const Entries& entries, const Changes& changes, Instant now);
+  [[nodiscard]] uint64_t read_witness() const;
+  void write_witness();
 
   Disk& disk_;
   std::string folder_;
   std::string path_;
   std::unique_ptr<File> file_;  // null when the file's end cannot be trusted
+  std::unique_ptr<File> witness_;
+  uint64_t last_commit_ = 0;
   uint64_t size_ = 0;
   uint64_t rewritten_size_ = 0;
 };

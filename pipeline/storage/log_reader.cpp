@@ -1,5 +1,7 @@
 #include "pipeline/storage/log_reader.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace lagline {
@@ -18,7 +20,8 @@ LogPosition LogReader::seek(const SegmentedLog& log, Instant time) {
   if (time != Instant::min() || reader.losses_.damage.empty()) return found;
   // Damage at the very start is left in the reader's way, so that it gets reported. How many records it held is known
   // only if none have expired before it.
-  return {0, !segments.empty() && segments.front().start == 0 ? 0 : found.index};
+  const uint64_t first_offset = log.expired_before();
+  return {first_offset, first_offset == 0 ? 0 : found.index};
 }
 
 LogPosition LogReader::seek_index(const SegmentedLog& log, uint64_t index) {
@@ -45,10 +48,10 @@ std::optional<StoredFrame> LogReader::read(Arena* arena) {
   const size_t damage_before = losses_.damage.size();
   while (position_.offset < end.offset) {
     const std::optional<SegmentedLog::Segment> segment = log_.segment_from(position_.offset);
+    pass_gap(segment ? segment->start : end.offset);
     if (!segment) break;
-    position_.offset = std::max(position_.offset, segment->start);
     if (!open(*segment)) {
-      position_.offset = segment->end;
+      pass_gap(segment->end);
       continue;
     }
     uint64_t in_file = kPreambleSize + position_.offset - segment->start;
@@ -57,6 +60,7 @@ std::optional<StoredFrame> LogReader::read(Arena* arena) {
     if (!frame) continue;
     skip_to_index(frame->header.first_index, losses_.damage.size() > damage_before);
     position_.index = frame->header.first_index + frame->header.count;
+    losses_.damaged_records += frame->lost;
     return frame;
   }
   skip_to_index(end.index, losses_.damage.size() > damage_before);
@@ -68,10 +72,19 @@ bool LogReader::open(const SegmentedLog::Segment& segment) {
   if (scanner_ && scanner_start_ == segment.start) return true;
   std::unique_ptr<File> file = log_.disk().open_to_read(segment.path);
   if (!file) return false;
-  check_preamble(*file, segment.path);
   scanner_.emplace(std::move(file), segment.path);
   scanner_start_ = segment.start;
   return true;
+}
+
+/// Moves on to `end` over offsets that no file holds.
+void LogReader::pass_gap(uint64_t end) {
+  if (end <= position_.offset) return;
+  if (const uint64_t from = std::max(position_.offset, log_.expired_before()); from < end) {
+    losses_.damage.push_back(
+        {fmt::format("{}/{:019}-*.log", log_.folder(), from), 0, end - from, "the file is missing"});
+  }
+  position_.offset = end;
 }
 
 void LogReader::skip_to_index(uint64_t index, bool damaged) {

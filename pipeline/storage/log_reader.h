@@ -33,6 +33,7 @@ class LogReader {
  private:
   std::optional<StoredFrame> read(Arena* arena);
   bool open(const SegmentedLog::Segment& segment);
+  void pass_gap(uint64_t end);
   void skip_to_index(uint64_t index, bool damaged);
 
   const SegmentedLog& log_;

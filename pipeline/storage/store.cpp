@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "formats/text.h"
@@ -10,59 +11,94 @@
 namespace lagline {
 namespace {
 
-/// Claims `root`, and leaves this process's id in the lock file for whoever is refused next.
-void claim(File& lock, std::string_view root) {
-  if (lock.try_lock()) {
-    lock.truncate(0);
-    return lock.write(0, fmt::format("{}\n", ::getpid()));
-  }
+constexpr std::string_view kLogKeyPrefix = "log/";
+
+std::unique_ptr<File> claim(Disk& disk, const std::string& root) {
+  disk.create_folder(root);
+  std::unique_ptr<File> lock = disk.open_to_write(root + "/lock");
+  if (lock->try_lock()) return lock;
   std::array<char, 16> text{};
-  const auto holder = parse_integer(trim({text.data(), lock.read(0, text)}));
+  const auto holder = parse_integer(trim({text.data(), lock->read(0, text)}));
   fail("another lagline is using root_dir {}{}; stop it, or give this one its own", root,
        holder ? fmt::format(" (process {})", *holder) : "");
+}
+
+/// For whoever is refused next.
+void leave_process_id(File& lock) {
+  try {
+    lock.truncate(0);
+    lock.write(0, fmt::format("{}\n", ::getpid()));
+  } catch (const Error&) {
+    // A full disk must not prevent the start that would empty it.
+  }
+}
+
+void report_leftovers(const SegmentedLog& opened) {
+  for (const Damage& leftover : opened.leftovers()) {
+    if (opened.is_adopted()) {
+      log(LogLevel::Error, "{}", opened.set_aside(leftover));
+    } else {
+      log(LogLevel::Info, "{}; they were never acknowledged, and their sources still have them", leftover.to_string());
+    }
+  }
 }
 
 }  // namespace
 
 Store::Store(Disk& disk, std::string root, const Clock& clock, Access access)
-    : disk_(disk), root_(std::move(root)), clock_(clock), access_(access), journal_(disk, root_) {
-  if (access_ == Access::Exclusive) {
-    disk_.create_folder(root_);
-    lock_ = disk_.open_to_write(root_ + "/lock");
-    claim(*lock_, root_);
-  }
+    : disk_(disk),
+      root_(std::move(root)),
+      clock_(clock),
+      access_(access),
+      lock_(access == Access::Exclusive ? claim(disk, root_) : nullptr),
+      journal_(disk, root_) {
   Journal::Replay replay = journal_.replay();
   entries_ = std::move(replay.entries);
   journal_damage_ = std::move(replay.damage);
-  if (access_ == Access::Exclusive && !journal_damage_.empty()) {
-    for (const Damage& damage : journal_damage_) log(LogLevel::Error, "{}", damage.to_string());
-    log(LogLevel::Error, "the journal is damaged, and a copy is kept as {}; some records may be read a second time",
-        journal_.set_aside(clock_.now()));
+  if (has_lost_entries()) doubt_log_ends();
+  if (access_ != Access::Exclusive) return;
+
+  leave_process_id(*lock_);
+  for (const Damage& damage : journal_damage_) log(LogLevel::Error, "{}", set_aside(damage, disk_, root_));
+  if (has_lost_entries()) {
+    log(LogLevel::Error, "the journal is damaged; every stored record is kept, but some may be read a second time");
+  }
+}
+
+bool Store::has_lost_entries() const { return !std::ranges::all_of(journal_damage_, &Damage::is_mended); }
+
+/// In the entries, so that it also holds for a log that only some later run opens.
+void Store::doubt_log_ends() {
+  for (auto& [key, value] : entries_) {
+    if (!key.starts_with(kLogKeyPrefix)) continue;
+    LogEnd end = LogEnd::decode(value);
+    end.is_in_doubt = true;
+    value = end.encode();
   }
 }
 
 SegmentedLog& Store::open_log(const std::string& name, Retention retention) {
-  const std::string key = "log/" + name;
-  const std::optional<std::string> end = get(key);
-  auto opened =
-      std::make_unique<SegmentedLog>(disk_, root_ + "/" + name, end ? LogEnd::decode(*end) : LogEnd{}, retention);
+  const std::string key = std::string(kLogKeyPrefix) + name;
+  const std::optional<std::string> saved = get(key);
+  LogEnd end = saved ? LogEnd::decode(*saved) : LogEnd{};
+  auto opened = std::make_unique<SegmentedLog>(disk_, root_, name, end, retention);
   SegmentedLog& log = *opened;
+  // A log is entered in the journal before it gets any frame, so frames without an entry mean a lost journal.
+  const bool adopts = !saved || end.is_in_doubt;
+  if (adopts) end = log.adopt_intact_frames();
+  log.publish();
+  if (access_ == Access::Exclusive) report_leftovers(log);
   {
     const std::lock_guard lock(commit_mutex_);
-    // A log is entered in the journal before it gets any frame, so frames without an entry mean a lost journal.
-    const bool adopts = !end || !journal_damage_.empty();
-    const LogEnd true_end = adopts ? log.adopt_intact_frames() : log.end();
-    if (adopts) changes_[key] = true_end.encode();
-    logs_[&log] = {key, std::move(opened), true_end.position.index};
+    if (adopts) changes_[key] = end.encode();
+    logs_[&log] = {key, std::move(opened), end.position.index};
   }
-  if (access_ == Access::Exclusive) {
+  if (access_ != Access::Exclusive || saved) return log;
+  if (end.position.offset == 0) {
     commit_or_forget(log);
-    if (!end && log.end().position.offset > 0) {
-      lagline::log(LogLevel::Warn,
-                   "the journal does not know {}/{}; its records are kept, and may be read a second time", root_, name);
-    }
   } else {
-    log.publish();
+    lagline::log(LogLevel::Warn, "the journal does not know {}; its records are kept, and may be read a second time",
+                 log.folder());
   }
   return log;
 }
@@ -90,7 +126,7 @@ void Store::remove_log(SegmentedLog& log, Transaction beside) {
 }
 
 std::map<std::string, LogEnd> Store::unopened_logs(std::string_view prefix) const {
-  const std::string key_prefix = fmt::format("log/{}", prefix);
+  const std::string key_prefix = fmt::format("{}{}", kLogKeyPrefix, prefix);
   std::map<std::string, LogEnd> ends;
   for (const auto& [name, end] : get_all(key_prefix)) ends[name] = LogEnd::decode(end);
   const std::lock_guard lock(commit_mutex_);
@@ -148,16 +184,25 @@ void Store::take_submitted() {
   }
 }
 
-void Store::commit() {
-  const std::lock_guard lock(commit_mutex_);
-  take_submitted();
+void Store::write_commit() {
   for (auto& [log, open] : logs_) {
     if (open.unwritten.empty()) continue;
     changes_[open.key] = log->append(open.unwritten, clock_.now()).encode();
     open.unwritten.clear();
   }
   if (!changes_.empty()) journal_.commit(entries_, changes_, clock_.now());
+}
 
+void Store::commit() {
+  const std::lock_guard lock(commit_mutex_);
+  take_submitted();
+  try {
+    write_commit();
+  } catch (const Error&) {
+    is_failing_ = true;
+    throw;
+  }
+  is_failing_ = false;
   for (auto& [log, open] : logs_) {
     if (changes_.contains(open.key)) log->publish();
   }
@@ -170,7 +215,16 @@ void Store::commit() {
 
 void Store::expire() {
   const std::lock_guard lock(commit_mutex_);
-  for (auto& [log, open] : logs_) log->expire(clock_.now());
+  // One log that cannot start a segment must not keep the others from making room.
+  std::exception_ptr failure;
+  for (auto& [log, open] : logs_) {
+    try {
+      log->expire(clock_.now());
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Store::wait_for_work(Duration timeout) {

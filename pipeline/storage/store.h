@@ -34,6 +34,10 @@ class Store {
   [[nodiscard]] const std::string& root() const { return root_; }
   [[nodiscard]] Access access() const { return access_; }
   [[nodiscard]] const std::vector<Damage>& journal_damage() const { return journal_damage_; }
+  /// True if an entry that is not there may have been lost. Its owner should then rather repeat than skip.
+  [[nodiscard]] bool has_lost_entries() const;
+  /// True from a failed commit until one succeeds.
+  [[nodiscard]] bool is_failing() const { return is_failing_; }
 
   /// The log in the folder `name`. It lives as long as the store.
   SegmentedLog& open_log(const std::string& name, Retention retention);
@@ -67,8 +71,10 @@ class Store {
     std::vector<Frame> unwritten;
   };
 
+  void doubt_log_ends();
   void commit_or_forget(SegmentedLog& log);
   void take_submitted();
+  void write_commit();
 
   Disk& disk_;
   const std::string root_;
@@ -76,6 +82,7 @@ class Store {
   const Access access_;
   std::unique_ptr<File> lock_;
   std::vector<Damage> journal_damage_;
+  std::atomic<bool> is_failing_ = false;
 
   std::mutex submitted_mutex_;
   std::condition_variable work_arrived_;

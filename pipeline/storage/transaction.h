@@ -57,6 +57,8 @@ class Transaction {
   void note_stream(std::string_view name) { streams_.push_back(name); }
 
   [[nodiscard]] size_t bytes() const { return bytes_; }
+  /// False if all that it does is done by its effects.
+  [[nodiscard]] bool stores_anything() const { return !appends_.empty() || !turns_.empty() || !changes_.empty(); }
   [[nodiscard]] const std::vector<std::string_view>& streams() const { return streams_; }
   /// For whoever submits it and wants to run them itself.
   std::vector<Effect> take_effects() { return std::exchange(effects_, {}); }

@@ -3,6 +3,7 @@
 #include "formats/text.h"
 #include "formats/time/any_time.h"
 #include "pipeline/plugin/roster.h"
+#include "pipeline/storage/store.h"
 #include "pipeline/stream/opaque.h"
 
 namespace lagline {
@@ -45,15 +46,16 @@ void Consumer::configure_as(const Setup& setup, std::string_view identity) {
 }
 
 void Consumer::open(std::optional<std::string> position, FieldSelection fields, const Emitter& emitter) {
-  reader_ = stream_->open_reader({name_, std::move(position), start_.value_or(Instant::max()), std::move(fields),
-                                  &emitter.waker(), reporter_, measures_hops_});
+  // If its position was lost, "now" would skip what it had not read.
+  const Instant start = start_.value_or(emitter.store().has_lost_entries() ? Instant::min() : Instant::max());
+  reader_ = stream_->open_reader(
+      {name_, std::move(position), start, std::move(fields), &emitter.waker(), reporter_, measures_hops_});
 }
 
 bool Consumer::read(Arena& arena, std::vector<StreamRecord>& records) {
   const size_t before = records.size();
   const bool any = reader_->read(arena, records);
   unpack_aggregates(records, before);
-  reporter_->count_in(records.size() - before);
   if (any) last_read_ = clock_->now();
   return any;
 }

@@ -30,6 +30,7 @@ class Consumer {
   bool await_more(const Emitter& emitter) {
     return reader_->await_more([&] { return emitter.stopping(); });
   }
+  [[nodiscard]] bool is_failing() const { return reader_->fault().has_value(); }
   /// Once `transaction` is committed.
   void acknowledge(std::string position, Transaction& transaction);
   /// Lets go of what the reader holds, such as its place in a group. Only the figures may be asked for afterwards.

@@ -10,20 +10,42 @@ namespace {
 
 class Reader final : public StreamReader {
  public:
-  Reader(const EmbeddedStream& stream, LogPosition from, const ReadRequest& request)
+  Reader(const EmbeddedStream& stream, const Clock& clock, LogPosition from, const ReadRequest& request)
       : stream_(stream),
+        clock_(clock),
         reader_(stream.log(), from),
         fields_(request.fields),
         reporter_(request.reporter),
         shown_(from) {}
 
   bool read(Arena& arena, std::vector<StreamRecord>& records) override {
-    const std::optional<StoredFrame> frame = reader_.next(arena);
-    if (frame) decode_stream_frame(*frame, fields_, arena, records);
-    if (reporter_ != nullptr) report(reader_.take_losses());
+    const size_t before = records.size();
+    std::optional<Backlog> fault;
+    size_t senseless = 0;
+    try {
+      while (records.size() == before) {
+        const std::optional<StoredFrame> frame = reader_.next(arena);
+        if (!frame) break;
+        senseless += decode_stream_frame(*frame, fields_, arena, records);
+      }
+    } catch (const Error& error) {
+      fault = Backlog{.since = fault_ ? fault_->since : clock_.now(), .why = error.what()};
+    }
+    if (reporter_ != nullptr) report(reader_.take_losses(), senseless, fault);
     const std::lock_guard lock(mutex_);
     shown_ = reader_.position();
-    return frame.has_value();
+    fault_ = std::move(fault);
+    return records.size() > before;
+  }
+
+  bool await_more(const Cancelled& /*cancelled*/) override {
+    if (fault_) throw Error(fault_->why);
+    return false;
+  }
+
+  [[nodiscard]] std::optional<Backlog> fault() const override {
+    const std::lock_guard lock(mutex_);
+    return fault_;
   }
 
   [[nodiscard]] std::string position() const override {
@@ -34,7 +56,12 @@ class Reader final : public StreamReader {
   }
 
   [[nodiscard]] std::vector<ShardLag> lag(Instant now) const override {
-    const std::vector<std::optional<Instant>> arrivals = oldest_unread_arrivals();
+    std::vector<std::optional<Instant>> arrivals;
+    try {
+      arrivals = oldest_unread_arrivals();
+    } catch (const Error&) {
+      // read() meets the same fault, and reports it.
+    }
     const std::shared_ptr<const ShardMap> map = stream_.shard_map();
     std::vector<ShardLag> lags;
     for (uint32_t shard = 0; shard < std::min(arrivals.size(), map->shards().size()); ++shard) {
@@ -82,10 +109,15 @@ class Reader final : public StreamReader {
     return arrivals;
   }
 
-  void report(const LogReader::Losses& losses) const {
-    for (const Damage& damage : losses.damage) reporter_->log(LogLevel::Error, "skipping {}", damage.to_string());
+  void report(LogReader::Losses losses, size_t senseless, const std::optional<Backlog>& fault) const {
+    if (fault) reporter_->count_event("disk_error", 1, [&] { return fault->why + "; trying again"; });
+    for (const Damage& damage : losses.damage) {
+      reporter_->count_event("damage", 1);
+      reporter_->log(LogLevel::Error, "{}", stream_.log().set_aside(damage));
+    }
+    losses.damaged_records += senseless;
     reporter_->count_dropped("damaged", losses.damaged_records, [&] {
-      return fmt::format("{} records of stream {} are damaged", losses.damaged_records, stream_.name());
+      return fmt::format("{} records of stream {} are damaged or missing", losses.damaged_records, stream_.name());
     });
     reporter_->count_dropped("expired", losses.expired_records, [&] {
       return fmt::format("{} records of stream {} were removed before they were read; is its retention too short?",
@@ -94,11 +126,13 @@ class Reader final : public StreamReader {
   }
 
   const EmbeddedStream& stream_;
+  const Clock& clock_;
   LogReader reader_;
   FieldSelection fields_;
   Reporter* reporter_;
   mutable std::mutex mutex_;
   LogPosition shown_;  // the reader's position, for other threads
+  std::optional<Backlog> fault_;
 };
 
 }  // namespace
@@ -112,7 +146,7 @@ std::unique_ptr<StreamReader> EmbeddedStream::open_reader(const ReadRequest& req
     }
     from = LogReader::seek(*log_, Instant::min());
   }
-  return std::make_unique<Reader>(*this, from, request);
+  return std::make_unique<Reader>(*this, *clock_, from, request);
 }
 
 LogPosition EmbeddedStream::decode_position(std::string_view position) {

@@ -122,11 +122,12 @@ void EmbeddedStream::save(const ShardMap& map, Transaction& transaction) const {
 
 void EmbeddedStream::append(const Batch& batch, const FieldPath* partition_key, Transaction& transaction) {
   constexpr size_t kUsualRecordSize = 320;
+  if (batch.records.empty()) return;
   const std::shared_ptr<const ShardMap> map = routing();
   std::vector<bool> touched(map->shards().size());
   uint64_t turn = spread_.fetch_add(batch.records.size());
   std::string scratch;
-  StreamFrameWriter frame(batch.tag, batch.records.size() * kUsualRecordSize);
+  StreamFrameWriter frame(batch.tag, batch.records.front().time, batch.records.size() * kUsualRecordSize);
   for (const Record& record : batch.records) {
     const std::string_view key = key_text(partition_key != nullptr ? partition_key->find(record) : nullptr, scratch);
     const uint32_t shard = choose_shard(*map, key, turn);
@@ -141,7 +142,7 @@ void EmbeddedStream::put(std::span<const Put> records, Transaction& transaction,
   const std::shared_ptr<const ShardMap> map = routing();
   std::vector<bool> touched(map->shards().size());
   const Instant now = clock_->now();
-  StreamFrameWriter frame(name(), 0);
+  StreamFrameWriter frame(name(), now, 0);
   for (const Put& record : records) {
     const uint32_t shard = map->shard_for(record.hash);
     touched[shard] = true;
@@ -153,9 +154,9 @@ void EmbeddedStream::put(std::span<const Put> records, Transaction& transaction,
 void EmbeddedStream::add(Encoded encoded, Transaction& transaction, std::function<void(uint64_t)> on_stored) {
   const uint32_t count = encoded.frame.count();
   const size_t bytes = encoded.frame.size();
-  reporter_->count_in(count);
   const auto take_turn = [this, count, on_stored = std::move(on_stored),
                           held = std::make_shared<Encoded>(std::move(encoded))](uint64_t index, Transaction& own) {
+    reporter_->count_in(count);
     if (held->map != routing()) encode_again(*held);
     own.append(*log_, std::move(held->frame));
     own.after_commit([this, count, on_stored, index] {
@@ -173,13 +174,14 @@ void EmbeddedStream::add(Encoded encoded, Transaction& transaction, std::functio
 void EmbeddedStream::encode_again(Encoded& encoded) {
   Arena arena;
   std::vector<StreamRecord> records;
-  const std::string_view payload = encoded.frame.payload().view().substr(kFrameHeaderSize);
-  decode_stream_frame({{.count = encoded.frame.count()}, payload}, {}, arena, records);
+  const std::string_view payload = encoded.frame.payload();
+  decode_stream_frame({{}, payload}, {}, arena, records);
+  if (records.empty()) return;
 
   encoded.map = routing();
   encoded.touched.assign(encoded.map->shards().size(), false);
   uint64_t turn = spread_.fetch_add(records.size());
-  StreamFrameWriter frame(ByteReader(payload).text(), payload.size());
+  StreamFrameWriter frame(records.front().tag, records.front().time, payload.size());
   for (const StreamRecord& record : records) {
     const uint32_t shard = choose_shard(*encoded.map, record.partition_key, turn);
     encoded.touched[shard] = true;

@@ -17,6 +17,7 @@ class Outbox {
   std::deque<Batch> batches;
   std::deque<Batch> uncommitted;
   bool commit_is_overdue = false;
+  size_t dropped_records = 0;  // those that the query could not use, and has counted as dropped
 
  private:
   static Batch& find_or_add(std::deque<Batch>& list, std::string_view tag) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/units.h"
 #include "pipeline/os/waker.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/state_limit.h"
@@ -20,6 +21,8 @@ constexpr Duration kOldestSnapshot = 1min;
 // The wall clock can step, so no sleep is trusted for longer.
 constexpr Duration kLongestSleep = 1s;
 constexpr Duration kLongestCommit = 500ms;
+
+constexpr Metric kRows{"lagline_query_rows_total", "Rows that a query has handed on."};
 
 std::string encode_rows(const Batch& batch) {
   ByteWriter out;
@@ -48,6 +51,7 @@ void QuerySource::define(std::unique_ptr<Query> query, const Setup& setup, std::
   clock_ = &setup.clock();
   reporter_ = &setup.reporter();
   consumer_.configure_as(setup, identity);
+  setup.metrics().add([this](MetricWriter& out) { out.counter(kRows, reporter_->labels(), rows_handed_on_); });
 }
 
 void QuerySource::start(Emitter& emitter) {
@@ -58,10 +62,12 @@ void QuerySource::start(Emitter& emitter) {
   consumer_.open(saved ? std::optional(restored.position) : std::nullopt, query_->fields(), emitter);
   const std::vector<StepLog::Step> steps = steps_.open(emitter.store(), "steps/" + consumer_.key() + '\0');
   if (restored.with_state) replay(steps);
+  wall_ = clock_->now();
+  if (now_ > wall_ + kLongestSleep) report_clock_behind();
   for (const auto& [number, rows] : emitter.store().get_all(outbox_prefix())) {
     Transaction delivered;
     delivered.erase(outbox_prefix() + number);
-    emitter.emit(decode_rows(rows), std::move(delivered));
+    hand_on(decode_rows(rows), std::move(delivered));
   }
   checkpoint(Saving::Snapshot);
 }
@@ -75,8 +81,8 @@ Duration QuerySource::poll() {
   if (busy) return kPollAgain;
   const std::optional<Instant> deadline = query_->next_deadline();
   const Duration sleep = std::min(committing_ ? kLongestSleep : time_to_checkpoint(true),
-                                  deadline ? *deadline - clock_->now() : kLongestSleep);
-  return std::clamp<Duration>(sleep, 1us, kLongestSleep);
+                                  deadline ? *deadline - std::max(now_, clock_->now()) : kLongestSleep);
+  return std::clamp<Duration>(sleep, now_ > wall_ ? 1ms : 1us, kLongestSleep);
 }
 
 void QuerySource::drain() {
@@ -134,10 +140,10 @@ bool QuerySource::step() {
   const size_t limit = arena_.bytes_held() + kBytesPerStep;
   while (arena_.bytes_held() < limit && consumer_.read(arena_, records_)) unsaved_ = true;
 
-  now_ = std::max(now_, clock_->now());
-  outbox_.commit_is_overdue = committing_ && !committed_ && now_ - saved_at_ > kLongestCommit;
+  follow_the_clock();
+  outbox_.commit_is_overdue = committing_ && !committed_ && std::chrono::abs(wall_ - saved_at_) > kLongestCommit;
   take_records(std::move(position), outbox_);
-  for (Batch& rows : std::exchange(outbox_.uncommitted, {})) emitter_->emit_at_once(std::move(rows));
+  for (Batch& rows : std::exchange(outbox_.uncommitted, {})) hand_on(std::move(rows), {});
   if (records_.empty()) return false;
   size_t bytes = 0;
   for (const StreamRecord& record : records_) bytes += record.packed.size();
@@ -145,11 +151,30 @@ bool QuerySource::step() {
   return true;
 }
 
+/// The query's time never goes back. While it is ahead of the wall clock it runs at half speed: windows keep closing,
+/// and the two meet again after twice the step.
+void QuerySource::follow_the_clock() {
+  const Instant wall = clock_->now();
+  const Duration passed = wall - std::exchange(wall_, wall);
+  if (passed < -kLongestSleep) report_clock_behind();
+  now_ = std::max(wall, now_ + std::max(passed, Duration::zero()) / 2);
+}
+
+void QuerySource::report_clock_behind() const {
+  reporter_->count_event("clock_set_back", 1, [&] {
+    return fmt::format("the clock is {} behind the query's time, which runs at half speed until they meet",
+                       describe_duration(now_ - wall_));
+  });
+}
+
 void QuerySource::take_records(std::string position_before, Outbox& out) {
   query_->advance(now_, out);
   if (records_.empty()) return;
   add_mark(std::move(position_before));
   query_->process(records_, now_, out);
+  const size_t used = records_.size() - std::exchange(out.dropped_records, 0);
+  reporter_->count_in(used);
+  reporter_->count_out(used);
 }
 
 /// The rows of these steps were committed with them, so they are not wanted again.
@@ -160,6 +185,8 @@ void QuerySource::replay(std::span<const StepLog::Step> steps) {
     std::string position = consumer_.position();
     while (records_.size() < step.records && consumer_.read(arena_, records_)) {
     }
+    // A disk that fails for now has not lost the records.
+    if (records_.size() < step.records) consumer_.await_more(*emitter_);
     now_ = step.time;
     const bool as_before = consumer_.position() == step.position;
     Outbox emitted_before;
@@ -255,12 +282,17 @@ void QuerySource::await_checkpoint() {
   hand_on_rows();
 }
 
+void QuerySource::hand_on(Batch rows, Transaction delivered) {
+  rows_handed_on_ += rows.records.size();
+  emitter_->emit_at_once(std::move(rows), std::move(delivered));
+}
+
 void QuerySource::hand_on_rows() {
   committing_ = false;
   for (size_t i = 0; i < rows_in_commit_.size(); ++i) {
     Transaction delivered;
     delivered.erase(outbox_key(i));
-    emitter_->emit_at_once(std::move(rows_in_commit_[i]), std::move(delivered));
+    hand_on(std::move(rows_in_commit_[i]), std::move(delivered));
   }
   rows_in_commit_.clear();
   if (is_in_a_group()) {

@@ -27,6 +27,7 @@ class QuerySource : public Source {
   void drain() override;
   void stop() override;
   [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override;
+  [[nodiscard]] bool emits_results() const override { return true; }
 
  protected:
   /// Call it from configure().
@@ -50,6 +51,8 @@ class QuerySource : public Source {
   bool step_unless_halted();
   bool step();
   [[nodiscard]] bool outbox_is_full() const;
+  void follow_the_clock();
+  void report_clock_behind() const;
   void take_records(std::string position_before, Outbox& out);
   [[nodiscard]] bool is_in_a_group() const { return consumer_.stream().resuming() == Stream::Resuming::ByGroup; }
   void forget_old_marks();
@@ -59,6 +62,7 @@ class QuerySource : public Source {
   void checkpoint(Saving saving);
   [[nodiscard]] std::string snapshot() const;
   void await_checkpoint();
+  void hand_on(Batch rows, Transaction delivered);
   void hand_on_rows();
   Restored restore(std::string_view saved);
   void replay(std::span<const StepLog::Step> steps);
@@ -71,6 +75,7 @@ class QuerySource : public Source {
   Emitter* emitter_ = nullptr;
 
   Instant now_;
+  Instant wall_;            // the clock, when now_ was last set
   std::deque<Mark> marks_;  // back to the oldest open window, for reading it again if the query changes
   Outbox outbox_;
   Arena arena_;
@@ -79,6 +84,7 @@ class QuerySource : public Source {
   bool committing_ = false;
   std::atomic<bool> committed_ = false;
   std::deque<Batch> rows_in_commit_;
+  std::atomic<uint64_t> rows_handed_on_ = 0;
   std::string finished_position_;  // as of that checkpoint, no open window holds a record from before it
 
   std::string why_halted_;

@@ -32,7 +32,7 @@ ShardCursor::Outcome ShardCursor::read(const EmbeddedStream& stream, Limits limi
   for (std::vector<StreamRecord> records; index < end; records.clear(), arena.clear()) {
     const std::optional<StoredFrame> stored = reader.next(arena);
     const LogReader::Losses losses = reader.take_losses();
-    for (const Damage& damage : losses.damage) reporter.log(LogLevel::Error, "skipping {}", damage.to_string());
+    for (const Damage& damage : losses.damage) reporter.log(LogLevel::Error, "{}", stream.log().set_aside(damage));
     reporter.count_event("damaged", losses.damaged_records);
     if (!stored) break;
     const Duration age = std::max<Duration>(now - stored->header.time, std::chrono::milliseconds(1));

@@ -75,6 +75,8 @@ class ParserFilter final : public Filter {
         report(original, fault_without_cause(original), !reserve_data_, rejected, reporter);
       }
       merge(original, results, batch);
+      // A text that holds several records has brought in that many.
+      if (results.size() > 1) reporter.count_in(results.size() - 1);
       first = end;
       text += has_text ? 1 : 0;
     }

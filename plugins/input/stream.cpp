@@ -5,6 +5,8 @@
 namespace lagline {
 namespace {
 
+constexpr Duration kRetryInterval = std::chrono::seconds(1);
+
 struct StreamSource final : Source {
   Consumer consumer;
   std::string tag;
@@ -30,7 +32,7 @@ struct StreamSource final : Source {
   Duration poll() override {
     Batch batch(tag);
     records_.clear();
-    if (!consumer.read(batch.arena(), records_)) return kSleepUntilWoken;
+    if (!consumer.read(batch.arena(), records_)) return consumer.is_failing() ? kRetryInterval : kSleepUntilWoken;
     for (const StreamRecord& record : as_objects(records_, objects_, batch.arena()))
       batch.add(record.time, record.data);
     if (const size_t star = tag.find('*'); star != std::string::npos) batch.tag.replace(star, 1, records_.front().tag);

@@ -45,7 +45,7 @@ struct RecordModifierOutput final : Output {
     }
     retagged.emit(transaction, *reporter_);
     if (error_routes_ != nullptr && !rejected.records.empty())
-      error_routes_->reroute(rejected, transaction, *reporter_);
+      error_routes_->take_uncounted(rejected, transaction, *reporter_);
   }
 
  private:

@@ -17,6 +17,8 @@ struct Relabel final : Output {
     reporter_ = &setup.reporter();
   }
 
+  [[nodiscard]] bool counts_its_deliveries() const override { return true; }
+
   void write(Batch& batch, Transaction& transaction) const override {
     routes_->reroute(batch, transaction, *reporter_);
   }

@@ -19,10 +19,7 @@ class Retagged {
 
   /// Counts them as passed on by `sender`.
   void emit(Transaction& transaction, Reporter& sender) {
-    for (auto& [routes, batch] : parts_) {
-      sender.count_out(batch.records.size());
-      routes->reroute(batch, transaction, sender);
-    }
+    for (auto& [routes, batch] : parts_) routes->reroute(batch, transaction, sender);
   }
 
  private:

@@ -41,6 +41,9 @@ def start(binary, tmp_path):
     yield launch
     for daemon in started:
         daemon.kill()
+    for daemon in started:
+        for alarm in ("the books do not balance", "Sanitizer"):
+            assert alarm not in daemon.log(), daemon.log()
 
 
 @pytest.fixture

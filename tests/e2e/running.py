@@ -2,12 +2,14 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
 import urllib.request
 
 DEADLINE = 90  # seconds; only a failing test waits this long
+LOGROTATE = shutil.which("logrotate", path=os.environ["PATH"] + ":/usr/sbin")
 
 
 def wait_for(condition, explain):

@@ -1,15 +1,14 @@
 """The real logrotate rotates a file while it is written and tailed."""
 import contextlib
-import os
-import shutil
 import subprocess
 import threading
 import time
 
 import pytest
 
+from running import LOGROTATE
+
 ROTATIONS = 6
-LOGROTATE = shutil.which("logrotate", path=os.environ["PATH"] + ":/usr/sbin")
 
 
 class Writer(threading.Thread):

@@ -1,5 +1,6 @@
 """lagline stream list, describe, cat and verify."""
 import hashlib
+import os
 import re
 import subprocess
 
@@ -58,19 +59,17 @@ def test_every_action_works_with_and_without_the_daemon(main_job, start, stream,
     assert re.search(r"^stream_sql:sql +0$", stream("describe").stdout, re.MULTILINE)
 
 
-@pytest.mark.parametrize("frames", [1, 3])
-@pytest.mark.parametrize("offset", [PREAMBLE + 9, PREAMBLE + FRAME_HEADER + 30], ids=["header", "payload"])
-def test_a_flipped_byte_costs_one_frame_and_is_reported(fill, stream, frames, offset):
-    segment = fill(frames)
+@pytest.mark.parametrize("offset", [PREAMBLE + 9, PREAMBLE + FRAME_HEADER + 60], ids=["header", "record"])
+def test_a_flipped_byte_costs_nothing_and_is_reported(fill, stream, offset):
+    segment = fill(2)
     flip(segment, offset)
     for action in ("verify", "describe", "cat"):
         result = stream(action, status=1)
-        assert segment.name in result.stderr and f"at offset {PREAMBLE}" in result.stderr
-        assert "10 records are damaged" in result.stderr
-    assert [record["n"] for record in json_lines(result.stdout)] == list(range(10, frames * 10))
+        assert f"{segment.name}: 1 byte at offset {offset}: a wrong byte" in result.stderr
+    assert [record["n"] for record in json_lines(result.stdout)] == list(range(20))
 
 
-@pytest.mark.parametrize("removed, status, told", [(slice(0, 3), 0, "expired while"), (slice(2, 3), 1, "are missing")],
+@pytest.mark.parametrize("removed, status, told", [(slice(0, 3), 0, "expired while"), (slice(2, 3), 1, "or missing")],
                          ids=["as retention does", "from the middle"])
 def test_segments_that_go_while_they_are_read(main_job, lagline, binary, tmp_path, removed, status, told):
     append(main_job(), range(20_000))
@@ -84,28 +83,67 @@ def test_segments_that_go_while_they_are_read(main_job, lagline, binary, tmp_pat
     with subprocess.Popen([binary, "stream", "cat", "-c", config], cwd=tmp_path, text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as cat:
         cat.stdout.readline()
+        if status == 0:
+            (segments[0].parent / f"expired-{int(segments[removed.stop].name[:19])}").touch()
         for segment in segments[removed]:
             segment.unlink()
         message = cat.communicate(timeout=DEADLINE)[1]
     assert cat.returncode == status and told in message
 
 
-def test_a_new_reader_skips_damage_and_says_so(fill, lagline, tmp_path):
-    flip(fill(2), PREAMBLE + 9)
+def test_verify_finds_what_the_daemon_does_in_streams_and_buffers(fill, stream, lagline, tmp_path):
+    segment = fill(2)
     config = tmp_path / "lagline.conf"
+    config.write_text(config.read_text() + """
+        <source>
+          @type stream
+          stream logs
+          tag copy
+        </source>
+        <match copy>
+          @type file
+          @id held
+          path blocked/out
+        </match>""")
+    (tmp_path / "blocked").touch()
+    lagline("-c", "lagline.conf", "--once", status=1)
+    assert stream("verify").stdout == "logs: 20 records are intact\nbuffer held: 20 records are intact\n"
+
+    for path in (segment, *(tmp_path / "data" / "buffers" / "held").iterdir()):
+        path.write_bytes(path.read_bytes()[:-3] + b"???")
+    found = stream("verify", status=1)
+    assert found.stdout == "logs: 19 records are intact\nbuffer held: 19 records are intact\n"
+    places = re.findall(r"\S+\.log: \d+ bytes at offset \d+", found.stderr)
+    assert len(places) == 2
+
+    (tmp_path / "blocked").unlink()
     config.write_text(config.read_text().replace("tag latency", "tag latency\n  @id fresh"))
     result = lagline("-c", "lagline.conf", "--once")
-    assert totals(json_lines(result.stdout)) == (0, 10)
-    assert "10 records of stream logs are damaged" in result.stderr
+    assert all(place in result.stderr for place in places)
+    assert totals(json_lines(result.stdout)) == (0, 19)
+    assert sum(len(path.read_text().splitlines()) for path in (tmp_path / "blocked").iterdir()) == 19
+    assert [path.read_bytes()[-3:] for path in (tmp_path / "data" / "damaged").iterdir()] == [b"???", b"???"]
 
 
 def test_a_damaged_journal_is_reported_and_loses_no_stored_record(fill, stream, stored, lagline, tmp_path):
     fill(2)
-    flip(tmp_path / "data" / "journal", PREAMBLE + FRAME_HEADER + 3)
+    journal = tmp_path / "data" / "journal"
+    journal.write_bytes(journal.read_bytes()[:-5])
     for action in ("list", "verify"):
-        assert "journal" in stream(action, status=1).stderr
+        assert "journal: 5 bytes at offset" in stream(action, status=1).stderr
     assert "the journal is damaged" in lagline("-c", "lagline.conf", "--once").stderr
     assert {record["n"] for record in stored()} == set(range(20))
+    stream("verify")
+
+
+def test_state_is_private_to_its_user_whatever_the_umask(fill, lagline, tmp_path):
+    umask = os.umask(0)
+    try:
+        fill(1)
+    finally:
+        os.umask(umask)
+    state = [tmp_path / "data", *(tmp_path / "data").rglob("*")]
+    assert len(state) > 5 and [path for path in state if path.stat().st_mode & 0o077] == []
 
 
 def test_a_lost_journal_is_reported_and_loses_no_stored_record(fill, stored, lagline, tmp_path):

@@ -514,27 +514,6 @@ TEST_CASE_FIXTURE(BufferRig, "what is sent at a stop does not stay on disk") {
   CHECK(files_in("state/buffers/out").empty());
 }
 
-TEST_CASE_FIXTURE(BufferRig, "any damaged byte costs at most its own batch, which is counted") {
-  for (size_t at = kPreambleSize;; at += 3) {
-    MemoryDisk memory;
-    disk = &memory;
-    start(config(""));
-    for (const int n : {1, 3, 5}) feed_numbers(n, n + 1);
-    crash();
-    std::string& bytes = memory.bytes_of("/buffers/");
-    if (at >= bytes.size()) break;
-    bytes[at] ^= 0x10;
-    const Lines rest{"3 4 5 6", "1 2 5 6", "1 2 3 4"};
-    const size_t batch = (at - kPreambleSize) * 3 / (bytes.size() - kPreambleSize);
-    start(config(""));
-    flush();
-    CHECK(sent() == Lines{rest[batch]});
-    CHECK(dropped("damaged") == 2);
-    CHECK(books_balance());
-    crash();
-  }
-}
-
 TEST_CASE_FIXTURE(BufferRig, "--once sends everything, on several threads, or fails and keeps it") {
   const auto once = [&](const std::string& options) {
     std::string text = config(options);

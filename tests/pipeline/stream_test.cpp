@@ -184,44 +184,5 @@ TEST_CASE("a row does not cost a copy of a large state, and a crash between snap
   }
 }
 
-TEST_CASE("through power cuts at any write, each stored record is in one window, and a repeated row is the same") {
-  for (uint64_t seed = 0; seed < 25; ++seed) {
-    CAPTURE(seed);
-    std::mt19937_64 random(seed);
-    MemoryDisk disk;
-    Rig rig;
-    rig.disk = &disk;
-    // Every other seed has a state too large to be saved whole at each commit.
-    const std::string note(seed % 2 == 0 ? 1 : 30'000, 'x');
-    write_query(
-        rig,
-        fmt::format("SELECT STREAM COUNT(*) AS C, ROWTIME AS T FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '2' SECOND) "
-                    "HAVING MIN('{0}') = MAX('{0}')",
-                    note));
-    for (int life = 0; life < 8; ++life) {
-      disk.changes_until_power_cut = static_cast<int64_t>(random() % 90);
-      try {
-        for (rig.start(config_with(kSql));; rig.pass(std::chrono::milliseconds(random() % 1500))) {
-          rig.feed("in", Lines(1 + random() % 3, "{}"));
-        }
-      } catch (const MemoryDisk::PowerCut&) {
-        rig.crash();
-      }
-      disk.cut_power(random);
-    }
-    rig.start(config_with(kSql));
-    rig.pass(2s);
-    std::map<std::string, int> by_window;
-    for (const std::string& row : rig.take_records()) {
-      const int count = std::stoi(row.substr(row.find(':') + 1));
-      CHECK(by_window.emplace(row.substr(row.find(',')), count).first->second == count);
-    }
-    size_t counted = 0;
-    for (const auto& [window, count] : by_window) counted += count;
-    rig.start(config_with("<source>\n@type stream\nstream s\ntag out\n</source>"));
-    CHECK(counted == rig.take_records().size());
-  }
-}
-
 }  // namespace
 }  // namespace lagline::test

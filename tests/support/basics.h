@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -25,6 +26,9 @@ Value parse_json(std::string_view text, Arena& arena);
 std::string error_of(const std::function<void()>& action);
 
 Lines split_lines(std::string_view text);
+
+/// True in a build with sanitizers, where a long test should try fewer cases.
+inline bool is_sanitized() { return std::getenv("LAGLINE_SANITIZED") != nullptr; }
 
 /// A clock that moves only when told to.
 class ManualClock final : public Clock {

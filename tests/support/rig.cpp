@@ -22,7 +22,7 @@ struct Event {
 /// What passes between a rig and its two plugins. One rig exists at a time.
 struct Exchange {
   std::mutex mutex;
-  std::deque<Batch> to_feed;
+  std::deque<std::pair<Batch, Transaction>> to_feed;
   std::vector<Event> captured;
   std::string printed;
   std::string log;
@@ -34,8 +34,9 @@ struct Feed final : Source {
   void start(Emitter& given) override { emitter = &given; }
   Duration poll() override {
     if (exchange.to_feed.empty()) return kSleepUntilWoken;
-    emitter->emit(std::move(exchange.to_feed.front()));
+    auto [batch, progress] = std::move(exchange.to_feed.front());
     exchange.to_feed.pop_front();
+    emitter->emit(std::move(batch), std::move(progress));
     return kPollAgain;
   }
 
@@ -72,9 +73,11 @@ struct Rig::State {
   Handover handover;
   std::unique_ptr<Topology> topology;
   std::unique_ptr<Engine> engine;
+  bool is_settling = false;
 
   void load(Rig& rig, std::string_view config) {
     engine.reset();
+    is_settling = false;
     std::string text(config);
     if (text.find("<system>") == std::string::npos) text += "\n<system>\nroot_dir $DIR/state\nthreads 0\n</system>\n";
     const Host host{rig.clock, *rig.disk,
@@ -114,7 +117,13 @@ void Rig::start(std::string_view config) {
   settle();
 }
 
-void Rig::settle() { state_->engine->settle(); }
+void Rig::settle() {
+  const bool is_nested = std::exchange(state_->is_settling, true);
+  state_->engine->settle();
+  state_->is_settling = is_nested;
+  if (is_nested || state_->engine->is_disk_failing()) return;
+  if (const Lines errors = state_->engine->errors_in_the_books(); !errors.empty()) FAIL_CHECK(errors.front());
+}
 
 void Rig::pass(Duration time) {
   clock.advance(time);
@@ -123,6 +132,7 @@ void Rig::pass(Duration time) {
 
 void Rig::stop() {
   state_->engine->stop();
+  CHECK(state_->engine->errors_in_the_books() == Lines{});
   crash();
 }
 
@@ -147,10 +157,12 @@ void Rig::run_once(std::string_view config) {
   state_->load(*this, config);
   state_->engine = std::make_unique<Engine>(*state_->topology);
   state_->engine->run_once();
+  CHECK(state_->engine->errors_in_the_books() == Lines{});
 }
 
-void Rig::feed(std::string_view tag, const Lines& records) {
-  Batch& batch = exchange.to_feed.emplace_back(std::string(tag));
+void Rig::feed(std::string_view tag, const Lines& records, std::function<void()> on_commit) {
+  auto& [batch, progress] = exchange.to_feed.emplace_back(Batch(std::string(tag)), Transaction());
+  if (on_commit) progress.after_commit(std::move(on_commit));
   for (const std::string& json : records) batch.add(clock.now(), parse_json(json, batch.arena()));
   settle();
 }

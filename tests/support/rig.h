@@ -24,7 +24,7 @@ class Rig {
 
   /// Loads the config and starts it, on whatever state an earlier start left. Throws Error.
   void start(std::string_view config);
-  /// Does all the work that there is to do now.
+  /// Does all the work that there is to do now, and checks that the books balance.
   void settle();
   /// Moves the clock on, and settles.
   void pass(Duration time);
@@ -40,7 +40,7 @@ class Rig {
   void run_once(std::string_view config);
 
   /// Has the `feed` source emit these JSON objects as one batch, at the clock's time, and settles.
-  void feed(std::string_view tag, const Lines& records);
+  void feed(std::string_view tag, const Lines& records, std::function<void()> on_commit = {});
 
   /// What reached `capture` since the last call, each as its JSON.
   Lines take_records();

@@ -1,6 +1,7 @@
 #include "plugins/input/tail/follower.h"
 
 #include "formats/text.h"
+#include "pipeline/storage/store.h"
 
 namespace lagline::tail {
 namespace {
@@ -72,9 +73,11 @@ void Follower::restore() {
   }
   emitter_.save(std::move(changes));
 
+  // If positions were lost, starting at a file's end would skip what had not been read.
+  const bool from_head = options_.read_from_head || emitter_.store().has_lost_entries();
   const bool inherits = pos_file_ && !history.wrote_pos_file;
   memory_.first_start = {std::move(history.patterns), inherits ? pos_file_->file().read() : PosFile::Lines(),
-                         options_.read_from_head};
+                         from_head};
   wrote_pos_file_ = history.wrote_pos_file;
 }
 

@@ -24,7 +24,6 @@ void SpaceGuard::run(const std::stop_token& stop) {
 void SpaceGuard::give_up(const UnreadGauge::Deleted& deleted) {
   const uint64_t lines = count_lines(*deleted.file, deleted.offset, deleted.size, options_.charsets);
   deleted.file->close();
-  reporter_.count_in(lines);
   reporter_.count_dropped("deleted_unread", lines, [&] {
     return fmt::format("gave up {} unread lines ({}) of a deleted {}, to keep within max_deleted_size", lines,
                        describe_size(deleted.unread()), printable(deleted.path));
