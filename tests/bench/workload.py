@@ -1,8 +1,12 @@
-"""The benchmark's input: JSON access logs of about 247 bytes a line, one millisecond apart."""
+"""The benchmark's input: access logs one millisecond apart, as JSON lines of 247 bytes and in two other forms."""
 import json
 from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from random import Random
+
+import msgpack  # type: ignore[import]
 
 FIRST_TIME_UTC = "2020-12-31 15:00:00.000"
 
@@ -13,9 +17,15 @@ STATUSES = {200: 15, 201: 1, 204: 1, 302: 1, 404: 1, 500: 1}
 # Plain text, escaped quotes, an escaped tab and multi-byte characters all occur.
 MESSAGES = ["order was confirmed", "no cached copy, asking upstream", 'payment API replied "retry"',
             "支払いが完了しました。", "lock wait on invoices\tms=1200", "session renewed"]
+AGENTS = ["Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0", "curl/8.5.0", "okhttp/4.12.0",
+          "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0.0.0"]
+NGINX_EXPRESSION = (r'^(?<remote>[^ ]*) (?<host>[^ ]*) (?<user>[^ ]*) \[(?<time>[^\]]*)\] '
+                    r'"(?<method>[^ "]+) (?<path>[^ "]*) [^"]*" (?<code>[^ ]*) (?<size>[^ ]*) '
+                    r'"(?<referer>[^"]*)" "(?<agent>[^"]*)"$')
+RECORDS_A_MESSAGE = 1000
 
 
-def write(path: Path, count: int) -> None:
+def write_json(path: Path, count: int) -> None:
     random = Random(1)
     levels, methods = (random.choices(list(table), list(table.values()), k=count) for table in (LEVELS, METHODS))
     statuses = random.choices(list(STATUSES), list(STATUSES.values()), k=count)
@@ -29,3 +39,53 @@ def write(path: Path, count: int) -> None:
                 f'"user_id":"u{random.randrange(100_000):06}","http":{{"method":"{methods[n]}",'
                 f'"path":"/api/v2/items/{random.randrange(1_000_000)}","status":{statuses[n]}}},'
                 f'"duration_ms":{round(random.lognormvariate(3, 1), 2)},"message":{random.choice(messages)}}}\n')
+
+
+def write_nginx(path: Path, count: int) -> None:
+    random = Random(1)
+    with path.open("w") as out:
+        for second in range(0, count, 1000):
+            time = f"{datetime(2021, 1, 1) + timedelta(milliseconds=second):%d/%b/%Y:%H:%M:%S} +0900"
+            for status in random.choices(list(STATUSES), list(STATUSES.values()), k=min(1000, count - second)):
+                out.write(f'10.{random.randrange(256)}.{random.randrange(256)}.7 - - [{time}] '
+                          f'"GET /api/v2/items/{random.randrange(1_000_000)} HTTP/1.1" {status} '
+                          f'{random.randrange(9000)} "https://shop.example/{random.choice(SERVICES)}" '
+                          f'"{random.choice(AGENTS)}"\n')
+
+
+def write_forward(path: Path, source: Path) -> None:
+    """As PackedForward messages, which is what fluentd sends."""
+    with source.open("rb") as lines, path.open("wb") as out:
+        while part := list(islice(lines, RECORDS_A_MESSAGE)):
+            entries = b"".join(msgpack.packb([1609426800, json.loads(line)]) for line in part)
+            out.write(msgpack.packb(["app", entries, {"size": len(part)}]))
+
+
+class Inputs:
+    """Each is written when it is first wanted."""
+
+    def __init__(self, folder: Path, records: int) -> None:
+        self.folder, self.records = folder, records
+
+    @cached_property
+    def json(self) -> Path:
+        write_json(self.folder / "json.log", self.records)
+        return self.folder / "json.log"
+
+    @cached_property
+    def nginx(self) -> Path:
+        write_nginx(self.folder / "nginx.log", self.records)
+        return self.folder / "nginx.log"
+
+    @cached_property
+    def forward(self) -> Path:
+        write_forward(self.folder / "forward.bin", self.json)
+        return self.folder / "forward.bin"
+
+    def spread(self, folder: Path, files: int, records: int) -> None:
+        """Deals out the first JSON lines to new files."""
+        folder.mkdir()
+        with self.json.open("rb") as lines:
+            for number in range(files):
+                share = (number + 1) * records // files - number * records // files
+                (folder / f"{number}.log").write_bytes(b"".join(islice(lines, share)))
