@@ -29,8 +29,8 @@ add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -Wno-missing
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these inside libstdc++'s own string and optional code.
   add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-maybe-uninitialized)
-  # It takes every file of a unity build for a header.
-  add_compile_options($<$<BOOL:${LAGLINE_UNITY}>:-Wno-subobject-linkage>)
+  # It takes every file of a unity build for a header, and would stop inlining early in so large a unit.
+  add_compile_options("$<$<BOOL:${LAGLINE_UNITY}>:-Wno-subobject-linkage;--param=inline-unit-growth=80>")
 endif()
 if(LAGLINE_SANITIZERS)
   add_compile_options(-fsanitize=${LAGLINE_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -49,10 +49,8 @@ find_package(CURL REQUIRED)
 find_package(date REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
-find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(MPACK REQUIRED IMPORTED_TARGET mpack)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(RAPIDJSON REQUIRED IMPORTED_TARGET RapidJSON)
@@ -89,8 +87,11 @@ add_library(formats STATIC ${formats_sources})
 target_compile_definitions(formats PUBLIC LAGLINE_VERSION="${PROJECT_VERSION}")
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::PCRE2 PkgConfig::RAPIDJSON
-  PkgConfig::MPACK simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB)
+  OpenSSL::Crypto ZLIB::ZLIB)
 share_headers(formats)
+# In a large unit GCC stops inlining, and every record passes through these.
+set_source_files_properties(formats/json_quick.cpp formats/json_writer.cpp formats/msgpack.cpp formats/msgpack_writer.cpp
+  formats/packed.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 find_sources(pipeline_sources pipeline)
 list(FILTER pipeline_sources EXCLUDE REGEX "/cli/main\\.cpp$")

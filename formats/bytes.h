@@ -35,7 +35,7 @@ class ByteWriter {
   void overwrite(size_t offset, Number number) {
     std::memcpy(data_.get() + offset, &number, sizeof number);
   }
-  void varint(uint64_t number) {
+  [[gnu::always_inline]] void varint(uint64_t number) {
     for (; number >= 0x80; number >>= 7) fixed(static_cast<uint8_t>(number | 0x80));
     fixed(static_cast<uint8_t>(number));
   }
@@ -50,14 +50,17 @@ class ByteWriter {
     raw(text);
   }
 
-  /// Lets `write(start)` fill up to `most` bytes itself, and keeps those before the end that it returns.
+  /// Lets `write(start, limit)` fill the spare room itself. It returns its end, or null to be called again with more.
   template <class Write>
-  void write_at_most(size_t most, Write write) {
-    size_ = write(extend(most)) - data_.get();
+  void write_into_room(Write write) {
+    char* end = nullptr;
+    while ((end = write(data_.get() + size_, data_.get() + capacity_)) == nullptr) reserve(2 * capacity_ + 64);
+    size_ = end - data_.get();
   }
 
   void reserve(size_t capacity);
   void clear() { size_ = 0; }
+  void truncate(size_t size) { size_ = size; }
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] std::string_view view() const { return {data_.get(), size_}; }
   [[nodiscard]] std::string str() const { return std::string(view()); }
@@ -84,17 +87,9 @@ class ByteReader {
     std::memcpy(&number, raw(sizeof number).data(), sizeof number);
     return number;
   }
-  uint64_t varint() {
-    uint64_t number = fixed<uint8_t>();
-    if (number < 0x80) [[likely]]
-      return number;
-    number &= 0x7F;
-    for (int shift = 7; shift < 64; shift += 7) {
-      const auto byte = fixed<uint8_t>();
-      number |= static_cast<uint64_t>(byte & 0x7F) << shift;
-      if (byte < 0x80) return number;
-    }
-    malformed();
+  [[gnu::always_inline]] uint64_t varint() {
+    const uint64_t first = fixed<uint8_t>();
+    return first < 0x80 ? first : long_varint(first);
   }
   int64_t signed_varint() {
     const uint64_t zigzag = varint();
@@ -106,13 +101,13 @@ class ByteReader {
     if (number > rest_.size()) malformed();
     return number;
   }
-  std::string_view raw(size_t size) {
+  [[gnu::always_inline]] std::string_view raw(size_t size) {
     if (size > rest_.size()) malformed();
     const std::string_view bytes(rest_.data(), size);
     rest_.remove_prefix(size);
     return bytes;
   }
-  std::string_view text() { return raw(varint()); }
+  [[gnu::always_inline]] std::string_view text() { return raw(varint()); }
 
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
   [[nodiscard]] std::string_view rest() const { return rest_; }
@@ -120,6 +115,16 @@ class ByteReader {
   [[noreturn]] static void malformed();
 
  private:
+  [[gnu::always_inline]] uint64_t long_varint(uint64_t first) {
+    uint64_t number = first & 0x7F;
+    for (int shift = 7; shift < 64; shift += 7) {
+      const auto byte = fixed<uint8_t>();
+      number |= static_cast<uint64_t>(byte & 0x7F) << shift;
+      if (byte < 0x80) return number;
+    }
+    malformed();
+  }
+
   std::string_view rest_;
 };
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 
+#include "formats/byte_scan.h"
 #include "formats/error.h"
 #include "formats/text.h"
 
@@ -110,21 +111,10 @@ size_t Encoding::from_utf8(std::string& out, std::string_view text) const {
 }
 
 bool is_valid_utf8(std::string_view text) {
-  constexpr uint64_t kHighBits = 0x8080808080808080;
-  for (std::array<uint64_t, 4> words{}; !text.empty();) {
-    const std::string_view run = text.substr(0, sizeof words);
-    if (run.size() == sizeof words) {
-      std::memcpy(words.data(), run.data(), sizeof words);
-      if (((words[0] | words[1] | words[2] | words[3]) & kHighBits) == 0) {
-        text.remove_prefix(sizeof words);
-        continue;
-      }
-    }
-    for (const size_t after_run = text.size() - run.size(); text.size() > after_run;) {
-      const size_t length = utf8_sequence_length(text);
-      if (length == 0) return false;
-      text.remove_prefix(length);
-    }
+  for (const char* at = text.begin(); (at = scan::find<scan::NotAscii>(at, text.end())) != text.end();) {
+    const size_t valid = valid_non_ascii_prefix({at, text.end()});
+    if (valid == 0) return false;
+    at += valid;
   }
   return true;
 }

@@ -1,5 +1,6 @@
 #include "formats/forward_message.h"
 
+#include <array>
 #include <cmath>
 
 #include "formats/json.h"
@@ -187,22 +188,21 @@ void MessageReader::note_invalid(std::string_view fault) {
 }
 
 void append_entry(std::string& out, Instant time, const Value& record, bool whole_seconds) {
-  append_msgpack_array_head(out, 2);
-  append_msgpack(out, whole_seconds ? Value::integer(Moment::of(time).seconds) : Value::time(time));
-  append_msgpack(out, record);
+  const std::array entry{whole_seconds ? Value::integer(Moment::of(time).seconds) : Value::time(time), record};
+  append_msgpack(out, Value::array(entry));
 }
 
-std::string encode_packed(std::string_view tag, std::string_view entries, const PackedOptions& options) {
+std::string encode_packed(std::string_view tag, std::string entries, const PackedOptions& options) {
   std::vector<Field> fields{{"size", Value::integer(static_cast<int64_t>(options.entry_count))},
                             {"compressed", Value::text(options.gzipped ? "gzip" : "text")}};
   if (options.chunk_id) fields.push_back({"chunk", Value::text(*options.chunk_id)});
-  std::string out;
-  out.reserve(tag.size() + entries.size() + 128);
-  append_msgpack_array_head(out, 3);
-  append_msgpack(out, Value::text(tag));
-  append_msgpack_binary(out, entries);
-  append_msgpack(out, Value::object(fields));
-  return out;
+  std::string head;
+  append_msgpack_array_head(head, 3);
+  append_msgpack(head, Value::text(tag));
+  append_msgpack_binary_head(head, entries.size());
+  entries.insert(0, head);
+  append_msgpack(entries, Value::object(fields));
+  return entries;
 }
 
 std::string encode_ack(std::string_view chunk_id, bool as_json) {

@@ -86,7 +86,7 @@ struct PackedOptions {
   bool gzipped = false;
   std::optional<std::string_view> chunk_id;
 };
-std::string encode_packed(std::string_view tag, std::string_view entries, const PackedOptions& options);
+std::string encode_packed(std::string_view tag, std::string entries, const PackedOptions& options);
 
 std::string encode_ack(std::string_view chunk_id, bool as_json);
 bool is_ack_of(std::string_view reply, std::string_view chunk_id);

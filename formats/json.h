@@ -21,6 +21,12 @@ class JsonReader {
   /// The one document in `text`. The result views nothing outside `arena`.
   Result<Value> read(std::string_view text, Arena& arena);
 
+  /// Like read(), but it copies less: the result may view `text`, and an object's own fields last only until the
+  /// next call.
+  Result<Value> read_in_place(std::string_view text, Arena& arena);
+  /// Like read(), by RapidJSON alone. That is what defines the result, and the others turn to it for anything odd.
+  Result<Value> read_plainly(std::string_view text, Arena& arena);
+
   /// Where in its text the last failed read went wrong.
   [[nodiscard]] size_t error_offset() const;
 

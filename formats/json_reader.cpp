@@ -104,8 +104,17 @@ JsonReader::JsonReader() : state_(std::make_unique<State>()) {}
 JsonReader::~JsonReader() = default;
 
 Result<Value> JsonReader::read(std::string_view text, Arena& arena) {
-  if (Value value; state_->quick.read(text, arena, value)) return value;
+  Value value;
+  if (!state_->quick.read(arena.copy(text), arena, value)) return read_plainly(text, arena);
+  return value.is_object() ? Value::object(arena.copy(value.fields())) : value;
+}
 
+Result<Value> JsonReader::read_in_place(std::string_view text, Arena& arena) {
+  if (Value value; state_->quick.read(text, arena, value)) return value;
+  return read_plainly(text, arena);
+}
+
+Result<Value> JsonReader::read_plainly(std::string_view text, Arena& arena) {
   constexpr unsigned kFlags =
       rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
   // Strings are unescaped in place, in a copy, so that a line that fails can still be reported as it came.

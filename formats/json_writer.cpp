@@ -1,86 +1,137 @@
 // Written by hand because RapidJSON's writer can neither mend invalid UTF-8 nor spell reals as fluentd does.
+#include <charconv>
 #include <cmath>
 
+#include "formats/appender.h"
+#include "formats/byte_scan.h"
 #include "formats/json.h"
 #include "formats/text.h"
 
 namespace lagline {
 namespace {
 
-void append_escape(std::string& out, char c) {
-  switch (c) {
-    case '"': out += "\\\""; break;
-    case '\\': out += "\\\\"; break;
-    case '\n': out += "\\n"; break;
-    case '\r': out += "\\r"; break;
-    case '\t': out += "\\t"; break;
-    case '\b': out += "\\b"; break;
-    case '\f': out += "\\f"; break;
-    default: out += fmt::format("\\u{:04x}", static_cast<int>(c));
-  }
-}
+class JsonWriter {
+ public:
+  explicit JsonWriter(std::string& out) : out_(out) {}
 
-size_t append_quoted_text(std::string& out, std::string_view text) {
-  size_t replaced = 0;
-  size_t written = 0;
-  out += '"';
-  for (size_t at = 0; at < text.size();) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    const bool plain_ascii = byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\';
-    if (const size_t plain = plain_ascii ? 1 : byte < 0x80 ? 0 : utf8_sequence_length(text.substr(at))) {
-      at += plain;
-      continue;
-    }
-    out += text.substr(written, at - written);
-    if (byte < 0x80) {
-      append_escape(out, text[at]);
-    } else {
-      out += "\xEF\xBF\xBD";
-      ++replaced;
-    }
-    written = ++at;
+  /// Returns how many bytes were not UTF-8.
+  size_t write_document(const Value& value) {
+    write(value);
+    out_.flush();
+    return replaced_;
   }
-  out += text.substr(written);
-  out += '"';
-  return replaced;
-}
+
+ private:
+  void write(const Value& value) {
+    switch (value.kind()) {
+      case Value::Kind::Null: return out_.add("null");
+      case Value::Kind::Bool: return out_.add(value.as_bool() ? "true" : "false");
+      case Value::Kind::Integer: return write_integer(value.as_integer());
+      case Value::Kind::Real:
+        if (!std::isfinite(value.as_real())) return write(Value());
+        return out_.write([&](char* at) { return write_real(at, value.as_real()); });
+      case Value::Kind::Numeral: return out_.add(value.as_text());
+      case Value::Kind::Time: return write_integer(Moment::of(value.as_time()).seconds);
+      case Value::Kind::Text: return write_any_text(value.as_text());
+      case Value::Kind::Array: return write_items(value.items());
+      case Value::Kind::Object: return write_fields(value.fields());
+    }
+  }
+
+  void write_integer(int64_t number) {
+    out_.write([number](char* at) { return std::to_chars(at, at + Appender::kMostAtOnce, number).ptr; });
+  }
+
+  void write_items(std::span<const Value> items) {
+    out_.add('[');
+    for (const Value& item : items) {
+      if (&item != items.data()) out_.add(',');
+      write(item);
+    }
+    out_.add(']');
+  }
+
+  void write_fields(std::span<const Field> fields) {
+    if (fields.empty()) return out_.add("{}");
+    char before = '{';
+    for (const Field& field : fields) {
+      const std::string_view key = field.key;
+      const Value value = field.value;
+      if (!is_plain(key)) {
+        out_.add(before);
+        write_any_text(key);
+        out_.add(':');
+        write(value);
+      } else if (value.is_text() && is_plain(value.as_text())) {
+        out_.write([=](char* at) { return put_quoted(put_key(at, before, key), value.as_text()); });
+      } else {
+        out_.write([=](char* at) { return put_key(at, before, key); });
+        write(value);
+      }
+      before = ',';
+    }
+    out_.add('}');
+  }
+
+  /// It needs no escape, and is so short that a key and a value can be written at once.
+  [[gnu::always_inline]] static bool is_plain(std::string_view text) {
+    return text.size() <= Appender::kMostAtOnce / 2 - 4 &&
+           scan::find<scan::JsonSpecialOrNotAscii>(text.begin(), text.end()) == text.end();
+  }
+
+  [[gnu::always_inline]] static char* put_quoted(char* at, std::string_view text) {
+    *at = '"';
+    at = copy_short(at + 1, text);
+    *at = '"';
+    return at + 1;
+  }
+
+  [[gnu::always_inline]] static char* put_key(char* at, char before, std::string_view key) {
+    *at = before;
+    at = put_quoted(at + 1, key);
+    *at = ':';
+    return at + 1;
+  }
+
+  void write_any_text(std::string_view text) {
+    out_.add('"');
+    const char* unwritten = text.begin();
+    for (const char* at = unwritten; (at = scan::find<scan::JsonSpecialOrNotAscii>(at, text.end())) != text.end();) {
+      if (const size_t valid = valid_non_ascii_prefix({at, text.end()}); valid > 0) {
+        at += valid;
+        continue;
+      }
+      out_.add({unwritten, at});
+      write_escape(*at);
+      unwritten = ++at;
+    }
+    out_.add({unwritten, text.end()});
+    out_.add('"');
+  }
+
+  void write_escape(char c) {
+    switch (c) {
+      case '"': return out_.add("\\\"");
+      case '\\': return out_.add("\\\\");
+      case '\n': return out_.add("\\n");
+      case '\r': return out_.add("\\r");
+      case '\t': return out_.add("\\t");
+      case '\b': return out_.add("\\b");
+      case '\f': return out_.add("\\f");
+      default:
+        if (!scan::NotAscii::has(c)) return out_.add(fmt::format("\\u{:04x}", static_cast<int>(c)));
+        ++replaced_;
+        out_.add("\xEF\xBF\xBD");
+    }
+  }
+
+  Appender out_;
+  size_t replaced_ = 0;
+};
 
 }  // namespace
 
-size_t append_json(std::string& out, const Value& value) {
-  size_t replaced = 0;
-  switch (value.kind()) {
-    case Value::Kind::Null: out += "null"; break;
-    case Value::Kind::Bool: out += value.as_bool() ? "true" : "false"; break;
-    case Value::Kind::Integer: append_integer(out, value.as_integer()); break;
-    case Value::Kind::Real:
-      if (!std::isfinite(value.as_real())) return append_json(out, Value());
-      append_real(out, value.as_real());
-      break;
-    case Value::Kind::Numeral: out += value.as_text(); break;
-    case Value::Kind::Time: append_integer(out, Moment::of(value.as_time()).seconds); break;
-    case Value::Kind::Text: return append_quoted_text(out, value.as_text());
-    case Value::Kind::Array:
-      out += '[';
-      for (const Value& item : value.items()) {
-        if (&item != value.items().data()) out += ',';
-        replaced += append_json(out, item);
-      }
-      out += ']';
-      break;
-    case Value::Kind::Object:
-      out += '{';
-      for (const Field& field : value.fields()) {
-        if (&field != value.fields().data()) out += ',';
-        replaced += append_quoted_text(out, field.key);
-        out += ':';
-        replaced += append_json(out, field.value);
-      }
-      out += '}';
-      break;
-  }
-  return replaced;
-}
+size_t append_json(std::string& out, const Value& value) { return JsonWriter(out).write_document(value); }
 
 std::string to_json(const Value& value) {
   std::string out;

@@ -16,6 +16,7 @@ void append_msgpack(std::string& out, const Value& value);
 // For a container whose members the caller appends itself; a map's are key, value, key, value.
 void append_msgpack_array_head(std::string& out, size_t items);
 void append_msgpack_map_head(std::string& out, size_t fields);
+void append_msgpack_binary_head(std::string& out, size_t bytes);
 void append_msgpack_binary(std::string& out, std::string_view bytes);
 
 constexpr Failure kMsgpackCutShort{"the MessagePack is cut short"};

@@ -14,31 +14,11 @@ enum Code : uint8_t { kNull, kFalse, kTrue, kInteger, kReal, kNumeral, kTime, kT
 // Filters can wrap a value that was read at the limit, so what is stored may be somewhat deeper.
 constexpr int kMaxStoredNesting = 4 * kMaxNesting;
 
-constexpr size_t kLongestVarint = 10;
+// The most that a kind, a number or a size, and a key's size take together.
+constexpr size_t kRoomForNumbers = 32;
 
-size_t room_for_members(const Value& container);
-
-/// At least the size of a value's stored form.
-inline size_t room_for(const Value& value) {
-  const bool has_text = value.is_text() || value.kind() == Value::Kind::Numeral;
-  const size_t content = value.is_array() || value.is_object() ? room_for_members(value)
-                         : has_text                            ? value.as_text().size()
-                                                               : 0;
-  return 1 + sizeof(uint32_t) + kLongestVarint + content;
-}
-
-size_t room_for_members(const Value& container) {
-  size_t room = 0;
-  if (container.is_array()) {
-    for (const Value& item : container.items()) room += room_for(item);
-  } else {
-    for (const Field& field : container.fields()) room += kLongestVarint + field.key.size() + room_for(field.value);
-  }
-  return room;
-}
-
-// Every stored record passes through here. With its room known, it is written through a bare pointer, which the
-// compiler can keep in a register. Each function returns the end of what it wrote.
+// Every stored record passes through here, so it is written through a bare pointer, which the compiler can keep in a
+// register. Each function returns the end of what it wrote, or null if that would pass `limit`.
 
 char* put_varint(char* out, uint64_t number) {
   for (; number >= 0x80; number >>= 7) *out++ = static_cast<char>(number | 0x80);
@@ -59,24 +39,41 @@ char* put_fixed(char* out, Number number) {
   return static_cast<char*>(std::memcpy(out, &number, sizeof number)) + sizeof number;
 }
 
-char* put_value(char* out, const Value& value);
+bool has_room(const char* out, const char* limit, size_t text_size) {
+  return static_cast<size_t>(limit - out) >= kRoomForNumbers + text_size;
+}
 
-char* put_container(char* out, const Value& value) {
-  char* const body = out + sizeof(uint32_t);
-  char* end = put_varint(body, value.is_array() ? value.items().size() : value.fields().size());
-  if (value.is_array()) {
-    for (const Value& item : value.items()) end = put_value(end, item);
-  } else {
-    for (const auto& [key, member] : value.fields()) {
-      end = put_text(end, key);
-      end = member.is_text() ? put_text(put_fixed(end, kText), member.as_text()) : put_value(end, member);
-    }
+char* put_value(char* out, const char* limit, const Value& value);
+
+char* put_items(char* out, const char* limit, std::span<const Value> items) {
+  out = put_varint(out, items.size());
+  for (const Value& item : items) {
+    if (out = put_value(out, limit, item); out == nullptr) break;
   }
-  put_fixed(out, static_cast<uint32_t>(end - body));
+  return out;
+}
+
+char* put_fields(char* out, const char* limit, std::span<const Field> fields) {
+  out = put_varint(out, fields.size());
+  for (const auto& [key, value] : fields) {
+    if (!has_room(out, limit, key.size() + (value.is_text() ? value.as_text().size() : 0))) return nullptr;
+    out = put_text(out, key);
+    out = value.is_text() ? put_text(put_fixed(out, kText), value.as_text()) : put_value(out, limit, value);
+    if (out == nullptr) break;
+  }
+  return out;
+}
+
+char* put_container(char* out, const char* limit, const Value& value) {
+  char* const body = out + sizeof(uint32_t);
+  char* const end = value.is_array() ? put_items(body, limit, value.items()) : put_fields(body, limit, value.fields());
+  if (end != nullptr) put_fixed(out, static_cast<uint32_t>(end - body));
   return end;
 }
 
-char* put_value(char* out, const Value& value) {
+char* put_value(char* out, const char* limit, const Value& value) {
+  const bool has_text = value.is_text() || value.kind() == Value::Kind::Numeral;
+  if (!has_room(out, limit, has_text ? value.as_text().size() : 0)) return nullptr;
   switch (value.kind()) {
     case Value::Kind::Null: break;
     case Value::Kind::Bool: return put_fixed(out, value.as_bool() ? kTrue : kFalse);
@@ -85,53 +82,64 @@ char* put_value(char* out, const Value& value) {
     case Value::Kind::Numeral: return put_text(put_fixed(out, kNumeral), value.as_text());
     case Value::Kind::Time: return put_signed(put_fixed(out, kTime), epoch_nanos(value.as_time()));
     case Value::Kind::Text: return put_text(put_fixed(out, kText), value.as_text());
-    case Value::Kind::Array: return put_container(put_fixed(out, kArray), value);
-    case Value::Kind::Object: return put_container(put_fixed(out, kObject), value);
+    case Value::Kind::Array: return put_container(put_fixed(out, kArray), limit, value);
+    case Value::Kind::Object: return put_container(put_fixed(out, kObject), limit, value);
   }
   return put_fixed(out, kNull);
 }
 
 [[gnu::always_inline]] inline void skip(ByteReader& in) {
-  switch (in.fixed<uint8_t>()) {
+  const auto code = in.fixed<uint8_t>();
+  if (code == kText) [[likely]] {
+    in.text();
+    return;
+  }
+  switch (code) {
     case kNull:
     case kFalse:
     case kTrue: break;
     case kInteger:
     case kTime: in.varint(); break;
     case kReal: in.raw(sizeof(double)); break;
-    case kNumeral:
-    case kText: in.text(); break;
+    case kNumeral: in.text(); break;
     case kArray:
     case kObject: in.raw(in.fixed<uint32_t>()); break;
     default: ByteReader::malformed();
   }
 }
 
-Value unpack_nested(ByteReader& in, const FieldSelection* selection, Arena& arena, int depth);
+Value unpack_nested(ByteReader& in, Arena& arena, int depth);
+
+[[gnu::always_inline]] inline Value unpack_member(ByteReader& in, Arena& arena, int depth) {
+  if (in.rest().starts_with(static_cast<char>(kText))) {
+    in.fixed<uint8_t>();
+    return Value::text(in.text());
+  }
+  // A copy, so that the caller's reader can stay in registers.
+  ByteReader copy = in;
+  const Value value = unpack_nested(copy, arena, depth + 1);
+  in = copy;
+  return value;
+}
 
 Value unpack_array(ByteReader body, Arena& arena, int depth) {
   const size_t count = body.count();
   auto* items = arena.allocate<Value>(count);
-  for (size_t i = 0; i < count; ++i) std::construct_at(items + i, unpack_nested(body, nullptr, arena, depth + 1));
+  for (size_t i = 0; i < count; ++i) std::construct_at(items + i, unpack_member(body, arena, depth));
   return Value::array({items, count});
 }
 
-Value unpack_object(ByteReader body, const FieldSelection* selection, Arena& arena, int depth) {
+Value unpack_object(ByteReader body, Arena& arena, int depth) {
   const size_t count = body.count();
   auto* fields = arena.allocate<Field>(count);
-  size_t kept = 0;
   for (size_t i = 0; i < count; ++i) {
     const std::string_view key = body.text();
-    if (selection == nullptr || selection->has(key)) {
-      std::construct_at(fields + kept++, Field{key, unpack_nested(body, nullptr, arena, depth + 1)});
-    } else {
-      skip(body);
-    }
+    std::construct_at(fields + i, Field{key, unpack_member(body, arena, depth)});
   }
-  return Value::object({fields, kept});
+  return Value::object({fields, count});
 }
 
-Value unpack_nested(ByteReader& in, const FieldSelection* selection, Arena& arena, int depth) {
+Value unpack_nested(ByteReader& in, Arena& arena, int depth) {
   if (depth > kMaxStoredNesting) ByteReader::malformed();
   switch (in.fixed<uint8_t>()) {
     case kNull: return {};
@@ -143,7 +151,7 @@ Value unpack_nested(ByteReader& in, const FieldSelection* selection, Arena& aren
     case kTime: return Value::time(instant_from_nanos(in.signed_varint()));
     case kText: return Value::text(in.text());
     case kArray: return unpack_array(ByteReader(in.raw(in.fixed<uint32_t>())), arena, depth);
-    case kObject: return unpack_object(ByteReader(in.raw(in.fixed<uint32_t>())), selection, arena, depth);
+    case kObject: return unpack_object(ByteReader(in.raw(in.fixed<uint32_t>())), arena, depth);
     default: ByteReader::malformed();
   }
 }
@@ -157,24 +165,46 @@ FieldSelection FieldSelection::all() {
 }
 
 void FieldSelection::add(std::string_view key) {
-  lengths_ |= length_bit(key);
-  if (!has_name(key)) keys_.emplace_back(key);
+  initials_by_length_[key.size() % kLengths] |= initial_bit(key);
+  if (std::ranges::find(keys_, key) == keys_.end()) keys_.emplace_back(key);
 }
 
-bool FieldSelection::has_name(std::string_view key) const {
-  return std::ranges::any_of(keys_, [&](const std::string& wanted) {
-    return wanted.size() == key.size() && equal_ignoring_case(wanted, key);
-  });
+FieldSelection::Match FieldSelection::match_by_name(std::string_view key) const {
+  Match best = Match::None;
+  for (const std::string& wanted : keys_) {
+    if (wanted.size() != key.size()) continue;
+    if (wanted == key) return Match::Exact;
+    if (equal_ignoring_case(wanted, key)) best = Match::InOtherCase;
+  }
+  return best;
 }
 
 void pack(ByteWriter& out, const Value& value) {
-  out.write_at_most(room_for(value), [&](char* start) { return put_value(start, value); });
+  out.write_into_room([&](char* start, const char* limit) { return put_value(start, limit, value); });
 }
 
-Value unpack(ByteReader& in, Arena& arena) { return unpack_nested(in, nullptr, arena, 0); }
+Value unpack(ByteReader& in, Arena& arena) { return unpack_nested(in, arena, 0); }
 
 Value unpack_selected(ByteReader& in, const FieldSelection& selection, Arena& arena) {
-  return unpack_nested(in, &selection, arena, 0);
+  if (selection.is_all() || !in.rest().starts_with(static_cast<char>(kObject))) return unpack(in, arena);
+  in.fixed<uint8_t>();
+  ByteReader body(in.raw(in.fixed<uint32_t>()));
+  size_t room = selection.size();
+  auto* fields = arena.allocate<Field>(room);
+  size_t kept = 0;
+  // Other spellings matter only in the absence of the exact one, so the last exact one ends the search.
+  for (size_t left = body.count(), unfound = selection.size(); left > 0 && unfound > 0; --left) {
+    const std::string_view key = body.text();
+    const FieldSelection::Match match = selection.match(key);
+    if (match == FieldSelection::Match::None) {
+      skip(body);
+      continue;
+    }
+    if (kept == room) fields = std::uninitialized_copy_n(fields, kept, arena.allocate<Field>(room += left)) - kept;
+    std::construct_at(fields + kept++, Field{key, unpack_member(body, arena, 0)});
+    if (match == FieldSelection::Match::Exact) --unfound;
+  }
+  return Value::object({fields, kept});
 }
 
 }  // namespace lagline

@@ -9,6 +9,7 @@
 //            array, object: size of the rest (4 bytes), varint count, members
 //   member = a value in an array; varint key size, key, value in an object
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,16 +25,24 @@ class FieldSelection {
   static FieldSelection all();
 
   void add(std::string_view key);
-  [[nodiscard]] bool has(std::string_view key) const {
-    return all_ || ((lengths_ & length_bit(key)) != 0 && has_name(key));
+  [[nodiscard]] bool is_all() const { return all_; }
+  [[nodiscard]] size_t size() const { return keys_.size(); }
+
+  enum class Match { None, InOtherCase, Exact };
+  /// Among the keys that were added.
+  [[nodiscard]] Match match(std::string_view key) const {
+    return (initials_by_length_[key.size() % kLengths] & initial_bit(key)) != 0 ? match_by_name(key) : Match::None;
   }
 
  private:
-  static uint64_t length_bit(std::string_view key) { return uint64_t{1} << (key.size() % 64); }
-  [[nodiscard]] bool has_name(std::string_view key) const;
+  static constexpr size_t kLengths = 16;
+
+  /// The same for a letter in either case.
+  static uint32_t initial_bit(std::string_view key) { return uint32_t{1} << (key.empty() ? 0 : key[0] & 31); }
+  [[nodiscard]] Match match_by_name(std::string_view key) const;
 
   bool all_ = false;
-  uint64_t lengths_ = 0;
+  std::array<uint32_t, kLengths> initials_by_length_{};
   std::vector<std::string> keys_;
 };
 

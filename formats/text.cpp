@@ -63,17 +63,31 @@ std::string join(std::span<const std::string_view> parts, std::string_view separ
   return out;
 }
 
-size_t utf8_sequence_length(std::string_view text) {
+namespace {
+
+[[gnu::always_inline]] inline size_t sequence_length(std::string_view text) {
   if (text.empty()) return 0;
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return 1;
   if (lead < 0xC2 || lead > 0xF4) return 0;
   const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length || !std::all_of(text.begin() + 1, text.begin() + length, is_continuation)) return 0;
+  if (text.size() < length || !is_continuation(text[1]) || !is_continuation(text[length - 1]) ||
+      !is_continuation(text[length / 2]))
+    return 0;
   const auto second = static_cast<unsigned char>(text[1]);
   const bool overlong = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
   const bool not_a_character = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
   return overlong || not_a_character ? 0 : length;
+}
+
+}  // namespace
+
+size_t utf8_sequence_length(std::string_view text) { return sequence_length(text); }
+
+size_t valid_non_ascii_prefix(std::string_view text) {
+  size_t size = 0;
+  for (size_t next = 0; (next = sequence_length(text.substr(size))) > 1;) size += next;
+  return size;
 }
 
 size_t utf8_length(std::string_view text) {
@@ -135,15 +149,44 @@ void append_real(std::string& out, double number) {
     out += std::isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity";
     return;
   }
+  std::array<char, 32> buffer;
+  out.append(buffer.data(), write_real(buffer.data(), number));
+}
+
+namespace {
+
+/// Null unless it has at most six decimals and 15 digits. No two such numbers share a double, so that is its shortest
+/// spelling, which is far quicker to check than to search for.
+char* write_short_decimal(char* out, double number) {
+  constexpr int64_t kScale = 1'000'000;
   const double size = std::fabs(number);
+  if (size < 1e-4 || size >= 1e9) return nullptr;
+  const int64_t millionths = std::llrint(size * kScale);
+  if (static_cast<double>(millionths) / kScale != size) return nullptr;
+  if (number < 0) *out++ = '-';
+  out = std::to_chars(out, out + 10, millionths / kScale).ptr;
+  *out++ = '.';
+  int64_t fraction = millionths % kScale;
+  do {
+    *out++ = static_cast<char>('0' + fraction * 10 / kScale);
+    fraction = fraction * 10 % kScale;
+  } while (fraction != 0);
+  return out;
+}
+
+}  // namespace
+
+char* write_real(char* out, double number) {
+  const double size = std::fabs(number);
+  if (char* const end = write_short_decimal(out, number)) return end;
   const auto style =
       size == 0 || (size >= 1e-4 && size < 1e16) ? std::chars_format::fixed : std::chars_format::scientific;
-  std::array<char, 32> buffer;
-  const std::string_view text(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), number, style).ptr);
-  const std::string_view mantissa = text.substr(0, text.find('e'));
-  out += mantissa;
-  if (mantissa.find('.') == std::string_view::npos) out += ".0";
-  out += text.substr(mantissa.size());
+  char* const end = std::to_chars(out, out + 30, number, style).ptr;
+  char* const after_whole = std::find_if(out, end, [](char c) { return c == '.' || c == 'e'; });
+  if (after_whole != end && *after_whole == '.') return end;
+  std::copy_backward(after_whole, end, end + 2);
+  std::copy_n(".0", 2, after_whole);
+  return end + 2;
 }
 
 }  // namespace lagline

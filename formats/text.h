@@ -26,6 +26,8 @@ std::string join(std::span<const std::string_view> parts, std::string_view separ
 
 /// Bytes in the valid UTF-8 sequence that starts `text`, or 0 if it starts with none.
 size_t utf8_sequence_length(std::string_view text);
+/// Bytes in the run of valid sequences, each of two bytes or more, that starts `text`.
+size_t valid_non_ascii_prefix(std::string_view text);
 size_t utf8_length(std::string_view text);
 /// The first `characters` code points of `text`.
 std::string_view utf8_prefix(std::string_view text, size_t characters);
@@ -43,5 +45,7 @@ std::optional<double> parse_real(std::string_view text);
 void append_integer(std::string& out, int64_t number);
 /// The shortest text that reads back as `number`, spelt as Ruby does: 2.0, 1.0e+20, 1.0e-05.
 void append_real(std::string& out, double number);
+/// The same for a finite number, into room for 32 bytes. Returns the end.
+char* write_real(char* out, double number);
 
 }  // namespace lagline

@@ -1,5 +1,8 @@
 #include "formats/ruby/expression.h"
 
+#include <algorithm>
+#include <array>
+
 #include "formats/ruby/parser.h"
 
 namespace lagline::ruby {
@@ -31,6 +34,19 @@ std::vector<Token> template_tokens(std::string_view text, const Location& at, Te
   return tokens;
 }
 
+/// Whether two records of one batch may get different results. It errs toward yes.
+bool may_vary(const std::vector<Token>& tokens) {
+  constexpr std::array<std::string_view, 9> kSteady{"tag",  "tag_parts", "tag_prefix", "tag_suffix", "hostname",
+                                                    "Time", "Socket",    "ENV",        "Process"};
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    const bool is_method = i > 0 && tokens[i - 1].kind == Kind::Symbol && tokens[i - 1].text.ends_with('.') &&
+                           !tokens[i - 1].text.ends_with("..");
+    if (tokens[i].kind != Kind::Name || is_method || tokens[i].text.starts_with('@')) continue;
+    if (std::ranges::find(kSteady, tokens[i].text) == kSteady.end()) return true;
+  }
+  return false;
+}
+
 std::span<Object> new_locals(size_t count, Arena& arena) {
   const std::span<Object> locals(arena.allocate<Object>(count), count);
   std::uninitialized_value_construct(locals.begin(), locals.end());
@@ -43,7 +59,7 @@ Expression::Expression(std::string_view code, const Location& at, const Scope& s
     : Expression(lex_code(code, at), at, scope) {}
 
 Expression::Expression(std::vector<Token> tokens, const Location& at, const Scope& scope)
-    : world_(scope.world), at_(at) {
+    : varies_(may_vary(tokens)), world_(scope.world), at_(at) {
   Program program = parse(std::move(tokens), scope, Purpose::Evaluate);
   if (!program.root->type().overlaps(kStorable)) fail_at(at, "this code yields nothing that can be stored or printed");
   root_ = std::move(program.root);
@@ -51,15 +67,30 @@ Expression::Expression(std::vector<Token> tokens, const Location& at, const Scop
   reads_last_match_ = program.reads_last_match;
 }
 
-Value Expression::evaluate(Record& record, std::string_view tag, Record* shallow_copy) const {
+BatchMemo::Entry& Expression::recall(Record& record, std::string_view tag, BatchMemo& memo) const {
+  const auto known = std::ranges::find(memo.entries_, this, &BatchMemo::Entry::code);
+  if (known != memo.entries_.end()) return *known;
+  return memo.entries_.emplace_back(BatchMemo::Entry{this, run(record, tag, nullptr)});
+}
+
+Value Expression::evaluate(Record& record, std::string_view tag, Record* shallow_copy, BatchMemo* memo) const {
+  if (memo != nullptr && !varies_) {
+    BatchMemo::Entry& entry = recall(record, tag, *memo);
+    if (!entry.stored) entry.stored = store(entry.result, record.arena());
+    return *entry.stored;
+  }
+  return store(run(record, tag, shallow_copy), record.arena());
+}
+
+Value Expression::store(const Object& result, Arena& arena) const {
   return located_at(at_, [&] {
-    const Object result = run(record, tag, shallow_copy);
     const Effort effort(world_.most_steps);
-    return result.stored(record.arena());
+    return result.stored(arena);
   });
 }
 
-Object Expression::run(Record& record, std::string_view tag, Record* shallow_copy) const {
+Object Expression::run(Record& record, std::string_view tag, Record* shallow_copy, BatchMemo* memo) const {
+  if (memo != nullptr && !varies_) return recall(record, tag, *memo).result;
   const Effort effort(world_.most_steps);
   Object last_match;
   const Context context{

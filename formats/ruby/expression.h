@@ -1,13 +1,30 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "formats/ruby/variables.h"
 
 namespace lagline::ruby {
 
 struct Token;
+
+class Expression;
+
+/// For the records of one batch: the results of the code that reads nothing of a record and draws no random number.
+/// So a batch, which passes within a fraction of a millisecond, gets one Time.now.
+class BatchMemo {
+ private:
+  friend class Expression;
+  struct Entry {
+    const Expression* code;
+    Object result;
+    std::optional<Value> stored;
+  };
+  std::vector<Entry> entries_;
+};
 
 /// Code in the subset of Ruby that docs/ruby.md describes, compiled. Any thread may evaluate it.
 class Expression {
@@ -21,14 +38,18 @@ class Expression {
   ///
   /// In Ruby a shallow copy shares the record's values. So `shallow_copy`, which must have the record's arena, gets the
   /// changes that are made within a field's value, and not those that set or delete a top-level field.
-  Value evaluate(Record& record, std::string_view tag, Record* shallow_copy = nullptr) const;
+  Value evaluate(Record& record, std::string_view tag, Record* shallow_copy = nullptr, BatchMemo* memo = nullptr) const;
   /// The same, before a Time or the like has turned into text.
-  Object run(Record& record, std::string_view tag, Record* shallow_copy) const;
+  Object run(Record& record, std::string_view tag, Record* shallow_copy, BatchMemo* memo = nullptr) const;
 
  private:
   friend class Template;
   Expression(std::vector<Token> tokens, const Location& at, const Scope& scope);
 
+  BatchMemo::Entry& recall(Record& record, std::string_view tag, BatchMemo& memo) const;
+  Value store(const Object& result, Arena& arena) const;
+
+  bool varies_ = true;
   std::shared_ptr<const Node> root_;
   size_t local_count_ = 0;
   bool reads_last_match_ = false;

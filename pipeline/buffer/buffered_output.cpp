@@ -87,6 +87,7 @@ void BufferedOutput::for_each_encoded(Chunk& chunk, const std::function<void(std
 
 std::string BufferedOutput::encoded(Chunk& chunk) const {
   std::string bytes;
+  bytes.reserve(chunk.weight() + chunk.weight() / 8);
   chunk.for_each_batch([&](Batch& batch) { encode(batch, bytes); });
   return bytes;
 }

@@ -29,6 +29,9 @@ class Chunk {
   /// Exact once it has been read.
   [[nodiscard]] virtual uint64_t record_count() const = 0;
 
+  /// Its size as it counts towards chunk_limit_size.
+  [[nodiscard]] virtual uint64_t weight() const = 0;
+
   /// Hands over the records in order, a megabyte at most at a time. It may be called again.
   virtual void for_each_batch(const std::function<void(Batch&)>& take) = 0;
 

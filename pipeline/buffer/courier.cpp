@@ -24,6 +24,7 @@ class Courier::OpenChunk final : public Chunk {
   [[nodiscard]] const std::string& id() const override { return id_; }
   [[nodiscard]] const ChunkKey& key() const override { return *chunk_.values; }
   [[nodiscard]] uint64_t record_count() const override { return chunk_.records; }
+  [[nodiscard]] uint64_t weight() const override { return chunk_.bytes; }
 
   void for_each_batch(const std::function<void(Batch&)>& take) override {
     BufferLog::Reader reader(route_.log);

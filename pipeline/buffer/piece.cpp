@@ -7,24 +7,8 @@ namespace {
 
 constexpr uint64_t kLargestPiece = 1 << 20;
 
-/// `ends` says where in `records` each one ends.
-Frame frame_of(const PieceHead& head, std::string_view tag, std::string_view records, std::span<const size_t> ends) {
-  constexpr size_t kRoomForNumbers = 32;
-  Frame frame(kRoomForNumbers + head.key.size() + tag.size() + ends.back() + ends.size() * kPartHeaderSize);
-  frame.head().text(head.key);
-  frame.head().signed_varint(epoch_nanos(head.entered));
-  frame.head().varint(head.weight);
-  frame.head().raw(tag);
-  size_t start = 0;
-  for (const size_t end : ends) {
-    frame.add_record().raw(records.substr(start, end - start));
-    start = end;
-  }
-  return frame;
-}
-
 PieceHead read_up_to_tag(ByteReader& head) {
-  return {std::string(head.text()), instant_from_nanos(head.signed_varint()), head.varint()};
+  return {std::string(head.text()), instant_from_nanos(head.signed_varint()), head.fixed<uint64_t>()};
 }
 
 }  // namespace
@@ -79,28 +63,37 @@ void PieceCutter::cut(const Batch& batch, Instant entered, const Taker& take) co
 
 void PieceCutter::cut_group(const std::string& tag, std::span<const Record> records, PieceHead head,
                             const Taker& take) const {
-  ByteWriter body;
-  std::vector<size_t> ends;
+  constexpr size_t kUsualRecordSize = 256;
   Batch taken(tag);
   for (auto most = static_cast<size_t>(*options_.chunk_limit_records); !records.empty();) {
-    body.clear();
-    taken.records.clear();
-    ends.clear();
-    for (const Record& record : records.first(std::min(most, records.size()))) {
-      body.fixed(epoch_nanos(record.time));
-      pack(body, record.object());
+    const std::span<const Record> offered = records.first(std::min(most, records.size()));
+    Frame frame(std::min<size_t>(offered.size() * kUsualRecordSize, largest_piece_));
+    frame.head().text(head.key);
+    frame.head().signed_varint(epoch_nanos(head.entered));
+    const size_t weight_at = frame.size();
+    frame.head().fixed(uint64_t{0});
+    frame.head().raw(tag);
+    const auto stored_size = [&, start = frame.size()] {
+      return frame.size() - start - frame.count() * kPartHeaderSize;
+    };
+    for (const Record& record : offered) {
+      ByteWriter& out = frame.add_record();
+      out.fixed(epoch_nanos(record.time));
+      pack(out, record.object());
       // A record that is too large for any chunk travels alone.
-      if (body.size() > largest_piece_ && !ends.empty()) break;
-      ends.push_back(body.size());
-      taken.records.push_back(record);
+      if (stored_size() <= largest_piece_ || frame.count() == 1) continue;
+      frame.remove_last_record();
+      break;
     }
-    const size_t count = taken.records.size();
-    head.weight = scales_(taken).value_or(ends.back());
+    const size_t count = frame.count();
+    taken.records.assign(records.begin(), records.begin() + static_cast<ptrdiff_t>(count));
+    head.weight = scales_(taken).value_or(stored_size());
     if (head.weight > options_.chunk_limit_size->bytes && count > 1) {
       most = std::clamp<size_t>(count * options_.chunk_limit_size->bytes / head.weight, 1, count - 1);
       continue;
     }
-    take(head, frame_of(head, tag, body.view(), ends));
+    frame.head().overwrite(weight_at, head.weight);
+    take(head, std::move(frame));
     records = records.subspan(count);
   }
 }

@@ -2,7 +2,7 @@
 
 // A piece is the part of one batch that has one chunk key. It is a frame, also in memory:
 //
-//   head   = key, time of entry (zigzag varint, ns), weight (varint), tag
+//   head   = key, time of entry (zigzag varint, ns), weight (8), tag
 //   key    = XXH3 of the settings that cut it (8), then as ChunkKeys::encode() writes
 //   record = event time (8, ns), fields as in formats/packed.h
 //

@@ -6,6 +6,8 @@ namespace {
 // What a batch grows to on its way, as a multiple of its size when emitted.
 constexpr uint64_t kGrowthOfRawBytes = 5;
 constexpr uint64_t kGrowthOfRecords = 2;
+// This keeps a worker busy during a commit.
+constexpr uint64_t kUncommittedBytesPerWorker = 2 << 20;
 
 }  // namespace
 
@@ -68,7 +70,13 @@ class Lane::Job {
   std::atomic<bool> done_ = false;
 };
 
+Lane::Lane(const Topology::Input& input, Shared shared)
+    : input_(input),
+      shared_(shared),
+      uncommitted_(kUncommittedBytesPerWorker * std::max<size_t>(shared.workers.size(), 2)) {}
+
 void Lane::emit(Batch batch, Transaction progress, Decoder decode) {
+  if (decode) wait_for_the_disk();
   const uint64_t memory = batch.arena().bytes_held() * (decode ? kGrowthOfRawBytes : kGrowthOfRecords);
   reserve_memory(memory);
   start_job(std::move(batch), std::move(progress), std::move(decode), memory);
@@ -123,6 +131,13 @@ void Lane::reserve_memory(uint64_t bytes) {
   } while (!shared_.budget.try_take(bytes, std::chrono::milliseconds(50)));
 }
 
+/// Raw bytes come from a file, where they are safe. Reading far ahead of the commits would only use up memory.
+void Lane::wait_for_the_disk() {
+  if (uncommitted_.try_take(0)) return;
+  const Station::Holding holding(*input_.station, "");
+  if (!uncommitted_.try_take(0, std::chrono::milliseconds(20))) shared_.committer.sync();
+}
+
 void Lane::submit_oldest() {
   Transaction transaction = in_flight_.front()->take_result();
   const std::shared_ptr<Job> job = std::move(in_flight_.front());
@@ -130,7 +145,10 @@ void Lane::submit_oldest() {
 
   const uint64_t held = transaction.bytes();
   shared_.budget.exchange(job->reserved, held);
-  transaction.after_commit([&budget = shared_.budget, held] { budget.exchange(held, 0); });
+  transaction.after_commit([this, held] {
+    shared_.budget.exchange(held, 0);
+    uncommitted_.exchange(held, 0);
+  });
 
   Station& station = *input_.station;
   for (const std::string_view stream : transaction.streams()) station.connect_to(stream);
@@ -147,6 +165,7 @@ void Lane::submit_oldest() {
     shared_.budget.exchange(held, 0);
     throw;
   }
+  uncommitted_.exchange(0, held);
   shared_.store.submit(std::move(transaction));
   ++submitted_;
 }

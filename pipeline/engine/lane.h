@@ -23,7 +23,7 @@ class Lane final : public Emitter {
     const std::atomic<bool>& stopping;
   };
 
-  Lane(const Topology::Input& input, Shared shared) : input_(input), shared_(shared) {}
+  Lane(const Topology::Input& input, Shared shared);
 
   [[nodiscard]] const Topology::Input& input() const { return input_; }
   /// How many transactions it has submitted.
@@ -50,11 +50,13 @@ class Lane final : public Emitter {
 
   void start_job(Batch batch, Transaction progress, Decoder decode, uint64_t memory);
   void reserve_memory(uint64_t bytes);
+  void wait_for_the_disk();
   void submit_oldest();
 
   const Topology::Input& input_;
   Shared shared_;
   Waker waker_;
+  MemoryBudget uncommitted_;  // this lane's own part of what the shared one counts
   std::deque<std::shared_ptr<Job>> in_flight_;
   uint64_t submitted_ = 0;
 };

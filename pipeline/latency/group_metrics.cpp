@@ -40,7 +40,11 @@ void GroupMetrics::observe(Journey journey) {
     if (!journey[hop].is_known() || !journey[hop + 1].is_known()) continue;
     // Prometheus takes a sum that falls for a restart, so a hop just below zero counts as zero.
     const int64_t millis = std::max<int64_t>(0, journey[hop + 1].ms - journey[hop].ms);
-    ++hops_[hop].counts[std::ranges::lower_bound(kBoundsMs, millis) - kBoundsMs.begin()];
+    // Records mostly fall where the one before did.
+    size_t& bucket = hops_[hop].last_bucket;
+    while (bucket < kBoundsMs.size() && millis > kBoundsMs[bucket]) ++bucket;
+    while (bucket > 0 && millis <= kBoundsMs[bucket - 1]) --bucket;
+    ++hops_[hop].counts[bucket];
     hops_[hop].sum_ms += static_cast<double>(millis);
   }
 }

@@ -30,6 +30,7 @@ class GroupMetrics {
   struct Histogram {
     std::array<uint64_t, kBoundsMs.size() + 1> counts{};
     double sum_ms = 0;
+    size_t last_bucket = 0;
   };
 
   std::vector<Histogram> hops_;

@@ -83,22 +83,23 @@ void Monitor::process(std::span<const StreamRecord> records, Instant now, Outbox
   std::vector<StreamRecord> scratch;
   const std::span<const StreamRecord> objects = as_objects(records, scratch, arena);
   RecordPlace place;
+  std::vector<SecondMemo> memos(stamps.size());
   const std::lock_guard lock(mutex_);
   for (const StreamRecord& record : objects) {
-    for (size_t i = 0; i < stamps.size(); ++i) journey[i] = read_stamp(stamps[i], record);
+    for (size_t i = 0; i < stamps.size(); ++i) journey[i] = read_stamp(stamps[i], record, memos[i]);
     journey[path_.stream()] = {epoch_millis(record.arrival)};
     Group& group = grouping_.find(record.data, groups_, on_overflow, empty_).second;
     group.last_heard = now;
     place.shard = record.shard;
     place.index = record.index;
-    place.sequence = record.sequence;
+    if (!record.sequence.empty() || !place.sequence.empty()) place.sequence = record.sequence;
     if (group.tally.add(journey, place)) group.metrics.observe(journey);
   }
   nobody_.last_heard = now;
 }
 
-Passage Monitor::read_stamp(const Stamp& stamp, const StreamRecord& record) {
-  const Result<Passage> passage = stamp.read(record.data, record.time, record.arrival);
+Passage Monitor::read_stamp(const Stamp& stamp, const StreamRecord& record, SecondMemo& memo) {
+  const Result<Passage> passage = stamp.read(record.data, record.time, record.arrival, &memo);
   if (passage) return *passage;
   reporter_.count_event("missing_stamp", 1, [&] {
     return fmt::format("{} ({}, sequence number {})", stamp.describe_fault(record.data, passage.reason()),

@@ -58,7 +58,7 @@ class Monitor final : public Query {
     std::optional<Instant> last_heard;
   };
 
-  Passage read_stamp(const Stamp& stamp, const StreamRecord& record);
+  Passage read_stamp(const Stamp& stamp, const StreamRecord& record, SecondMemo& memo);
   void close_window(int64_t end_ms, Outbox& out);
   void forget_silent_groups(Instant end);
   [[nodiscard]] int64_t end_of_open_window() const;

@@ -9,10 +9,13 @@ namespace {
 constexpr int kPrecisionBits = 6;
 constexpr int kBucketsPerOctave = 1 << kPrecisionBits;
 
-int index_of(int64_t value) {
-  if (value < 0) return -index_of(-std::max(value, -INT64_MAX));
+[[gnu::always_inline]] inline int index_of_size(int64_t value) {
   const int shift = std::max(0, 64 - std::countl_zero(static_cast<uint64_t>(value)) - kPrecisionBits - 1);
   return shift * kBucketsPerOctave + static_cast<int>(value >> shift);
+}
+
+[[gnu::always_inline]] inline int index_of(int64_t value) {
+  return value < 0 ? -index_of_size(-std::max(value, -INT64_MAX)) : index_of_size(value);
 }
 
 int64_t middle_of(int index) {
@@ -24,7 +27,9 @@ int64_t middle_of(int index) {
 }  // namespace
 
 void Sketch::add(int64_t value) {
-  ++bucket(index_of(value));
+  const int index = index_of(value);
+  const auto offset = static_cast<size_t>(index - first_index_);
+  ++(offset < buckets_.size() ? buckets_[offset] : bucket(index));
   ++count_;
   min_ = std::min(min_, value);
   max_ = std::max(max_, value);

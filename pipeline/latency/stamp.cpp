@@ -34,22 +34,28 @@ void Stamp::compile(Instant now) {
   if (time_format) ruby_ = Strptime(*time_format);
 }
 
-Result<Passage> Stamp::read(const Value& record, Instant event_time, Instant now) const {
+Result<Passage> Stamp::read(const Value& record, Instant event_time, Instant now, SecondMemo* memo) const {
   if (!key) return Passage{epoch_millis(event_time), epoch_nanos(event_time) % kNanosPerSecond == 0};
   const Value* value = key->find(record);
   if (value == nullptr || value->is_null()) return Failure{"the field is missing"};
-  const bool has_form = (java_ || ruby_) && value->kind() != Value::Kind::Time;
-  const Result<Moment> time = parse_as_of(now, timezone.value_or(TimeZone::local()), [&](const TimeContext& context) {
-    const auto parse = [&](std::string_view text) {
-      return java_ ? java_->parse(text, context) : ruby_->parse(text, context);
-    };
-    return !has_form          ? read_any_time(*value, context)
-           : value->is_text() ? parse(value->as_text())
-                              : parse(to_text(*value));
-  });
+  const auto parse_value = [&] { return parse(*value, now); };
+  const Result<Moment> time =
+      memo != nullptr && value->is_text() ? memo->read(value->as_text(), parse_value) : parse_value();
   const Result<Instant> instant = time ? time->instant() : time.failure();
   if (!instant) return instant.failure();
   return Passage{time->millis(), time->nanos == 0 && !spells_fraction(*value)};
+}
+
+Result<Moment> Stamp::parse(const Value& value, Instant now) const {
+  const bool has_form = (java_ || ruby_) && value.kind() != Value::Kind::Time;
+  return parse_as_of(now, timezone.value_or(TimeZone::local()), [&](const TimeContext& context) {
+    const auto by_form = [&](std::string_view text) {
+      return java_ ? java_->parse(text, context) : ruby_->parse(text, context);
+    };
+    return !has_form         ? read_any_time(value, context)
+           : value.is_text() ? by_form(value.as_text())
+                             : by_form(to_text(value));
+  });
 }
 
 /// Tells a stamp that says ".000" from one that was rounded to the second.

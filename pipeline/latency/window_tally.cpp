@@ -12,17 +12,19 @@ constexpr int64_t kHalfHourMs = 30 * kMinuteMs;
 
 /// Calls `visit` with each stretch between two stamps that the record has, and the time that it took.
 template <class Visit>
-void for_each_stretch(Journey journey, Visit visit) {
-  std::optional<size_t> from;
+[[gnu::always_inline]] inline void for_each_stretch(Journey journey, Visit visit) {
+  constexpr size_t kNone = SIZE_MAX;
+  size_t from = kNone;
   for (size_t to = 0; to < journey.size(); ++to) {
     if (!journey[to].is_known()) continue;
-    if (from) visit(Stretch{*from, to}, journey[to].ms - journey[*from].ms);
+    if (from != kNone) visit(Stretch{from, to}, journey[to].ms - journey[from].ms);
     from = to;
   }
 }
 
 /// The difference between two zones that `millis` is close to, in half hours; else 0.
 int64_t zone_offset_near(int64_t millis, int64_t threshold_ms) {
+  if (std::abs(millis) < kHalfHourMs / 2 || std::abs(millis) > 100 * kHalfHourMs) return 0;
   constexpr int64_t kWidestApart = 2 * 26;  // UTC-12 and UTC+14
   constexpr int64_t kOneDay = 2 * 24;       // which is far more often a wrong date
   const int64_t nearest = floor_div(millis + kHalfHourMs / 2, kHalfHourMs);

@@ -41,7 +41,7 @@ void prepare_process() {
   }
   // Batches come and go all the time. By default their pages would go back to the kernel and fault in again.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
   // Each thread's own heap would keep that much, and memory would grow with the cores whatever memory_limit says.
   mallopt(M_ARENA_MAX, 1);
 }

@@ -37,13 +37,27 @@ class Filter : public Plugin {
 };
 
 /// Makes a Filter of a struct with `Verdict filter(Record&) const` or `Verdict filter(Record&, string_view tag) const`.
+/// If the struct names a type PerBatch, filter() gets one as a third argument, which is new for each batch.
 template <class T>
 class RecordFilter final : public Filter, public T {
  public:
   void apply(Batch& batch, Batch& rejected, Reporter& reporter) const override {
+    if constexpr (requires { typename T::PerBatch; }) {
+      typename T::PerBatch shared;
+      sift(batch, rejected, reporter, [&](Record& record) { return this->filter(record, batch.tag, shared); });
+    } else if constexpr (requires(Record & record) { this->filter(record, batch.tag); }) {
+      sift(batch, rejected, reporter, [&](Record& record) { return this->filter(record, batch.tag); });
+    } else {
+      sift(batch, rejected, reporter, [&](Record& record) { return this->filter(record); });
+    }
+  }
+
+ private:
+  template <class Judge>
+  static void sift(Batch& batch, Batch& rejected, Reporter& reporter, Judge judge) {
     auto kept = batch.records.begin();
     for (Record& record : batch.records) {
-      const Verdict verdict = judge(record, batch.tag);
+      const Verdict verdict = judge(record);
       if (verdict.kind == Verdict::Kind::Keep) {
         *kept++ = record;
       } else {
@@ -51,15 +65,6 @@ class RecordFilter final : public Filter, public T {
       }
     }
     batch.records.erase(kept, batch.records.end());
-  }
-
- private:
-  Verdict judge(Record& record, [[maybe_unused]] std::string_view tag) const {
-    if constexpr (requires { this->filter(record, tag); }) {
-      return this->filter(record, tag);
-    } else {
-      return this->filter(record);
-    }
   }
 };
 

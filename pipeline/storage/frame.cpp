@@ -1,6 +1,9 @@
 #include "pipeline/storage/frame.h"
 
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // picks the widest instructions that the machine has
+#endif
 
 #include <array>
 

@@ -52,10 +52,15 @@ class Frame {
   /// Where to append the next record.
   ByteWriter& add_record() {
     end_part();
-    part_start_ = bytes_.size();
+    previous_part_start_ = std::exchange(part_start_, bytes_.size());
     bytes_.fixed(uint64_t{0});
     ++header_.count;
     return bytes_;
+  }
+  /// Takes back the latest add_record(). It cannot be called twice in a row.
+  void remove_last_record() {
+    bytes_.truncate(std::exchange(part_start_, previous_part_start_));
+    --header_.count;
   }
   /// What Parts can read, also of a frame that is not sealed.
   std::string_view payload();
@@ -75,6 +80,7 @@ class Frame {
   FrameHeader header_;
   ByteWriter bytes_;
   size_t part_start_ = kFrameHeaderSize;
+  size_t previous_part_start_ = 0;
 };
 
 /// Steps through a payload without checking it: the head, and then each record.

@@ -5,6 +5,8 @@ namespace lagline {
 namespace {
 
 struct RecordModifier {
+  using PerBatch = ruby::BatchMemo;
+
   Modification modification;
 
   static void describe(Schema<RecordModifier>& s) {
@@ -18,8 +20,8 @@ struct RecordModifier {
 
   void configure(const Setup& setup) { modification.configure(setup); }
 
-  Verdict filter(Record& record, std::string_view tag) const {
-    const auto failure = change_or_undo(record, [&] { modification.apply(record, tag); });
+  Verdict filter(Record& record, std::string_view tag, PerBatch& memo) const {
+    const auto failure = change_or_undo(record, [&] { modification.apply(record, tag, memo); });
     return failure ? Verdict::reject(*failure) : Verdict::keep();
   }
 };

@@ -34,9 +34,10 @@ struct RecordModifierOutput final : Output {
     Retagged retagged;
     Batch rejected(batch.tag);
     std::string text;
+    ruby::BatchMemo memo;
     for (Record& record : batch.records) {
       const auto failure = change_or_undo(record, [&] {
-        modification.apply(record, batch.tag);
+        modification.apply(record, batch.tag, memo);
         text.clear();
         append_text(text, new_tag_->evaluate(record, batch.tag));
         if (text.empty()) fail_at(tag.value_at, "the new tag is empty");

@@ -24,7 +24,7 @@ struct JsonParser {
 
   void read(const Line& line) const {
     thread_local JsonReader reader;
-    const Result<Value> value = reader.read(line.text, line.batch.arena());
+    const Result<Value> value = reader.read_in_place(line.text, line.batch.arena());
     if (!value) {
       if (!trim(line.text).empty()) line.reject(kUnmatchedLine, value.reason());
       return;

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 
 #include "formats/text.h"
 #include "formats/time/any_time.h"
 #include "formats/time/repeated_hour.h"
+#include "formats/time/second_memo.h"
 
 namespace lagline {
 namespace {
@@ -34,7 +36,20 @@ bool is_decimal(std::string_view text) {
          std::ranges::all_of(text, [](char c) { return is_digit(c) || c == '.'; });
 }
 
+/// The calling thread's. It holds while the reader and the time stay the same, which is for about a batch.
+SecondMemo& memo_of(uint64_t reader, Instant now) {
+  thread_local std::pair<uint64_t, Instant> owner;
+  thread_local SecondMemo memo;
+  if (std::exchange(owner, {reader, now}) != std::pair(reader, now)) memo.forget();
+  return memo;
+}
+
 }  // namespace
+
+uint64_t TimeReader::next_serial() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
 
 void TimeReader::add(std::string_view way) {
   if (way == "unixtime") return ways_.push_back({Way::Kind::WholeNumber});
@@ -53,11 +68,12 @@ Result<Instant> TimeReader::read(const Value& value, Instant now) const {
   Digits digits;
   const Result<std::string_view> text = spelling_of(value, digits);
   if (!text) return text.failure();
-  const Result<Moment> time = parse_as_of(now, zone_, [&](const TimeContext& context) {
+  const auto parse = [&](const TimeContext& context) {
     Result<Moment> read = ways_.empty() ? read_any_time(Value::text(*text), context) : ways_[0].read(*text, context);
     for (size_t next = 1; !read && next < ways_.size(); ++next) read = ways_[next].read(*text, context);
     return read;
-  });
+  };
+  const Result<Moment> time = memo_of(serial_, now).read(*text, [&] { return parse_as_of(now, zone_, parse); });
   return time ? time->instant() : time.failure();
 }
 

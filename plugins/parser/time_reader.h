@@ -32,6 +32,9 @@ class TimeReader {
     Result<Moment> read(std::string_view text, const TimeContext& context) const;
   };
 
+  static uint64_t next_serial();
+
+  uint64_t serial_ = next_serial();
   TimeZone zone_;
   std::vector<Way> ways_;
 };

@@ -75,8 +75,8 @@ void Modification::choose_encodings(std::string_view option, const Setup& setup)
   }
 }
 
-void Modification::apply(Record& record, std::string_view tag) const {
-  for (const Assignment& assignment : assignments_) record.set(assignment.key, assignment.value.evaluate(record, tag));
+void Modification::apply(Record& record, std::string_view tag, ruby::BatchMemo& memo) const {
+  for (const auto& [key, value] : assignments_) record.set(key, value.evaluate(record, tag, nullptr, &memo));
   if (remove_keys_) {
     for (const FieldPath& path : *remove_keys_) path.remove(record);
   }

@@ -16,7 +16,7 @@ class Modification {
   [[nodiscard]] ruby::Template compile(const Parameter& line, const Setup& setup) const;
 
   /// Throws Error, and may have changed `record` by then.
-  void apply(Record& record, std::string_view tag) const;
+  void apply(Record& record, std::string_view tag, ruby::BatchMemo& memo) const;
 
  private:
   struct Replace {

@@ -207,7 +207,8 @@ def check_shards(records, client):
         keys, numbers = (shards[record["shard"]][name] for name in ("HashKeyRange", "SequenceNumberRange"))
         hash_key = int(hashlib.md5(record["partition_key"].encode()).hexdigest(), 16)
         assert int(keys["StartingHashKey"]) <= hash_key <= int(keys["EndingHashKey"])
-        assert numbers["StartingSequenceNumber"] <= record["sequence_number"] <= numbers.get("EndingSequenceNumber", "9")
+        assert numbers["StartingSequenceNumber"] <= record["sequence_number"]
+        assert record["sequence_number"] <= numbers.get("EndingSequenceNumber", "9")
     return len(shards)
 
 
@@ -255,7 +256,7 @@ def test_nothing_is_lost_and_only_unacknowledged_messages_repeat(configure, star
 
     daemon = start().ready()
     sender.send(port_of(daemon, "forward"), most=1)
-    daemon.until(lambda: daemon.metric("lagline_tail_unread_bytes") + daemon.metric("lagline_plugin_records_waiting") == 0)
+    daemon.until(lambda: not any(map(daemon.metric, ("lagline_tail_unread_bytes", "lagline_plugin_records_waiting"))))
     assert daemon.metric("lagline_plugin_records_dropped_total") == 0
     shards = check_shards(stored("logs"), client_of(daemon))
     daemon.stop()
@@ -269,6 +270,6 @@ def test_nothing_is_lost_and_only_unacknowledged_messages_repeat(configure, star
     check_windows(rows, data)
     assert {json.dumps(row) for row in printed} == {json.dumps(row) for row in rows["sql.TUMBLING"]}
     lagline("stream", "verify", "-c", "lagline.conf")
-    print(f"\n{KILLS} kills, {len(list(tmp_path.glob('app.log.*')))} rotations and {shards} shards: {log.lines} lines and "
-          f"{sender.acknowledged * CHUNK} forwarded records in {len(data)} stored ones, "
+    print(f"\n{KILLS} kills, {len(list(tmp_path.glob('app.log.*')))} rotations and {shards} shards: "
+          f"{log.lines} lines and {sender.acknowledged * CHUNK} forwarded records in {len(data)} stored ones, "
           f"{sum(map(len, rows.values()))} rows")

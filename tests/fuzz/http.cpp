@@ -13,11 +13,8 @@ void check_fast_path(std::string_view text) {
   Arena arena;
   Value fast;
   if (!quick.read(text, arena, fast)) return;
-  // NaN is beyond the fast path.
-  const Result<Value> plain = reader.read(fmt::format("[{},NaN]", text), arena);
-  // The array adds a level, and RapidJSON refuses an exponent above 308 even in 0e400.
-  if (plain.reason().starts_with("JSON nested") || plain.reason().ends_with("1e308")) return;
-  require(plain && plain->items()[0] == fast, "the fast path reads what the plain one does");
+  const Result<Value> plain = reader.read_plainly(text, arena);
+  require(plain && *plain == fast, "the fast path reads what the plain one does");
 }
 
 void check_json(std::string_view text) {

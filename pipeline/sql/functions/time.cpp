@@ -1,6 +1,7 @@
 // Functions that read, print and take apart times.
 #include "formats/text.h"
 #include "formats/time/java_pattern.h"
+#include "formats/time/second_memo.h"
 #include "pipeline/sql/casts.h"
 #include "pipeline/sql/exact.h"
 #include "pipeline/sql/functions/function.h"
@@ -29,8 +30,10 @@ Expr to_text(const Call& call) {
 }
 
 Expr from_text(const Call& call) {
-  const auto compute = [pattern = pattern_of(call)](const Value& written, const Value& text) {
-    const Result<Moment> time = pattern(written).parse(text.as_text(), {TimeZone::utc()});
+  const auto compute = [pattern = pattern_of(call), memo = call[0].constant ? std::make_shared<SecondMemo>() : nullptr](
+                           const Value& written, const Value& text) {
+    const auto parse = [&] { return pattern(written).parse(text.as_text(), {TimeZone::utc()}); };
+    const Result<Moment> time = memo ? memo->read(text.as_text(), parse) : parse();
     if (time) return fit(time->millis(), Type::Timestamp);
     fail_row(kCoercionError, "cannot read '{}' as '{}': {}", printable(text.as_text()), printable(written.as_text()),
              time.reason());

@@ -102,25 +102,26 @@ Blueprint::Blueprint(const Parameter& line, Style style, const Setup& setup)
   value_ = Compiler(style, line.value_at, setup).part(written);
 }
 
-Blueprint::Built Blueprint::build(Record& original, std::string_view tag, Record& result) const {
-  return {key_->evaluate(original, tag, &result).as_text(), build(value_, original, tag, result)};
+Blueprint::Built Blueprint::build(Record& original, std::string_view tag, Record& result, ruby::BatchMemo& memo) const {
+  return {key_->evaluate(original, tag, &result, &memo).as_text(), build(value_, original, tag, result, memo)};
 }
 
-ruby::Object Blueprint::build(const Part& part, Record& original, std::string_view tag, Record& result) {
+ruby::Object Blueprint::build(const Part& part, Record& original, std::string_view tag, Record& result,
+                              ruby::BatchMemo& memo) {
   Arena& arena = original.arena();
-  if (const auto* code = std::get_if<ruby::Template>(&part.content)) return code->run(original, tag, &result);
+  if (const auto* code = std::get_if<ruby::Template>(&part.content)) return code->run(original, tag, &result, &memo);
   if (const auto* array = std::get_if<Array>(&part.content)) {
     Value* items = arena.allocate<Value>(array->items.size());
     for (size_t i = 0; i < array->items.size(); ++i) {
-      std::construct_at(items + i, build(array->items[i], original, tag, result).stored(arena));
+      std::construct_at(items + i, build(array->items[i], original, tag, result, memo).stored(arena));
     }
     return Value::array({items, array->items.size()});
   }
   if (const auto* hash = std::get_if<Hash>(&part.content)) {
     Record fields(arena, {});
     for (size_t i = 0; i < hash->keys.size(); ++i) {
-      const std::string_view key = hash->keys[i].evaluate(original, tag, &result).as_text();
-      fields.set(key, build(hash->values[i], original, tag, result).stored(arena));
+      const std::string_view key = hash->keys[i].evaluate(original, tag, &result, &memo).as_text();
+      fields.set(key, build(hash->values[i], original, tag, result, memo).stored(arena));
     }
     return fields.object();
   }

@@ -24,7 +24,7 @@ class Blueprint {
     ruby::Object value;
   };
   /// Works out the field from `original`, of which `result` is a shallow copy. Throws Error.
-  Built build(Record& original, std::string_view tag, Record& result) const;
+  Built build(Record& original, std::string_view tag, Record& result, ruby::BatchMemo& memo) const;
 
  private:
   struct Part;
@@ -40,7 +40,8 @@ class Blueprint {
   };
   class Compiler;
 
-  static ruby::Object build(const Part& part, Record& original, std::string_view tag, Record& result);
+  static ruby::Object build(const Part& part, Record& original, std::string_view tag, Record& result,
+                            ruby::BatchMemo& memo);
 
   Arena constants_;
   std::optional<ruby::Template> key_;

@@ -9,6 +9,8 @@ namespace {
 
 class RecordTransformer {
  public:
+  using PerBatch = ruby::BatchMemo;
+
   static void describe(Schema<RecordTransformer>& s) {
     using Self = RecordTransformer;
     s.summary("Sets fields from placeholders or Ruby, each of which sees the record as it came.");
@@ -46,19 +48,19 @@ class RecordTransformer {
     }
   }
 
-  Verdict filter(Record& record, std::string_view tag) const {
-    const auto failure = change_or_undo(record, [&] { record = transformed(record, tag); });
+  Verdict filter(Record& record, std::string_view tag, PerBatch& memo) const {
+    const auto failure = change_or_undo(record, [&] { record = transformed(record, tag, memo); });
     return failure ? Verdict::reject(*failure) : Verdict::keep();
   }
 
  private:
-  Record transformed(Record& original, std::string_view tag) const {
+  Record transformed(Record& original, std::string_view tag, PerBatch& memo) const {
     Record result =
         renew_record_ ? with_only(original, keep_keys_) : Record(original.arena(), original.time, original.object());
     // Its text in the record has no fraction of a second.
     std::optional<ruby::Object> built_time;
     for (const Blueprint& field : fields_) {
-      const Blueprint::Built built = field.build(original, tag, result);
+      const Blueprint::Built built = field.build(original, tag, result, memo);
       result.set(built.key, built.value.stored(result.arena()));
       if (built.key == renew_time_key_) built_time = built.value;
     }

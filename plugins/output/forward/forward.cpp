@@ -115,9 +115,9 @@ struct Forward final : BufferedOutput {
 
   void send(Chunk& chunk) override {
     const auto chunk_id = require_ack_response ? std::optional<std::string_view>(chunk.id()) : std::nullopt;
-    const std::string entries = entries_of(chunk);
+    std::string entries = entries_of(chunk);
     const std::string message =
-        encode_packed(chunk.tag(), entries, {chunk.record_count(), compress == "gzip", chunk_id});
+        encode_packed(chunk.tag(), std::move(entries), {chunk.record_count(), compress == "gzip", chunk_id});
     std::string failures;
     for (const size_t index : next_order()) {
       Peer& peer = peers_[index];

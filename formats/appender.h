@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "formats/short_copy.h"
+
+namespace lagline {
+
+/// Adds many small pieces to a string, which would check and update its size for each. They reach it at flush().
+class Appender {
+ public:
+  static constexpr size_t kMostAtOnce = 256;
+
+  explicit Appender(std::string& out) : out_(out) {}
+  Appender(const Appender&) = delete;
+
+  /// Lets `write(start)` fill up to kMostAtOnce bytes itself, and keeps those before the end that it returns.
+  template <class Write>
+  [[gnu::always_inline]] void write(Write write) {
+    if (next_ > buffer_.end() - kMostAtOnce) flush();
+    next_ = write(next_);
+  }
+  [[gnu::always_inline]] void add(char c) {
+    write([c](char* at) { return &(*at = c) + 1; });
+  }
+  [[gnu::always_inline]] void add(std::string_view text) {
+    if (text.size() <= kMostAtOnce) return write([text](char* at) { return copy_short(at, text); });
+    flush();
+    out_ += text;
+  }
+
+  void flush() {
+    out_.append(buffer_.data(), next_ - buffer_.data());
+    next_ = buffer_.data();
+  }
+
+ private:
+  std::string& out_;
+  std::array<char, 8 * kMostAtOnce> buffer_;
+  char* next_ = buffer_.data();
+};
+
+}  // namespace lagline

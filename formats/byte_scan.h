@@ -1,0 +1,67 @@
+#pragma once
+
+// Searches that look at 16 bytes at once. SSE2 is part of every x86-64; other machines get plain loops. None reads
+// outside its text.
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace lagline::scan {
+
+/// The sets of bytes to search for. Each says so of one byte, and of 16 as the top bit of each.
+
+/// What cannot stand in a JSON string as it is.
+struct JsonSpecial {
+  static bool has(char c) { return c == '"' || c == '\\' || static_cast<uint8_t>(c) < 0x20; }
+#ifdef __SSE2__
+  static __m128i has(__m128i bytes) {
+    const __m128i controls = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(0x1F)), bytes);
+    return controls | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'));
+  }
+#endif
+};
+
+struct NotAscii {
+  static bool has(char c) { return static_cast<uint8_t>(c) >= 0x80; }
+#ifdef __SSE2__
+  static __m128i has(__m128i bytes) { return bytes; }
+#endif
+};
+
+struct JsonSpecialOrNotAscii {
+  static bool has(char c) { return JsonSpecial::has(c) || NotAscii::has(c); }
+#ifdef __SSE2__
+  static __m128i has(__m128i bytes) { return JsonSpecial::has(bytes) | bytes; }
+#endif
+};
+
+/// The first byte of the set in [from, end), or `end`.
+template <class Set>
+[[gnu::always_inline]] inline const char* find(const char* from, const char* end) {
+#ifdef __SSE2__
+  for (; end - from >= 16; from += 16) {
+    const auto found = _mm_movemask_epi8(Set::has(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+    if (found != 0) return from + std::countr_zero(static_cast<unsigned>(found));
+  }
+  // The rest is mostly free of them, which two overlapping loads can show.
+  const auto is_free = [&]<class Word>(Word first, Word last) {
+    std::memcpy(&first, from, sizeof first);
+    std::memcpy(&last, end - sizeof last, sizeof last);
+    constexpr int kLoaded = ((1 << sizeof first) - 1) * 0x101;
+    return (_mm_movemask_epi8(Set::has(_mm_set_epi64x(last, first))) & kLoaded) == 0;
+  };
+  if (end - from >= 8 ? is_free(int64_t{}, int64_t{}) : end - from >= 4 && is_free(int32_t{}, int32_t{})) return end;
+#endif
+  while (from != end && !Set::has(*from)) ++from;
+  return from;
+}
+
+inline bool is_ascii(std::string_view text) { return find<NotAscii>(text.begin(), text.end()) == text.end(); }
+
+}  // namespace lagline::scan

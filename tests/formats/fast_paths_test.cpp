@@ -1,0 +1,201 @@
+// Each shortcut beside the plain way to the same result.
+
+#include <charconv>
+#include <cmath>
+#include <random>
+
+#include "formats/byte_scan.h"
+#include "formats/json.h"
+#include "formats/json_quick.h"
+#include "formats/packed.h"
+#include "formats/record.h"
+#include "formats/text.h"
+#include "formats/time/any_time.h"
+#include "formats/time/java_pattern.h"
+#include "formats/time/ruby_format.h"
+#include "formats/time/second_memo.h"
+#include "tests/support/basics.h"
+
+namespace lagline::test {
+namespace {
+
+std::string one_of(std::mt19937_64& random, const Lines& choices) { return choices[random() % choices.size()]; }
+
+std::string random_json_text(std::mt19937_64& random) {
+  static const Lines pieces{"a",
+                            "b",
+                            "word ",
+                            "0123456789abcdef",
+                            "é",
+                            "語",
+                            "\xFF",
+                            "\\n",
+                            "\\\"",
+                            "\\\\",
+                            "\\/",
+                            "\\u00e9",
+                            "\\u0000",
+                            "\\u12",
+                            "\\ud83d",
+                            "\\ude00",
+                            "\\ud83d\\ude00",
+                            "\\x",
+                            "\t"};
+  std::string text = "\"";
+  const size_t kinds = random() % 4 == 0 ? pieces.size() : 4;
+  for (size_t left = random() % 4; left > 0; --left) text += pieces[random() % kinds];
+  return text + '"';
+}
+
+std::string random_json_number(std::mt19937_64& random) {
+  const auto digits = [&] { return std::to_string(random() >> (random() % 64)); };
+  std::string text = one_of(random, {"", "", "-"}) + digits();
+  if (random() % 2 == 0) text += one_of(random, {".", ".0", ".00"}) + digits();
+  if (random() % 8 == 0) text += one_of(random, {"e", "E-", "e+"}) + std::to_string(random() % 400);
+  return text;
+}
+
+std::string random_json(std::mt19937_64& random, int depth) {
+  const auto blank = [&] { return random() % 8 == 0 ? one_of(random, {" ", "\t", "\r\n"}) : ""; };
+  const uint64_t kind = depth == 0 ? 5 + random() % 4 : random() % (depth < 3 ? 7 : 5);
+  if (kind < 2) return random_json_text(random);
+  if (kind < 4) return random_json_number(random);
+  if (kind == 4) return one_of(random, {"true", "false", "null"});
+  const bool is_array = kind == 5;
+  std::string text = is_array ? "[" : "{";
+  for (size_t left = random() % 6; left > 0; --left) {
+    if (!is_array) text += blank() + random_json_text(random) + blank() + ':';
+    text += blank() + random_json(random, depth + 1) + blank() + (left > 1 ? "," : "");
+  }
+  return text + (is_array ? ']' : '}');
+}
+
+TEST_CASE("the quick JSON reader gives what RapidJSON does, or declines") {
+  std::mt19937_64 random(1);
+  QuickJsonReader quick;
+  JsonReader reader;
+  int taken = 0;
+  for (int round = 0; round < 4000; ++round) {
+    std::string text = random_json(random, 0);
+    if (round % 4 == 0)
+      text.replace(random() % text.size(), random() % 2, one_of(random, {"", ",", "\"", "0", "}", "."}));
+    CAPTURE(text);
+    // Of just that size, so that a sanitizer sees any read past its end.
+    const std::vector<char> bytes(text.begin(), text.end());
+    Arena arena;
+    Value value;
+    if (!quick.read({bytes.data(), bytes.size()}, arena, value)) continue;
+    ++taken;
+    const Result<Value> plain = reader.read_plainly(text, arena);
+    REQUIRE(plain);
+    REQUIRE(*plain == value);
+  }
+  CHECK(taken > 1500);
+}
+
+TEST_CASE("a search by 16 bytes finds what one by single bytes does") {
+  for (size_t size = 0; size < 50; ++size) {
+    for (size_t at = 0; at < size; ++at) {
+      for (const char byte : {'"', '\\', '\0', '\x1F', ' ', '\x7F', '\x80', '\xFF'}) {
+        std::vector<char> text(size, 'a');
+        text[at] = byte;
+        const char* const end = text.data() + size;
+        const auto agrees = [&]<class Set>(Set) {
+          return scan::find<Set>(text.data(), end) == (Set::has(byte) ? &text[at] : end);
+        };
+        REQUIRE((agrees(scan::JsonSpecial{}) && agrees(scan::NotAscii{}) && agrees(scan::JsonSpecialOrNotAscii{})));
+      }
+    }
+  }
+}
+
+TEST_CASE("a real with few digits is spelt as the search for the shortest spells it") {
+  std::mt19937_64 random(2);
+  for (int round = 0; round < 20'000; ++round) {
+    const double whole = static_cast<double>(random() >> (8 + random() % 56)) * (round % 2 == 0 ? 1 : -1);
+    const double number = whole / std::pow(10, random() % 9);
+    if (std::fabs(number) < 1e-4 || std::fabs(number) >= 1e16) continue;
+    std::array<char, 40> buffer;
+    std::string plain(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::fixed).ptr);
+    if (plain.find('.') == std::string::npos) plain += ".0";
+    REQUIRE(to_json(Value::real(number)) == plain);
+  }
+}
+
+TEST_CASE("selected fields are those of the whole record, and an exact name beats another spelling") {
+  std::mt19937_64 random(3);
+  const Lines names{"ts", "TS", "Ts", "a", "b", "", "level", "LEVEL", "a_name_of_18_bytes"};
+  for (int round = 0; round < 1000; ++round) {
+    Arena arena;
+    Record record(arena, {});
+    for (size_t left = random() % 8; left > 0; --left) {
+      record.set(names[random() % names.size()], parse_json(one_of(random, {"1", "\"x\"", "[2.5,{}]", "null"}), arena));
+    }
+    FieldSelection selection;
+    const Lines wanted{one_of(random, names), one_of(random, names)};
+    for (const std::string& name : wanted) selection.add(name);
+    ByteWriter out;
+    pack(out, record.object());
+    ByteReader in(out.view());
+    const Value selected = unpack_selected(in, selection, arena);
+    REQUIRE(in.at_end());
+
+    const auto look_up = [](const Value& object, std::string_view name) -> std::string {
+      if (const Value* exact = object.find(name)) return to_json(*exact);
+      for (const Field& field : object.fields()) {
+        if (equal_ignoring_case(field.key, name)) return to_json(field.value);
+      }
+      return "absent";
+    };
+    for (const std::string& name : wanted) REQUIRE(look_up(selected, name) == look_up(record.object(), name));
+  }
+}
+
+TEST_CASE("a remembered second gives what parsing does, and spares most of it") {
+  using Parse = std::function<Result<Moment>(std::string_view)>;
+  const TimeContext context{TimeZone::utc()};
+  const auto java = [&](std::string_view pattern) -> Parse {
+    return [=, compiled = JavaPattern(pattern, {})](std::string_view text) { return compiled.parse(text, context); };
+  };
+  const Parse any = [&](std::string_view text) { return read_any_time(Value::text(text), context); };
+  const Parse ruby = [&](std::string_view text) { return Strptime("%d.%m.%Y %T,%N").parse(text, context); };
+  struct Form {
+    std::string text;  // each # is a random digit, and each ? seldom changes
+    Parse parse;
+    bool is_remembered;
+  };
+  std::mt19937_64 random(4);
+  for (const auto& [form, parse, is_remembered] : std::vector<Form>{
+           {"202?-03-05T10:02:0?.###+0?00", any, true},
+           {"2024-03-05 10:02:?3.#########Z", any, true},
+           {"170963292?.######", any, true},
+           {"170963292?###", any, false},
+           {"05.03.2?00 10:02:03,####", ruby, true},
+           {"2024-03-05T10:02:0?.###", java("yyyy-MM-dd'T'HH:mm:ss.SSS"), true},
+           {"10:02:0?.##", java("HH:mm:ss.S"), false},
+           {"10020?###", java("HHmmssSSS"), false},
+           {"10:02:0?.### ###", java("HH:mm:ss.SSS"), false},
+       }) {
+    SecondMemo memo;
+    std::string text = form;
+    int parsed = 0;
+    for (int round = 0; round < 1000; ++round) {
+      for (size_t i = 0; i < form.size(); ++i) {
+        const bool changes = form[i] == '#' || (form[i] == '?' && (round == 0 || random() % 50 == 0));
+        if (changes) text[i] = random() % 400 == 0 ? 'x' : static_cast<char>('0' + random() % 10);
+      }
+      CAPTURE(text);
+      const Result<Moment> plain = parse(text);
+      const Result<Moment> quick = memo.read(text, [&, &parse = parse] {
+        parsed += plain ? 1 : 0;
+        return parse(text);
+      });
+      REQUIRE(bool{quick} == bool{plain});
+      if (plain) REQUIRE((quick->seconds == plain->seconds && quick->nanos == plain->nanos));
+    }
+    if (is_remembered) CHECK_MESSAGE(parsed < 300, form);
+  }
+}
+
+}  // namespace
+}  // namespace lagline::test
