@@ -46,8 +46,8 @@ def write_state(start, folder):
 @pytest.mark.parametrize("version", sorted(path.name for path in STORED.iterdir()))
 def test_stored_state_opens_whole(version, start, lagline, tmp_path):
     if version == os.environ.get("LAGLINE_WRITE_STORED"):
-        with tempfile.TemporaryDirectory(prefix="lagline-") as folder:
-            shutil.copytree(write_state(start, Path(folder)), STORED / version / "state")
+        # The journal holds the log's path, so it is a plain one.
+        shutil.copytree(write_state(start, Path(tempfile.mkdtemp(prefix="lagline-"))), STORED / version / "state")
     shutil.copytree(STORED / version, tmp_path, dirs_exist_ok=True)
 
     def stream(*arguments):

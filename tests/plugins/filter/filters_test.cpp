@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "formats/time/ruby_format.h"
 #include "tests/support/rig.h"
@@ -310,9 +311,10 @@ TEST_CASE_FIXTURE(Modifier, "the filter stdout prints injected fields, and passe
 }
 
 TEST_CASE("code that reads nothing of a record is worked out once for a batch, and other code for each record") {
-  const std::string lines =
-      record_section("at ${Time.now.to_i}${tag}\nown ${record['n']}\nid ${SecureRandom.hex}\ndie ${rand(1000000000000)}");
-  for (const std::string& config : {config_with(lines), config_with("enable_ruby true\n" + lines, "record_transformer")}) {
+  const std::string lines = record_section(
+      "at ${Time.now.to_i}${tag}\nown ${record['n']}\nid ${SecureRandom.hex}\ndie ${rand(1000000000000)}");
+  for (const std::string& config :
+       {config_with(lines), config_with("enable_ruby true\n" + lines, "record_transformer")}) {
     Rig rig;
     rig.start(config);
     rig.feed("a", {R"({"n":1})", R"({"n":2})"});
@@ -321,7 +323,8 @@ TEST_CASE("code that reads nothing of a record is worked out once for a batch, a
     std::map<std::string, Lines> values;
     Arena arena;
     for (const std::string& record : rig.take_records()) {
-      for (const Field& field : parse_json(record, arena).fields()) values[std::string(field.key)].push_back(to_text(field.value));
+      for (const Field& field : parse_json(record, arena).fields())
+        values[std::string(field.key)].push_back(to_text(field.value));
     }
     CHECK(values["at"] == Lines{"1609459200a", "1609459200a", "1609459201b"});
     CHECK(values["own"] == Lines{"1", "2", "3"});
