@@ -8,6 +8,7 @@
 #include "pipeline/engine/engine.h"
 #include "pipeline/net/http_server.h"
 #include "pipeline/os/process.h"
+#include "pipeline/os/service_manager.h"
 #include "pipeline/plugin/handover.h"
 #include "pipeline/status/snapshot.h"
 #include "pipeline/status/status_socket.h"
@@ -103,6 +104,11 @@ class Daemon {
     Topology& topology = *running_.topology;
     const StatusSocket status(root_dir_, [&] { return status_json(topology.roster(), host_.clock.now()); });
     log(LogLevel::Info, "running {}, with state in {}", command_.config_path, root_dir_);
+    {
+      const std::lock_guard lock(mutex_);
+      is_serving_ = true;
+      report_state();
+    }
     if (command_.once) return engine_->run_once();
     engine_->run();
   }
@@ -111,6 +117,9 @@ class Daemon {
   bool go_over_to_next() {
     std::unique_lock lock(mutex_);
     engine_.reset();
+    is_serving_ = false;
+    if (!next_) stop_wanted_ = true;
+    report_state();
     if (!next_) return false;
     Loaded next = *std::exchange(next_, std::nullopt);
     lock.unlock();
@@ -130,6 +139,13 @@ class Daemon {
 
   // Other threads call what follows.
 
+  /// Call it with the mutex held, so that the reports leave in the order of the changes.
+  void report_state() {
+    using State = ServiceManager::State;
+    const bool is_settled = is_serving_ && !next_ && configs_being_read_ == 0;
+    service_manager_.report(stop_wanted_ ? State::Stopping : is_settled ? State::Ready : State::Reloading);
+  }
+
   void wind_down() {
     if (!engine_) return;
     if (next_) host_.handover.begin();
@@ -142,6 +158,7 @@ class Daemon {
     // A reload that is still winding down becomes a stop for good.
     if (engine_ && next_) host_.handover.end();
     next_.reset();
+    report_state();
     wind_down();
   }
 
@@ -159,6 +176,18 @@ class Daemon {
   }
 
   bool reload() {
+    const auto count_reading = [this](int change) {
+      const std::lock_guard lock(mutex_);
+      configs_being_read_ += change;
+      report_state();
+    };
+    count_reading(1);
+    const bool is_accepted = read_next();
+    count_reading(-1);
+    return is_accepted;
+  }
+
+  bool read_next() {
     try {
       if (command_.once) fail("--once runs one config to its end");
       Loaded next = load(read_config(command_, host_.clock));
@@ -184,7 +213,10 @@ class Daemon {
   std::unique_ptr<Engine> engine_;  // only the main thread changes it
   std::optional<Loaded> next_;
   bool stop_wanted_ = false;
+  bool is_serving_ = false;  // every source has started, and lagline status is answered
+  int configs_being_read_ = 0;
   LogSettings log_settings_;
+  ServiceManager service_manager_;
 };
 
 }  // namespace
