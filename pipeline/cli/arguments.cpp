@@ -5,10 +5,14 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <filesystem>
 
+#include "formats/text.h"
+#include "pipeline/cli/completion.h"
 #include "pipeline/cli/daemon.h"
 #include "pipeline/cli/demo.h"
 #include "pipeline/cli/latency_command.h"
+#include "pipeline/cli/man_page.h"
 #include "pipeline/cli/query_command.h"
 #include "pipeline/cli/status_command.h"
 #include "pipeline/cli/stream_command.h"
@@ -34,17 +38,24 @@ void occupy_standard_descriptors() {
 void tell(std::string_view line) { std::fputs(fmt::format("{}\n", line).c_str(), stderr); }
 
 void add_config_option(CLI::App& app, std::string& path) {
-  path = "/etc/fluent/fluent.conf";
-  app.add_option("-c,--config", path, "The config file")
+  constexpr const char* kFluentds = "/etc/fluent/fluent.conf";
+  constexpr const char* kOwn = "/etc/lagline/lagline.conf";
+  // One that may be there but cannot be seen is reported, not passed over.
+  std::error_code unknown;
+  path = std::filesystem::exists(kFluentds, unknown) || unknown ? kFluentds : kOwn;
+  app.add_option("-c,--config", path,
+                 fmt::format("The config file; the default is {} if it exists, else {}", kFluentds, kOwn))
       ->type_name("FILE")
-      ->envname("FLUENT_CONF")
-      ->capture_default_str();
+      ->envname("FLUENT_CONF");
 }
 
 /// A command's -c may also stand before the command's name.
 std::string config_of(const CLI::App& command, const std::string& own) {
   const CLI::App& app = *command.get_parent();
-  return command.count("--config") == 0 && app.count("--config") > 0 ? app["--config"]->as<std::string>() : own;
+  // CLI11 counts the variable as if it were the command's flag.
+  const char* usual = std::getenv("FLUENT_CONF");
+  const bool has_own = command.count("--config") > 0 && (usual == nullptr || own != usual);
+  return !has_own && app.count("--config") > 0 ? app["--config"]->as<std::string>() : own;
 }
 
 auto written_as(std::string_view form) {
@@ -87,6 +98,7 @@ void add_fluentds_flags(CLI::App& app, DaemonCommand& command) {
       },
       "Start no source, and only send what the buffers hold");
   app.add_option("--conf-encoding", "The config's encoding, which must be UTF-8")
+      ->type_name("NAME")
       ->check(CLI::IsMember({"utf-8", "utf8", "ascii", "us-ascii"}, CLI::ignore_case).description(""));
   app.add_flag(
          "--no-supervisor,--under-supervisor,--use-v1-config,--suppress-config-dump,--strict-config-value,"
@@ -103,10 +115,15 @@ void add_fluentds_flags(CLI::App& app, DaemonCommand& command) {
   app.option_defaults()->group("Options");
 }
 
+using Generator = std::string (*)(const Outline&);
+const std::map<std::string, Generator> kGenerators{
+    {"man", man_page}, {"bash", bash_completion}, {"zsh", zsh_completion}, {"fish", fish_completion}};
+
 void add_daemon(CLI::App& app) {
   struct Arguments {
     DaemonCommand command;
     std::string plugin;
+    std::string to_generate;
     int verbose = 0;
     int quiet = 0;
   };
@@ -119,6 +136,9 @@ void add_daemon(CLI::App& app) {
   app.add_flag("-q,--quiet", given->quiet, "Log less: -q for warnings, -qq for errors");
   app.add_option("--show-plugin-config", given->plugin, "Print a plugin's options, as for input:tail; or all")
       ->type_name("KIND:NAME");
+  app.add_option("--generate", given->to_generate, "Print the man page, or a shell's completion script")
+      ->type_name("KIND")
+      ->check(CLI::IsMember(kGenerators));
   add_fluentds_flags(app, given->command);
   app.parse_complete_callback([&app] {
     if (app.get_subcommands().empty()) return;
@@ -130,6 +150,7 @@ void add_daemon(CLI::App& app) {
   });
   app.callback([&app, given] {
     if (!app.get_subcommands().empty()) return;
+    if (!given->to_generate.empty()) return Host::system().print(kGenerators.at(given->to_generate)(outline_of(app)));
     if (!given->plugin.empty()) {
       const bool all = given->plugin == "all";
       return Host::system().print(all ? plugin_reference(describe<SystemOptions>()) : plugin_help(given->plugin));
@@ -209,13 +230,17 @@ void add_stream(CLI::App& app) {
   static constexpr std::array<std::string_view, 4> kActions{"list", "describe", "cat", "verify"};
   auto given = std::make_shared<Arguments>();
   CLI::App* stream = app.add_subcommand("stream", "Look into embedded streams, whether or not the daemon runs");
-  stream->add_option("action", given->action, "list, describe, cat or verify")
+  stream->add_option("action", given->action, "What to do with the streams")
+      ->type_name("ACTION")
       ->required()
-      ->check([](const std::string& word) {
-        return std::ranges::find(kActions, word) != kActions.end() ? ""
-                                                                   : "there is no " + word + suggestion(word, kActions);
-      });
-  stream->add_option("name", given->command.name, "The stream; the default is all of them");
+      ->check(
+          [](const std::string& word) {
+            return std::ranges::find(kActions, word) != kActions.end()
+                       ? ""
+                       : "there is no " + word + suggestion(word, kActions);
+          },
+          fmt::format("{{{}}}", join(kActions, ",")));
+  stream->add_option("name", given->command.name, "The stream; the default is all of them")->type_name("NAME");
   add_config_option(*stream, given->config_path);
   CLI::Option* shard =
       stream->add_option("--shard", given->shard, "With cat: only this shard's records")->type_name("N");
