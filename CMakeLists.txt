@@ -123,6 +123,8 @@ set_source_files_properties(plugins/input/dashboard/dashboard.cpp
 add_executable(lagline pipeline/cli/main.cpp)
 target_link_libraries(lagline PRIVATE plugins)
 
+add_subdirectory(packaging)
+
 if(LAGLINE_TESTS)
   enable_testing()
   add_subdirectory(tests)
