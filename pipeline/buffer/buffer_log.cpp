@@ -159,7 +159,10 @@ uint64_t BufferLog::load(ChunkIndex& index, Instant now, std::vector<Damage>& da
 
 std::map<std::string, BufferLog::Inspection> BufferLog::inspect_all(Store& store) {
   std::map<std::string, Inspection> found;
-  for (const auto& [name, end] : store.unopened_logs(kFolder)) found[name] = BufferLog(store, name, {}).inspect();
+  // A journal that is damaged may not know them all, and one that is whole knows those whose folder is gone.
+  for (const std::string& name : store.list(kFolder)) found[name];
+  for (const auto& [name, end] : store.unopened_logs(kFolder)) found[name];
+  for (auto& [name, inspection] : found) inspection = BufferLog(store, name, {}).inspect();
   return found;
 }
 

@@ -109,6 +109,11 @@ void Lane::sync() {
   shared_.committer.sync();
 }
 
+bool Lane::try_sync() {
+  flush();
+  return shared_.committer.try_commit();
+}
+
 void Lane::rest() {
   input_.station->rest();
   flush();

@@ -34,6 +34,7 @@ class Lane final : public Emitter {
   void save(Transaction progress) override;
   void flush() override;
   void sync() override;
+  bool try_sync() override;
   void complete_round() override { input_.station->complete_round(); }
   [[nodiscard]] Store& store() const override { return shared_.store; }
   [[nodiscard]] MemoryBudget& memory() const override { return shared_.budget; }

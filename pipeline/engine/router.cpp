@@ -26,23 +26,29 @@ void Router::add_rules_of(const Router& other, size_t first) {
 void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const {
   const size_t count = batch.records.size();
   const Untaken untaken = pass(batch, rejected, transaction, source);
-  source.count_dropped(untaken.reason, untaken.count, [&] { return untaken.why; });
-  source.count_in(count - untaken.count);
-  transaction.after_commit([&source, taken = count - untaken.count] { source.count_out(taken); });
+  const size_t taken = count - untaken.charge_to(source, count);
+  source.count_in(taken);
+  transaction.after_commit([&source, taken] { source.count_out(taken); });
 }
 
 void Router::reroute(Batch& batch, Transaction& transaction, Reporter& sender) const {
   const size_t count = batch.records.size();
   Batch rejected(batch.tag);
   const Untaken untaken = pass(batch, rejected, transaction, sender);
-  sender.count_dropped(untaken.reason, untaken.count, [&] { return untaken.why; });
-  sender.count_out(count - untaken.count);
+  sender.count_out(count - untaken.charge_to(sender, count));
 }
 
 void Router::take_uncounted(Batch& batch, Transaction& transaction, Reporter& sender) const {
   Batch rejected(batch.tag);
-  const Untaken untaken = pass(batch, rejected, transaction, sender);
-  sender.count_event(untaken.reason, untaken.count, [&] { return untaken.why; });
+  pass(batch, rejected, transaction, sender).charge_to(sender, 0);
+}
+
+/// A filter can make several records of one, so more may be untaken than are in the sender's books.
+size_t Router::Untaken::charge_to(Reporter& sender, size_t in_its_books) const {
+  const size_t charged = std::min(count, in_its_books);
+  sender.count_dropped(reason, charged, [this] { return why; });
+  sender.count_event(reason, count - charged, [this] { return why; });
+  return charged;
 }
 
 Router::Untaken Router::pass(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& sender) const {

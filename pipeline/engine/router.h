@@ -49,6 +49,9 @@ class Router final : public Routes {
     size_t count = 0;
     std::string_view reason;
     std::string why;
+
+    /// Returns how many it counted as dropped.
+    size_t charge_to(Reporter& sender, size_t in_its_books) const;
   };
 
   Untaken pass(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& sender) const;

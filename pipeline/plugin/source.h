@@ -39,6 +39,8 @@ class Emitter {
   virtual void flush() = 0;
   /// Returns once everything emitted and saved so far is durable.
   virtual void sync() = 0;
+  /// The same, but false at once if the disk fails. A start must not wait for the disk that only running can empty.
+  virtual bool try_sync() = 0;
   /// For a source that may be too busy ever to sleep: it has read all that was waiting at the last such call. That
   /// bounds how much of a record's delay a slow output can be blamed for.
   virtual void complete_round() = 0;

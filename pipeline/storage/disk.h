@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/error.h"
+
 namespace lagline {
 
 /// An open file, used by one thread at a time. Each call may throw Error.
@@ -45,5 +47,13 @@ class Disk {
 };
 
 Disk& system_disk();
+
+/// For work on the disk that nothing depends on, and whose failure the next commit will meet and report.
+template <class Work>
+void attempt(Work work) try {
+  work();
+} catch (const Error&) {
+  return;
+}
 
 }  // namespace lagline

@@ -90,6 +90,7 @@ void Journal::commit(const Entries& entries, const Changes& changes, Instant now
   } else {
     rewrite(entries, changes, now);
   }
+  may_hold_a_failed_commit_ = false;
   ++last_commit_;
   write_witness();
 }
@@ -97,8 +98,18 @@ void Journal::commit(const Entries& entries, const Changes& changes, Instant now
 void Journal::append(const Changes& changes, Instant now) {
   Frame frame = frame_of({}, changes);
   std::unique_ptr<File> file = std::move(file_);
-  file->write(size_, frame.stamp(last_commit_ + 1, now));
-  file->sync();
+  may_hold_a_failed_commit_ = true;
+  try {
+    file->write(size_, frame.stamp(last_commit_ + 1, now));
+    file->sync();
+  } catch (const Error&) {
+    attempt([&] {
+      file->truncate(size_);
+      file->sync();
+      may_hold_a_failed_commit_ = false;
+    });
+    throw;
+  }
   size_ += frame.size();
   file_ = std::move(file);
 }
@@ -107,15 +118,25 @@ void Journal::rewrite(const Entries& entries, const Changes& changes, Instant no
   file_.reset();
   const std::string draft = path_ + ".new";
   Frame frame = frame_of(entries, changes);
-  std::unique_ptr<File> file = disk_.open_to_write(draft);
-  file->truncate(0);
-  file->write(0, preamble());
-  file->write(kPreambleSize, frame.stamp(last_commit_ + 1, now));
-  file->sync();
+  write_draft(draft, frame, now);
+  may_hold_a_failed_commit_ = true;
   disk_.rename(draft, path_);
   disk_.sync_folder(folder_);
   size_ = rewritten_size_ = kPreambleSize + frame.size();
   file_ = disk_.open_to_write(path_);
+}
+
+void Journal::write_draft(const std::string& path, Frame& frame, Instant now) {
+  const std::unique_ptr<File> file = disk_.open_to_write(path);
+  try {
+    file->truncate(0);
+    file->write(0, preamble());
+    file->write(kPreambleSize, frame.stamp(last_commit_ + 1, now));
+    file->sync();
+  } catch (const Error&) {
+    attempt([&] { file->truncate(0); });
+    throw;
+  }
 }
 
 uint64_t Journal::read_witness() const {
@@ -134,12 +155,11 @@ void Journal::write_witness() {
   out.raw(preamble());
   out.fixed(last_commit_);
   out.fixed(checksum(out.view().substr(kPreambleSize)));
-  try {
+  // The commit stands without it.
+  attempt([&] {
     if (!witness_) witness_ = disk_.open_to_write(folder_ + kWitnessName);
     witness_->write(0, out.view());
-  } catch (const Error&) {
-    // The commit stands without it.
-  }
+  });
 }
 
 }  // namespace lagline

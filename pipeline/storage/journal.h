@@ -35,13 +35,15 @@ class Journal {
   /// Comes before any commit(), and changes nothing on disk.
   [[nodiscard]] Replay replay();
 
-  /// Durably records `changes` on top of `entries`. If it throws they may or may not have been recorded, and it can
-  /// be called again.
+  /// Durably records `changes` on top of `entries`. If it throws, it can be called again.
   void commit(const Entries& entries, const Changes& changes, Instant now);
+  /// True if a commit that failed, since the last that did not, may be found after a crash all the same.
+  [[nodiscard]] bool may_hold_a_failed_commit() const { return may_hold_a_failed_commit_; }
 
  private:
   void append(const Changes& changes, Instant now);
   void rewrite(const Entries& entries, const Changes& changes, Instant now);
+  void write_draft(const std::string& path, Frame& frame, Instant now);
   [[nodiscard]] uint64_t read_witness() const;
   void write_witness();
 
@@ -50,6 +52,7 @@ class Journal {
   std::string path_;
   std::unique_ptr<File> file_;  // null when the file's end cannot be trusted
   std::unique_ptr<File> witness_;
+  bool may_hold_a_failed_commit_ = false;
   uint64_t last_commit_ = 0;
   uint64_t size_ = 0;
   uint64_t rewritten_size_ = 0;

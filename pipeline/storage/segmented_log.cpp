@@ -139,14 +139,18 @@ LogEnd SegmentedLog::append(std::span<Frame> frames, Instant now) {
     if (active_) active_->sync();
     return synced_ = end;
   } catch (const Error&) {
-    active_.reset();
-    try {
-      discard_unsynced();
-    } catch (const Error&) {
-      // That was only to give a full disk its room back at once. The next append() does it anyway.
-    }
+    cut_back_to(synced_);
     throw;
   }
+}
+
+void SegmentedLog::withdraw_unpublished() { cut_back_to(end()); }
+
+void SegmentedLog::cut_back_to(LogEnd end) {
+  synced_ = end;
+  active_.reset();
+  // A full disk gets its room back at once. The next append() would do it anyway.
+  attempt([this] { discard_unsynced(); });
 }
 
 void SegmentedLog::publish() {
@@ -189,11 +193,7 @@ void SegmentedLog::remove_expired(Instant now) {
     expired_before_ = std::max<uint64_t>(expired_before_, all[expired].end);
   }
   if (expired == 0) return;
-  try {
-    mark_expiry();
-  } catch (const Error&) {
-    // It is tried again once there is room.
-  }
+  attempt([this] { mark_expiry(); });
   for (const Segment& segment : std::span(all).first(expired)) remove_segment(segment.start);
 }
 

@@ -87,6 +87,8 @@ class SegmentedLog {
   /// Writes and syncs `frames`, and returns the new end. If it throws, none of them counts as written.
   LogEnd append(std::span<Frame> frames, Instant now);
   void publish();
+  /// Undoes the appends since the last publish(), which the journal must be sure not to name.
+  void withdraw_unpublished();
   /// Deletes the segments that retention no longer covers.
   void expire(Instant now);
   void remove_files();
@@ -98,6 +100,7 @@ class SegmentedLog {
   void mark_expiry();
   [[nodiscard]] std::string marker_for(uint64_t offset) const;
   [[nodiscard]] uint64_t read_marker() const;
+  void cut_back_to(LogEnd end);
   void discard_unsynced();
   void start_segment(const LogEnd& at, Instant now);
   [[nodiscard]] Segment describe(std::map<uint64_t, Instant>::const_iterator segment) const;

@@ -12,6 +12,7 @@ namespace lagline {
 namespace {
 
 constexpr std::string_view kLogKeyPrefix = "log/";
+constexpr const char* kLostEntriesKey = "lost_entries";
 
 std::unique_ptr<File> claim(Disk& disk, const std::string& root) {
   disk.create_folder(root);
@@ -23,14 +24,12 @@ std::unique_ptr<File> claim(Disk& disk, const std::string& root) {
        holder ? fmt::format(" (process {})", *holder) : "");
 }
 
-/// For whoever is refused next.
+/// For whoever is refused next. A full disk must not prevent the start that would empty it.
 void leave_process_id(File& lock) {
-  try {
+  attempt([&] {
     lock.truncate(0);
     lock.write(0, fmt::format("{}\n", ::getpid()));
-  } catch (const Error&) {
-    // A full disk must not prevent the start that would empty it.
-  }
+  });
 }
 
 void report_leftovers(const SegmentedLog& opened) {
@@ -55,20 +54,28 @@ Store::Store(Disk& disk, std::string root, const Clock& clock, Access access)
   Journal::Replay replay = journal_.replay();
   entries_ = std::move(replay.entries);
   journal_damage_ = std::move(replay.damage);
-  if (has_lost_entries()) doubt_log_ends();
+  const bool is_damaged = !std::ranges::all_of(journal_damage_, &Damage::is_mended);
+  if (is_damaged) record_doubt();
+  has_lost_entries_ = entries_.contains(kLostEntriesKey);
   if (access_ != Access::Exclusive) return;
 
   leave_process_id(*lock_);
   for (const Damage& damage : journal_damage_) log(LogLevel::Error, "{}", set_aside(damage, disk_, root_));
-  if (has_lost_entries()) {
+  if (is_damaged) {
     log(LogLevel::Error, "the journal is damaged; every stored record is kept, but some may be read a second time");
   }
 }
 
-bool Store::has_lost_entries() const { return !std::ranges::all_of(journal_damage_, &Damage::is_mended); }
+void Store::declare_entries_whole() {
+  if (!has_lost_entries_) return;
+  Transaction whole;
+  whole.erase(kLostEntriesKey);
+  submit(std::move(whole));
+}
 
-/// In the entries, so that it also holds for a log that only some later run opens.
-void Store::doubt_log_ends() {
+/// In the entries, so that it outlasts a start that fails, and holds for a log that only some later run opens.
+void Store::record_doubt() {
+  entries_[kLostEntriesKey];
   for (auto& [key, value] : entries_) {
     if (!key.starts_with(kLogKeyPrefix)) continue;
     LogEnd end = LogEnd::decode(value);
@@ -125,6 +132,10 @@ void Store::remove_log(SegmentedLog& log, Transaction beside) {
   submit(std::move(beside));
 }
 
+std::vector<std::string> Store::list(std::string_view prefix) const {
+  return disk_.list(fmt::format("{}/{}", root_, prefix.substr(0, prefix.size() - 1)));
+}
+
 std::map<std::string, LogEnd> Store::unopened_logs(std::string_view prefix) const {
   const std::string key_prefix = fmt::format("{}{}", kLogKeyPrefix, prefix);
   std::map<std::string, LogEnd> ends;
@@ -170,7 +181,7 @@ void Store::take_submitted() {
     for (auto& [log, frame] : std::exchange(transaction.appends_, {})) {
       OpenLog& open = logs_.at(log);
       open.next_index += frame.count();
-      open.unwritten.push_back(std::move(frame));
+      open.uncommitted.push_back(std::move(frame));
     }
   };
   for (Transaction& transaction : taken) {
@@ -186,11 +197,19 @@ void Store::take_submitted() {
 
 void Store::write_commit() {
   for (auto& [log, open] : logs_) {
-    if (open.unwritten.empty()) continue;
-    changes_[open.key] = log->append(open.unwritten, clock_.now()).encode();
-    open.unwritten.clear();
+    if (open.written == open.uncommitted.size()) continue;
+    changes_[open.key] = log->append(std::span(open.uncommitted).subspan(open.written), clock_.now()).encode();
+    open.written = open.uncommitted.size();
   }
   if (!changes_.empty()) journal_.commit(entries_, changes_, clock_.now());
+}
+
+/// A frame that waits for its commit would keep its whole segment on a disk that needs the room.
+void Store::withdraw_frames() {
+  if (journal_.may_hold_a_failed_commit()) return;
+  for (auto& [log, open] : logs_) {
+    if (std::exchange(open.written, 0) > 0) log->withdraw_unpublished();
+  }
 }
 
 void Store::commit() {
@@ -200,11 +219,14 @@ void Store::commit() {
     write_commit();
   } catch (const Error&) {
     is_failing_ = true;
+    withdraw_frames();
     throw;
   }
   is_failing_ = false;
   for (auto& [log, open] : logs_) {
     if (changes_.contains(open.key)) log->publish();
+    open.uncommitted.clear();
+    open.written = 0;
   }
   {
     const std::lock_guard entries_lock(entries_mutex_);

@@ -35,7 +35,9 @@ class Store {
   [[nodiscard]] Access access() const { return access_; }
   [[nodiscard]] const std::vector<Damage>& journal_damage() const { return journal_damage_; }
   /// True if an entry that is not there may have been lost. Its owner should then rather repeat than skip.
-  [[nodiscard]] bool has_lost_entries() const;
+  [[nodiscard]] bool has_lost_entries() const { return has_lost_entries_; }
+  /// Says that every owner has submitted its entries anew. Until that is committed, later runs have lost them too.
+  void declare_entries_whole();
   /// True from a failed commit until one succeeds.
   [[nodiscard]] bool is_failing() const { return is_failing_; }
 
@@ -43,6 +45,8 @@ class Store {
   SegmentedLog& open_log(const std::string& name, Retention retention);
   /// Deletes a log that nothing uses any more, and submits `beside` with the note of it. Throws Error.
   void remove_log(SegmentedLog& log, Transaction beside);
+  /// The names in the folder `prefix`, which ends with a slash, whether or not the journal knows them as logs.
+  [[nodiscard]] std::vector<std::string> list(std::string_view prefix) const;
   /// The ends of the logs that are stored but not open, by name. Only names with `prefix` count, and they lose it.
   [[nodiscard]] std::map<std::string, LogEnd> unopened_logs(std::string_view prefix) const;
 
@@ -68,13 +72,15 @@ class Store {
     std::string key;
     std::unique_ptr<SegmentedLog> log;
     uint64_t next_index = 0;
-    std::vector<Frame> unwritten;
+    std::vector<Frame> uncommitted;
+    size_t written = 0;  // of those
   };
 
-  void doubt_log_ends();
+  void record_doubt();
   void commit_or_forget(SegmentedLog& log);
   void take_submitted();
   void write_commit();
+  void withdraw_frames();
 
   Disk& disk_;
   const std::string root_;
@@ -82,6 +88,7 @@ class Store {
   const Access access_;
   std::unique_ptr<File> lock_;
   std::vector<Damage> journal_damage_;
+  bool has_lost_entries_ = false;
   std::atomic<bool> is_failing_ = false;
 
   std::mutex submitted_mutex_;

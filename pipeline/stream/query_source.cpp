@@ -152,12 +152,13 @@ bool QuerySource::step() {
 }
 
 /// The query's time never goes back. While it is ahead of the wall clock it runs at half speed: windows keep closing,
-/// and the two meet again after twice the step.
+/// and the two meet again after twice the step. A longer time between two looks than a sleep explains is taken for the
+/// clock being put right again.
 void QuerySource::follow_the_clock() {
   const Instant wall = clock_->now();
   const Duration passed = wall - std::exchange(wall_, wall);
   if (passed < -kLongestSleep) report_clock_behind();
-  now_ = std::max(wall, now_ + std::max(passed, Duration::zero()) / 2);
+  now_ = std::max(wall, now_ + std::clamp(passed, Duration::zero(), 2 * kLongestSleep) / 2);
 }
 
 void QuerySource::report_clock_behind() const {

@@ -115,6 +115,10 @@ def test_verify_finds_what_the_daemon_does_in_streams_and_buffers(fill, stream, 
     assert found.stdout == "logs: 19 records are intact\nbuffer held: 19 records are intact\n"
     places = re.findall(r"\S+\.log: \d+ bytes at offset \d+", found.stderr)
     assert len(places) == 2
+    journal = tmp_path / "data" / "journal"
+    journal.rename(tmp_path / "journal")
+    assert "buffer held: 19 records are intact\n" in stream("verify", status=1).stdout
+    (tmp_path / "journal").rename(journal)
 
     (tmp_path / "blocked").unlink()
     config.write_text(config.read_text().replace("tag latency", "tag latency\n  @id fresh"))

@@ -152,7 +152,8 @@ TEST_CASE("zeroed or cut-off bytes cost just the records that they touch, which 
         const Lines found = stored.recover(files);
         const auto by_number = [](const std::string& record) { return std::stoi(record.substr(5)); };
         REQUIRE(std::ranges::includes(found, untouched, {}, by_number, by_number));
-        REQUIRE(std::ranges::all_of(found, [&](const auto& record) { return record == stored.fed.at(by_number(record)); }));
+        REQUIRE(
+            std::ranges::all_of(found, [&](const auto& record) { return record == stored.fed.at(by_number(record)); }));
         REQUIRE(stored.dropped("damaged") == stored.fed.size() - found.size());
         REQUIRE(stored.said("are damaged or missing"));
         size_t kept = 0;
@@ -228,6 +229,26 @@ TEST_CASE_FIXTURE(Stored, "nor does tail, although it was told to start at the e
   CHECK(take_records() == Lines{R"({"n":1})"});
 }
 
+TEST_CASE_FIXTURE(Stored, "lost positions stay lost through a start that fails, and only until one succeeds") {
+  const auto tailing = [](std::string_view name) {
+    return fmt::format("<source>\n@type tail\npath $DIR/{}.log\ntag out\nformat json\n</source>\n", name);
+  };
+  dir.write("app.log", "");
+  start(tailing("app") + kCaptureOut);
+  crash();
+  dir.append("app.log", "{\"n\":1}\n");
+  memory.bytes_of("journal").clear();
+  const std::string failing =
+      "<source>\n@type tail\npath $DIR/x\npos_file $DIR/app.log/pos\ntag x\nformat json\n</source>\n";
+  CHECK(error_of([&] { start(stream_with() + tailing("app") + failing + kCaptureOut); }) != "no error");
+  start(tailing("app") + kCaptureOut);
+  CHECK(take_records() == Lines{R"({"n":1})"});
+
+  dir.write("other.log", "{\"n\":2}\n");
+  start(tailing("other") + kCaptureOut);
+  CHECK(take_records().empty());
+}
+
 TEST_CASE("what a kill leaves past the last commit is reported and never delivered") {
   for_streams_and_buffers([](Stored& stored) {
     auto files = stored.fill(2, 2);
@@ -266,36 +287,51 @@ TEST_CASE_FIXTURE(Stored, "retention that removes unread records says how many, 
   CHECK(take_log().find("15 records of stream s were removed before they were read") != std::string::npos);
 }
 
-TEST_CASE_FIXTURE(Stored, "a disk that a stream has filled empties by retention, also after a restart") {
-  const std::string config = stream_with("retention 100s") + kIntoStream + kFromStream + kCaptureOut;
-  start(config);
-  feed_batches(4, 5, 10'000);
-  memory.capacity = memory.used();
-  start(config);
-  bool acknowledged = false;
-  feed("in", {R"({"n":"late"})"}, [&] { acknowledged = true; });
-  pass(50s);
-  CHECK(!acknowledged);
-  CHECK(status().find("No space left on device") != std::string::npos);
-  CHECK(metric({"records_waiting", "type=\"feed\""}) == 1);
-  pass(60s);
-  pass(1s);
-  CHECK(acknowledged);
-  CHECK(take_records().back() == R"({"n":"late"})");
-  CHECK(metric({"lagline_health_problems"}) == 0);
+/// With the right amount of room a frame fits, and then the journal's note of it does not.
+void for_each_room_left(const std::function<void(Stored&, size_t)>& test) {
+  for (size_t room = 0; room <= 240; room += 40) {
+    CAPTURE(room);
+    Stored stored;
+    test(stored, room);
+  }
 }
 
-TEST_CASE_FIXTURE(Stored, "a disk that a buffer has filled empties once its output works again") {
-  while_printing = [] { fail("the output is down"); };
-  start(buffered_printing("flush_mode immediate\nretry_max_interval 1\ntotal_limit_size 640k"));
-  feed_batches(6, 2, 20'000);
-  memory.capacity = memory.used();
-  feed_batches(1, 2, 20'000);
-  CHECK(metric({"records_waiting", "category=\"output\""}) == 14);
-  while_printing = {};
-  for (int second = 0; second < 4; ++second) pass(1s);
-  CHECK(split_lines(take_printed()) == fed);
-  CHECK(metric({"lagline_health_problems"}) == 0);
+TEST_CASE("a disk that a stream has filled empties by retention, also after a restart") {
+  for_each_room_left([](Stored& stored, size_t room) {
+    const std::string config =
+        stream_with("retention 100s") + kIntoStream + kFromStream + kCaptureOut +
+        "<source>\n@type tail\npath $DIR/app.log\npos_file $DIR/pos\ntag out\nformat json\n</source>\n";
+    stored.start(config);
+    stored.feed_batches(1, 5, 10'000);
+    stored.memory.capacity = stored.memory.used() + room;
+    stored.start(config);
+    bool acknowledged = false;
+    stored.feed("in", {R"({"n":"late"})"}, [&] { acknowledged = true; });
+    stored.pass(5s);
+    CHECK(!acknowledged);
+    CHECK(stored.status().find("No space left on device") != std::string::npos);
+    CHECK(stored.metric({"records_waiting", "type=\"feed\""}) == 1);
+    stored.pass(100s);
+    stored.pass(1s);
+    CHECK(acknowledged);
+    CHECK(stored.take_records().back() == R"({"n":"late"})");
+    CHECK(stored.metric({"lagline_health_problems"}) == 0);
+  });
+}
+
+TEST_CASE("a disk that a buffer has filled empties once its output works again") {
+  for_each_room_left([](Stored& stored, size_t room) {
+    stored.while_printing = [] { fail("the output is down"); };
+    stored.start(buffered_printing("flush_mode immediate\nretry_max_interval 1\ntotal_limit_size 640k"));
+    stored.feed_batches(1, 2, 20'000);
+    stored.memory.capacity = stored.memory.used() + room;
+    stored.feed_batches(1, 1);
+    CHECK(stored.metric({"records_waiting", "category=\"output\""}) == 3);
+    stored.while_printing = {};
+    for (int second = 0; second < 15; ++second) stored.pass(1s);
+    CHECK(split_lines(stored.take_printed()) == stored.fed);
+    CHECK(stored.metric({"lagline_health_problems"}) == 0);
+  });
 }
 
 TEST_CASE_FIXTURE(Stored, "without descriptors, readers and the commit wait and then carry on") {
@@ -339,7 +375,7 @@ TEST_CASE_FIXTURE(Stored, "the clock stepping either way neither reorders ROWTIM
     CHECK(closed.size() >= 2);
     rows.insert(rows.end(), closed.begin(), closed.end());
   }
-  pass(1min);
+  for (int second = 0; second < 60; ++second) pass(1s);
   for (std::string& row : take_events()) rows.push_back(std::move(row));
 
   size_t counted = 0;
@@ -349,6 +385,18 @@ TEST_CASE_FIXTURE(Stored, "the clock stepping either way neither reorders ROWTIM
   }
   CHECK(counted == fed.size());
   CHECK(take_log().find("behind the query's time") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(Stored, "a clock that is set back and then put right leaves ROWTIME right") {
+  dir.write("q.sql", "CREATE STREAM S (N INTEGER); CREATE PUMP P AS INSERT INTO W SELECT STREAM N FROM S");
+  start(stream_with() + kIntoStream + "<source>\n@type stream_sql\nstream s\nfiles q.sql\n</source>\n" + kCaptureOut);
+  feed_batches(1, 1);
+  const std::string first = take_events().at(0);
+  pass(-1h);
+  pass(1h);
+  feed_batches(1, 1);
+  constexpr size_t kToTheMinute = 16;
+  CHECK(take_events().at(0).substr(0, kToTheMinute) == first.substr(0, kToTheMinute));
 }
 
 }  // namespace

@@ -81,16 +81,20 @@ void Follower::restore() {
   wrote_pos_file_ = history.wrote_pos_file;
 }
 
-/// Records that the files found so far are the ones that were there first, and takes over the pos_file.
+/// Records that the files found so far are the ones that were there first.
 void Follower::complete_start(Transaction changes) {
   memory_.first_start.reset();
   ledger_.put(changes, History{options_.paths.at_any_time(), pos_file_ && wrote_pos_file_});
   emitter_.save(std::move(changes));
-  if (!pos_file_) return;
-  // In this order, a crash at any point neither loses what fluentd wrote nor looks like a deleted pos_file.
-  emitter_.sync();
-  pos_file_->create();
+  if (pos_file_) keep_pos_file();
+}
+
+void Follower::keep_pos_file() {
   pos_file_due_ = now_ + kPosFileInterval;
+  if (pos_file_->is_created()) return pos_file_->update();
+  // In this order, a crash at any point neither loses what fluentd wrote nor looks like a deleted pos_file.
+  if (memory_.first_start || !emitter_.try_sync()) return;
+  pos_file_->create();
   Transaction written;
   ledger_.put(written, History{options_.paths.at_any_time(), true});
   emitter_.save(std::move(written));
@@ -107,10 +111,7 @@ Duration Follower::poll() {
     run_survey();
   }
   if (now_ >= lingering_due_) requeue_lingering_files();
-  if (pos_file_ && pos_file_->is_behind() && now_ >= pos_file_due_) {
-    pos_file_->update();
-    pos_file_due_ = now_ + kPosFileInterval;
-  }
+  if (pos_file_ && pos_file_->is_behind() && now_ >= pos_file_due_) keep_pos_file();
   if (FollowedFile* file = queue_.take()) {
     count_turn(take_turn(*file));
     return Source::kPollAgain;
@@ -140,7 +141,7 @@ void Follower::stop() {
   forget_given_up_files();
   if (!pos_file_ || memory_.first_start) return;
   emitter_.sync();
-  pos_file_->update();
+  keep_pos_file();
 }
 
 void Follower::advance_clock() {

@@ -33,6 +33,7 @@ class Follower {
 
   void restore();
   void complete_start(Transaction changes);
+  void keep_pos_file();
   void advance_clock();
   void check_dates();
   [[nodiscard]] Instant earliest_date() const;

@@ -5,6 +5,7 @@ namespace lagline::tail {
 void PosFileKeeper::create() {
   write();
   file_.sync_name();
+  created_ = true;
 }
 
 void PosFileKeeper::update() {

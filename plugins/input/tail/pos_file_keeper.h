@@ -12,8 +12,11 @@ class PosFileKeeper {
       : file_(std::move(file)), ledger_(ledger), reporter_(reporter) {}
 
   [[nodiscard]] const PosFile& file() const { return file_; }
+  [[nodiscard]] bool is_created() const { return created_; }
   /// Whether there is a change, committed or not, that the file does not have yet.
-  [[nodiscard]] bool is_behind() const { return !deleted_ && changes_written_ != ledger_.changes_made(); }
+  [[nodiscard]] bool is_behind() const {
+    return !created_ || (!deleted_ && changes_written_ != ledger_.changes_made());
+  }
 
   /// Writes the file for the first time in this run, durably. Throws Error.
   void create();
@@ -27,6 +30,7 @@ class PosFileKeeper {
   const Ledger& ledger_;
   Reporter& reporter_;
   uint64_t changes_written_ = 0;
+  bool created_ = false;
   bool deleted_ = false;
 };
 

@@ -22,6 +22,15 @@ TEST_CASE("a record passes the filters above the first match that takes it") {
   CHECK(rig.take_log() == "[warn]: [feed] no <match> takes the tag b\n");
 }
 
+TEST_CASE("a source is charged with no more unmatched records than it read, though a filter made more of them") {
+  Rig rig;
+  rig.start(kFeed + "<filter **>\n@type parser\nkey_name log\n<parse>\n@type json\n</parse>\n</filter>\n");
+  rig.feed("b", {R"({"log":"[{},{},{}]"})"});
+  CHECK(rig.metric({"records_in_total", "type=\"feed\""}) == 1);
+  CHECK(rig.metric({"dropped_total", "no_match"}) == 1);
+  CHECK(rig.metric({"events_total", "no_match"}) == 2);
+}
+
 TEST_CASE("a label has its own rules, and what fails in it goes to @ERROR") {
   Rig rig;
   rig.start("<source>\n@type feed\n@label @IN\n</source>\n" + marker("**", "top") + "<label @IN>\n" +
