@@ -87,7 +87,7 @@ std::string man_page(const Outline& program) {
 
   std::string group = "Options";
   std::vector<Outline::Argument> options = program.options;
-  std::ranges::stable_partition(options, [&](const Outline::Argument& option) { return option.group == group; });
+  std::ranges::stable_sort(options, {}, [&](const Outline::Argument& option) { return option.group != group; });
   for (const Outline::Argument& option : options) {
     if (std::exchange(group, option.group) != option.group) out += fmt::format(".SS {}\n", roff_text(group));
     out += roff_entry(option);
