@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "formats/arena.h"
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 #include "formats/value.h"
 
 namespace lagline {

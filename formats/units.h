@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "formats/arena.h"
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/ruby/variables.h"
+#include "formats/ruby/runtime/variables.h"
 
 namespace lagline::ruby {
 

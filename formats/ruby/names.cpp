@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/ruby/methods/call.h"
 #include "formats/ruby/methods/methods.h"
 #include "formats/text.h"
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "formats/ruby/lexer.h"
-#include "formats/ruby/nodes.h"
+#include "formats/ruby/runtime/nodes.h"
 
 namespace lagline::ruby {
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 
+#include "formats/ruby/methods/call.h"
 #include "formats/ruby/methods/methods.h"
 #include "formats/ruby/place.h"
 #include "formats/ruby/token_stream.h"

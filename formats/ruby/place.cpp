@@ -2,34 +2,11 @@
 
 #include <algorithm>
 
+#include "formats/ruby/methods/call.h"
 #include "formats/ruby/methods/methods.h"
 
 namespace lagline::ruby {
 namespace {
-
-constexpr auto kChanges = std::to_array<Change>({
-    {"push", kWithItems},
-    {"append", kWithItems},
-    {"concat", "+"},
-    {"merge!", "merge"},
-    {"update", "merge"},
-    {"delete_if", "reject"},
-    {"keep_if", "select"},
-    {"map!", "map"},
-    {"sort!", "sort"},
-    {"transform_keys!", "transform_keys"},
-    {"transform_values!", "transform_values"},
-    {"reject!", "reject", true},
-    {"select!", "select", true},
-    {"compact!", "compact", true},
-    {"uniq!", "uniq", true},
-    {"sub!", "sub", true},
-    {"gsub!", "gsub", true},
-    {"strip!", "strip", true},
-    {"chomp!", "chomp", true},
-    {"downcase!", "downcase", true},
-    {"upcase!", "upcase", true},
-});
 
 Value child_of(const Value& container, const Value& key) {
   if (container.is_object()) return field_of(container, key);
@@ -113,11 +90,6 @@ struct Found {
 };
 
 }  // namespace
-
-const Change* find_change(std::string_view name) {
-  const auto* found = std::ranges::find(kChanges, name, &Change::name);
-  return found == kChanges.end() ? nullptr : found;
-}
 
 Place::Place() : root_(make_node(Type::Hash, [](const Context& context) { return context.record.object(); })) {}
 

@@ -1,24 +1,9 @@
 #pragma once
 
+#include "formats/ruby/methods/changes.h"
 #include "formats/ruby/names.h"
 
 namespace lagline::ruby {
-
-constexpr std::string_view kWhatCanChange =
-    "only record, and a variable that starts as [...] or {...}, can be changed in place";
-
-/// The method that gives an array with more items. No code can spell it, as Ruby has it only as a Change.
-constexpr std::string_view kWithItems = "<<";
-
-/// A method that changes its receiver.
-struct Change {
-  std::string_view name;
-  std::string_view copying;  // the method that gives a changed copy instead
-  bool nil_if_unchanged = false;
-};
-
-/// Null if `name` is no such method.
-const Change* find_change(std::string_view name);
 
 /// Somewhere that code can change: the record or a local variable, and the [a][b]... after it.
 ///

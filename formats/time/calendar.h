@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 #include "formats/time/zone.h"
 
 namespace lagline {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 

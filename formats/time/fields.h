@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "formats/error.h"
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 #include "formats/time/zone.h"
 
 namespace lagline {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "formats/error.h"
+#include "formats/instant.h"
 #include "formats/text.h"
-#include "formats/time/instant.h"
 
 namespace lagline {
 

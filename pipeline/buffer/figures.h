@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 

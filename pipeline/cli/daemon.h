@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 #include "pipeline/log.h"
 
 namespace lagline {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 

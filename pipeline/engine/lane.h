@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "pipeline/engine/committer.h"
-#include "pipeline/engine/memory_budget.h"
 #include "pipeline/engine/topology.h"
 #include "pipeline/engine/worker_pool.h"
+#include "pipeline/flow/memory_budget.h"
 #include "pipeline/os/waker.h"
 
 namespace lagline {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "pipeline/log_settings.h"
-#include "pipeline/os/output_file.h"
+#include "pipeline/plugin/output_file.h"
 #include "pipeline/plugin/schema.h"
 
 namespace lagline {

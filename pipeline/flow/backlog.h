@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 

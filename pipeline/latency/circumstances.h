@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/flow/waits.h"
 #include "pipeline/latency/diagnosis.h"
+#include "pipeline/latency/waits.h"
 
 namespace lagline {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 namespace {

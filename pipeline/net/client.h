@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 #include "pipeline/net/socket.h"
 
 namespace lagline {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 #include "pipeline/net/receive_buffer.h"
 #include "pipeline/net/socket.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline::sigv4 {
 

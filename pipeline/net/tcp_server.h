@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "pipeline/engine/memory_budget.h"
+#include "pipeline/flow/memory_budget.h"
 #include "pipeline/net/connection.h"
 #include "pipeline/plugin/reporter.h"
 

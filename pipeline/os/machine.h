@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/ruby/host.h"
+#include "formats/ruby/runtime/host.h"
 
 namespace lagline {
 

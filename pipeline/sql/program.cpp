@@ -5,7 +5,7 @@
 #include "formats/csv.h"
 #include "formats/json_documents.h"
 #include "formats/text.h"
-#include "pipeline/sql/casts.h"
+#include "pipeline/sql/values/casts.h"
 #include "pipeline/stream/shard_map.h"
 
 namespace lagline::sql {

@@ -15,7 +15,7 @@
 #include <string_view>
 
 #include "formats/bytes.h"
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 #include "pipeline/storage/disk.h"
 
 namespace lagline {

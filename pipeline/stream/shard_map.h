@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/bytes.h"
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 

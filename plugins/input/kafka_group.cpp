@@ -2,7 +2,7 @@
 #include "pipeline/kafka/group_reader.h"
 #include "pipeline/plugin/parser.h"
 #include "pipeline/stream/consumer.h"
-#include "plugins/parser/time_reader.h"
+#include "plugins/shared/time_reader.h"
 
 namespace lagline {
 namespace {

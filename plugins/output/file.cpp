@@ -5,8 +5,8 @@
 #include "formats/gzip.h"
 #include "pipeline/buffer/buffered_output.h"
 #include "pipeline/buffer/placeholders.h"
-#include "pipeline/os/output_file.h"
 #include "pipeline/plugin/formatter.h"
+#include "pipeline/plugin/output_file.h"
 #include "plugins/shared/inject.h"
 
 namespace lagline {

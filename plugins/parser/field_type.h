@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "plugins/parser/time_reader.h"
+#include "plugins/shared/time_reader.h"
 
 namespace lagline {
 

@@ -6,7 +6,7 @@
 
 #include "plugins/parser/field_type.h"
 #include "plugins/parser/line_parser.h"
-#include "plugins/parser/time_reader.h"
+#include "plugins/shared/time_reader.h"
 #include "plugins/shared/zone_options.h"
 
 namespace lagline {

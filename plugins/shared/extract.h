@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/record.h"
-#include "plugins/parser/time_reader.h"
+#include "plugins/shared/time_reader.h"
 #include "plugins/shared/zone_options.h"
 
 namespace lagline {

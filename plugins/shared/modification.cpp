@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "formats/ruby/substitution.h"
+#include "formats/ruby/runtime/substitution.h"
 #include "pipeline/os/machine.h"
 
 namespace lagline {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "formats/json.h"
-#include "pipeline/engine/memory_budget.h"
 #include "pipeline/engine/topology.h"
+#include "pipeline/flow/memory_budget.h"
 #include "pipeline/log.h"
 #include "pipeline/net/connection.h"
 #include "pipeline/net/mailbox.h"

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "formats/json_quick.h"
+#include "formats/ruby/methods/changes.h"
 #include "formats/ruby/methods/methods.h"
-#include "formats/ruby/place.h"
 #include "formats/text.h"
 
 namespace lagline::ruby {
@@ -215,11 +215,6 @@ Object covers(const Call& c) {
 Value field_of(const Value& hash, const Object& key) {
   const Value* value = find_key(hash, key);
   return value != nullptr ? *value : Value();
-}
-
-Value item_of(std::span<const Value> items, int64_t index) {
-  if (index < 0) index += std::ssize(items);
-  return index >= 0 && index < std::ssize(items) ? items[index] : Value();
 }
 
 Value flattened(std::span<const Value> items, int64_t levels, Arena& arena) {

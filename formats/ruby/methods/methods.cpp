@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "formats/json.h"
-#include "formats/ruby/place.h"
+#include "formats/ruby/methods/changes.h"
 #include "formats/text.h"
 
 namespace lagline::ruby {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "formats/ruby/nodes.h"
+#include "formats/ruby/runtime/nodes.h"
 
 namespace lagline::ruby {
 
@@ -105,9 +105,8 @@ inline Object count(size_t value) { return Value::integer(static_cast<int64_t>(v
 inline Object real(double value) { return Value::real(value); }
 inline Object string(std::string_view value) { return Value::text(value); }
 
-/// hash[key] and array[index]: null where there is nothing.
+/// hash[key]: null where there is nothing.
 Value field_of(const Value& hash, const Object& key);
-Value item_of(std::span<const Value> items, int64_t index);
 
 struct Slice {
   size_t start;

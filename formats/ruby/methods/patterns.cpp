@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "formats/ruby/methods/methods.h"
-#include "formats/ruby/substitution.h"
+#include "formats/ruby/runtime/substitution.h"
 
 namespace lagline::ruby {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "formats/bytes.h"
-#include "pipeline/sql/exact.h"
 #include "pipeline/sql/functions/function.h"
+#include "pipeline/sql/values/exact.h"
 
 namespace lagline::sql {
 

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "formats/packed.h"
-#include "pipeline/sql/casts.h"
-#include "pipeline/sql/exact.h"
 #include "pipeline/sql/functions/fold.h"
+#include "pipeline/sql/values/casts.h"
+#include "pipeline/sql/values/exact.h"
 
 namespace lagline::sql {
 namespace {

@@ -1,9 +1,9 @@
 // + - * / on numbers, times and intervals.
 #include <algorithm>
 
-#include "pipeline/sql/exact.h"
 #include "pipeline/sql/functions/function.h"
 #include "pipeline/sql/functions/months.h"
+#include "pipeline/sql/values/exact.h"
 
 namespace lagline::sql {
 namespace {

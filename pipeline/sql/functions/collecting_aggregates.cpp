@@ -4,8 +4,8 @@
 #include <deque>
 #include <map>
 
-#include "pipeline/sql/casts.h"
 #include "pipeline/sql/functions/aggregate.h"
+#include "pipeline/sql/values/casts.h"
 
 namespace lagline::sql {
 namespace {

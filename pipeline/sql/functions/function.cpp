@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/text.h"
-#include "pipeline/sql/casts.h"
+#include "pipeline/sql/values/casts.h"
 
 namespace lagline::sql {
 

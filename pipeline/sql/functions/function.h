@@ -4,7 +4,7 @@
 #include <span>
 
 #include "formats/regex.h"
-#include "pipeline/sql/expr.h"
+#include "pipeline/sql/values/expr.h"
 
 namespace lagline::sql {
 

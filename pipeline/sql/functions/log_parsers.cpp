@@ -4,10 +4,10 @@
 #include "formats/text.h"
 #include "formats/time/java_pattern.h"
 #include "formats/time/ruby_format.h"
-#include "pipeline/sql/casts.h"
 #include "pipeline/sql/functions/function.h"
 #include "pipeline/sql/functions/log_patterns.h"
 #include "pipeline/sql/syntax/parser.h"
+#include "pipeline/sql/values/casts.h"
 
 namespace lagline::sql {
 namespace {

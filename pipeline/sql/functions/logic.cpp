@@ -1,8 +1,8 @@
 // Comparisons, three-valued logic, and the choices between values.
 #include <algorithm>
 
-#include "pipeline/sql/casts.h"
 #include "pipeline/sql/functions/function.h"
+#include "pipeline/sql/values/casts.h"
 
 namespace lagline::sql {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/sql/exact.h"
 #include "pipeline/sql/functions/function.h"
 #include "pipeline/sql/functions/months.h"
+#include "pipeline/sql/values/exact.h"
 
 namespace lagline::sql {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "formats/time/calendar.h"
-#include "pipeline/sql/types.h"
+#include "pipeline/sql/values/types.h"
 
 namespace lagline::sql {
 

@@ -2,10 +2,10 @@
 #include "formats/text.h"
 #include "formats/time/java_pattern.h"
 #include "formats/time/second_memo.h"
-#include "pipeline/sql/casts.h"
-#include "pipeline/sql/exact.h"
 #include "pipeline/sql/functions/function.h"
 #include "pipeline/sql/functions/months.h"
+#include "pipeline/sql/values/casts.h"
+#include "pipeline/sql/values/exact.h"
 
 namespace lagline::sql {
 namespace {

@@ -5,7 +5,7 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "pipeline/log.h"
-#include "pipeline/sql/application.h"
+#include "pipeline/sql/input/application.h"
 #include "pipeline/sql/syntax/parser.h"
 #include "pipeline/text_file.h"
 

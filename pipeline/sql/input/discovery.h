@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "formats/value.h"
-#include "pipeline/sql/types.h"
+#include "pipeline/sql/values/types.h"
 
 namespace lagline::sql {
 

@@ -4,8 +4,8 @@
 
 #include "formats/json.h"
 #include "formats/text.h"
-#include "pipeline/sql/casts.h"
-#include "pipeline/sql/exact.h"
+#include "pipeline/sql/values/casts.h"
+#include "pipeline/sql/values/exact.h"
 
 namespace lagline::sql {
 namespace {

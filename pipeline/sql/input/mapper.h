@@ -4,7 +4,7 @@
 
 #include "formats/field_path.h"
 #include "formats/packed.h"
-#include "pipeline/sql/application.h"
+#include "pipeline/sql/input/application.h"
 
 namespace lagline::sql {
 

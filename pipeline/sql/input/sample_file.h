@@ -3,7 +3,7 @@
 #include "formats/csv.h"
 #include "formats/json_documents.h"
 #include "pipeline/os/descriptor.h"
-#include "pipeline/sql/application.h"
+#include "pipeline/sql/input/application.h"
 
 namespace lagline::sql {
 

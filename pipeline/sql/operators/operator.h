@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "formats/bytes.h"
-#include "pipeline/sql/expr.h"
+#include "pipeline/sql/values/expr.h"
 
 namespace lagline::sql {
 

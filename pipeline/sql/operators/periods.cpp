@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "pipeline/sql/casts.h"
 #include "pipeline/sql/operators/periodic.h"
+#include "pipeline/sql/values/casts.h"
 
 namespace lagline::sql {
 namespace {

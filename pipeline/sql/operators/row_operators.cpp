@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "pipeline/sql/casts.h"
 #include "pipeline/sql/operators/operators.h"
+#include "pipeline/sql/values/casts.h"
 
 namespace lagline::sql {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "pipeline/sql/application.h"
+#include "pipeline/sql/input/application.h"
 #include "pipeline/sql/plan/relation.h"
 
 namespace lagline::sql {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/sql/types.h"
+#include "pipeline/sql/values/types.h"
 
 namespace lagline::sql::ast {
 

@@ -2,8 +2,8 @@
 
 #include "formats/text.h"
 #include "formats/text_cursor.h"
-#include "pipeline/sql/casts.h"
 #include "pipeline/sql/syntax/tokens.h"
+#include "pipeline/sql/values/casts.h"
 
 namespace lagline::sql {
 namespace {

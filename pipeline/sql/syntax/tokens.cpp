@@ -4,7 +4,7 @@
 #include <array>
 
 #include "formats/text.h"
-#include "pipeline/sql/types.h"
+#include "pipeline/sql/values/types.h"
 
 namespace lagline::sql {
 namespace {

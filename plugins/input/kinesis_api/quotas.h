@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline::kinesis_api {
 

@@ -8,7 +8,7 @@
 #include "formats/text.h"
 #include "pipeline/plugin/parser.h"
 #include "plugins/input/network/listener.h"
-#include "plugins/parser/time_reader.h"
+#include "plugins/shared/time_reader.h"
 
 namespace lagline::network {
 namespace {

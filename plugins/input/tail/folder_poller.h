@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline::tail {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 #include "pipeline/os/descriptor.h"
 
 namespace lagline::tail {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline::forward {
 

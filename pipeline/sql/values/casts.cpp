@@ -1,4 +1,4 @@
-#include "pipeline/sql/casts.h"
+#include "pipeline/sql/values/casts.h"
 
 #include <charconv>
 
@@ -7,7 +7,7 @@
 #include "formats/time/digits.h"
 #include "formats/time/iso8601.h"
 #include "formats/time/scanner.h"
-#include "pipeline/sql/exact.h"
+#include "pipeline/sql/values/exact.h"
 
 namespace lagline::sql {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/ruby/effort.h"
+#include "formats/ruby/runtime/effort.h"
 
 #include "formats/error.h"
 

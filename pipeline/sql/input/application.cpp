@@ -1,4 +1,4 @@
-#include "pipeline/sql/application.h"
+#include "pipeline/sql/input/application.h"
 
 #include "pipeline/sql/input/discovery.h"
 #include "pipeline/sql/input/mapper.h"

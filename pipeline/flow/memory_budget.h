@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "formats/time/instant.h"
+#include "formats/instant.h"
 
 namespace lagline {
 

@@ -1,4 +1,4 @@
-#include "plugins/parser/time_reader.h"
+#include "plugins/shared/time_reader.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "formats/ruby/substitution.h"
+#include "formats/ruby/runtime/substitution.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "pipeline/sql/types.h"
+#include "pipeline/sql/values/types.h"
 
 #include <algorithm>
 

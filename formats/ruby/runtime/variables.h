@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "formats/record.h"
-#include "formats/ruby/host.h"
-#include "formats/ruby/object.h"
+#include "formats/ruby/runtime/host.h"
+#include "formats/ruby/runtime/object.h"
 
 namespace lagline::ruby {
 

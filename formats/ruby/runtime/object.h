@@ -8,7 +8,7 @@
 #include <variant>
 
 #include "formats/regex.h"
-#include "formats/ruby/effort.h"
+#include "formats/ruby/runtime/effort.h"
 #include "formats/time/ruby_format.h"
 #include "formats/value.h"
 
@@ -212,6 +212,12 @@ inline Type Object::type_of(const Value& value) {
 bool equal(const Object& a, const Object& b);
 /// Ruby's <=>, with nothing for its nil.
 std::optional<int> compare(const Object& a, const Object& b);
+/// array[index]: null where there is nothing.
+inline Value item_of(std::span<const Value> items, int64_t index) {
+  if (index < 0) index += std::ssize(items);
+  return index >= 0 && index < std::ssize(items) ? items[index] : Value();
+}
+
 /// Drops the fraction. Throws Error if the rest does not fit.
 int64_t truncate_to_integer(double number);
 

@@ -1,4 +1,4 @@
-#include "pipeline/sql/exact.h"
+#include "pipeline/sql/values/exact.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "pipeline/flow/waits.h"
+#include "pipeline/latency/waits.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "formats/ruby/object.h"
+#include "formats/ruby/runtime/object.h"
 
 #include <arpa/inet.h>
 

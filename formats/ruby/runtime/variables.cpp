@@ -1,4 +1,4 @@
-#include "formats/ruby/variables.h"
+#include "formats/ruby/runtime/variables.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "formats/value.h"
-#include "pipeline/sql/types.h"
+#include "pipeline/sql/values/types.h"
 
 namespace lagline::sql {
 

@@ -1,9 +1,9 @@
-#include "pipeline/sql/expr.h"
+#include "pipeline/sql/values/expr.h"
 
 #include <algorithm>
 
-#include "pipeline/sql/casts.h"
-#include "pipeline/sql/exact.h"
+#include "pipeline/sql/values/casts.h"
+#include "pipeline/sql/values/exact.h"
 
 namespace lagline::sql {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "formats/ruby/object.h"
+#include "formats/ruby/runtime/object.h"
 #include "formats/text.h"
 
 namespace lagline::ruby {

@@ -1,4 +1,4 @@
-#include "pipeline/os/output_file.h"
+#include "pipeline/plugin/output_file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

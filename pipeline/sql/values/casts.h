@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/value.h"
-#include "pipeline/sql/types.h"
+#include "pipeline/sql/values/types.h"
 
 namespace lagline::sql {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/ruby/variables.h"
+#include "formats/ruby/runtime/variables.h"
 
 namespace lagline::ruby {
 
@@ -75,13 +75,6 @@ class Block {
   size_t bytes_before_;
 };
 
-/// A method's name, and where the code has it.
-struct CallSite {
-  std::string name;
-  Location at;
-  bool skips_nil = false;  // written with &.
-};
-
 /// One function for each kind of node. They throw Error for a misuse that is plain at load.
 namespace node {
 
@@ -109,8 +102,6 @@ NodePtr conditional(NodePtr condition, NodePtr then, NodePtr otherwise);
 NodePtr either(NodePtr left, NodePtr right);
 NodePtr both(NodePtr left, NodePtr right);
 NodePtr rescue(NodePtr body, NodePtr fallback, std::optional<size_t> error_slot = std::nullopt);
-
-NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments, const BlockCode& block = {});
 
 }  // namespace node
 }  // namespace lagline::ruby

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "formats/value.h"
-#include "pipeline/sql/types.h"
+#include "pipeline/sql/values/types.h"
 
 namespace lagline::sql {
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "formats/ruby/runtime/nodes.h"
+
+namespace lagline::ruby {
+
+/// A method's name, and where the code has it.
+struct CallSite {
+  std::string name;
+  Location at;
+  bool skips_nil = false;  // written with &.
+};
+
+namespace node {
+
+/// Throws Error if no type that `receiver` may have takes such a call.
+NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments, const BlockCode& block = {});
+
+}  // namespace node
+}  // namespace lagline::ruby
