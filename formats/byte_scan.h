@@ -62,6 +62,4 @@ template <class Set>
   return from;
 }
 
-inline bool is_ascii(std::string_view text) { return find<NotAscii>(text.begin(), text.end()) == text.end(); }
-
 }  // namespace lagline::scan

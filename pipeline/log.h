@@ -17,8 +17,6 @@ constexpr std::array<std::string_view, 6> kLogLevelNames{"trace", "debug", "info
 void set_log_level(LogLevel level);
 LogLevel log_level();
 
-/// Appends to `path` from now on, in place of standard error. Call before any thread starts. Throws Error.
-void log_to_file(const std::string& path);
 /// Hands each line, as "[level]: text", to `sink`. Call before any thread starts.
 void log_to(std::function<void(std::string_view)> sink);
 

@@ -20,8 +20,7 @@ void BufferedOutput::Sections::describe(Schema<Sections>& s) {
 void BufferedOutput::configure_buffer(const Setup& setup, std::string_view destination,
                                       const BufferDefaults& defaults) {
   const Section& section = setup.section();
-  is_secondary_ = section.name == "secondary";
-  if (is_secondary_) {
+  if (section.name == "secondary") {
     if (has_buffer_section()) fail("a <secondary> can have no <buffer> or <secondary> of its own");
     return;
   }
@@ -46,7 +45,7 @@ void BufferedOutput::configure_buffer(const Setup& setup, std::string_view desti
     if (options.path) throw;
     name = setup.state_name(place, "a buffer");
   }
-  const std::string name_without_id = fmt::format("{}:{}", find_system_parameter(section, "@type")->value, identity);
+  const std::string name_without_id = setup.state_name_without_id(identity);
   buffer_ = std::make_unique<Buffer>(Buffer::Plan{options, *this, add_secondary(setup), name, name_without_id,
                                                   sections_.slow_flush_log_threshold, defaults.is_local},
                                      setup);

@@ -59,7 +59,6 @@ class BufferedOutput : public Output {
   virtual void use_chunk_keys(const ChunkKeys& /*keys*/) {}
 
   [[nodiscard]] bool has_buffer_section() const { return sections_.buffer || sections_.secondary; }
-  [[nodiscard]] bool is_secondary() const { return is_secondary_; }
 
   /// Encodes the chunk part by part, so that it need not fit in memory.
   void for_each_encoded(Chunk& chunk, const std::function<void(std::string_view)>& take) const;
@@ -77,7 +76,6 @@ class BufferedOutput : public Output {
   const Outlet* add_secondary(const Setup& setup);
 
   Sections sections_;
-  bool is_secondary_ = false;
   std::unique_ptr<Buffer> buffer_;
 };
 

@@ -28,7 +28,6 @@ class Retrospective {
   /// lasts `until` then, if that is later than the last record.
   void report(std::optional<Instant> until, const Locate& locate, const std::function<void(const Batch&)>& print) const;
 
-  [[nodiscard]] bool has_windows() const { return current_start_ms_.has_value(); }
   [[nodiscard]] uint64_t overflowed() const { return overflowed_; }
 
  private:

@@ -41,10 +41,13 @@ void Setup::claim(const std::string& what, std::string_view advice) const {
 
 std::string Setup::state_name(std::string_view identity, std::string_view scope) const {
   const Parameter* id = find_system_parameter(section_, "@id");
-  std::string name =
-      id != nullptr ? id->value : fmt::format("{}:{}", find_system_parameter(section_, "@type")->value, identity);
+  std::string name = id != nullptr ? id->value : state_name_without_id(identity);
   claim(fmt::format("the saved state \"{}\"{}{}", name, scope.empty() ? "" : " of ", scope), "give each its own @id");
   return name;
+}
+
+std::string Setup::state_name_without_id(std::string_view identity) const {
+  return fmt::format("{}:{}", find_system_parameter(section_, "@type")->value, identity);
 }
 
 const Parameter* find_system_parameter(const Section& section, std::string_view name) {

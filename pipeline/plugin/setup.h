@@ -87,6 +87,8 @@ class Setup {
   /// The name that this plugin's state is stored under: its @id, else its type and `identity`. Throws Error if
   /// another plugin has the same within `scope`.
   [[nodiscard]] std::string state_name(std::string_view identity, std::string_view scope = {}) const;
+  /// What that name would be without an @id. It claims nothing.
+  [[nodiscard]] std::string state_name_without_id(std::string_view identity) const;
 
  private:
   const Section& section_;
