@@ -21,6 +21,8 @@ constexpr int64_t epoch_nanos(Instant time) { return time.time_since_epoch().cou
 constexpr int64_t epoch_millis(Instant time) { return floor_div(epoch_nanos(time), kNanosPerMilli); }
 constexpr Instant instant_from_nanos(int64_t nanos) { return Instant(Duration(nanos)); }
 constexpr Instant instant_from_millis(int64_t millis) { return instant_from_nanos(millis * kNanosPerMilli); }
+/// Cut toward zero.
+constexpr int64_t to_millis(Duration span) { return span.count() / kNanosPerMilli; }
 constexpr double to_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
 
 /// A time as text can spell it: like an Instant, but with room for any year.

@@ -1,5 +1,7 @@
 #include "formats/secrets.h"
 
+#include <openssl/crypto.h>
+
 #include "formats/regex.h"
 
 namespace lagline {
@@ -38,6 +40,10 @@ void mask_in(std::string& text, std::string_view secret) {
   for (size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += kSecretMask.size()) {
     text.replace(at, secret.size(), kSecretMask);
   }
+}
+
+bool equal_secrets(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
 }  // namespace lagline

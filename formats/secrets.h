@@ -21,4 +21,7 @@ std::string without_credentials(std::string_view text);
 /// Masks `secret` wherever it stands in `text`, unless it is so short that it could be there by chance.
 void mask_in(std::string& text, std::string_view secret);
 
+/// Takes a time that tells nothing about where they differ.
+bool equal_secrets(std::string_view a, std::string_view b);
+
 }  // namespace lagline

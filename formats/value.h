@@ -34,6 +34,7 @@ class Value {
   constexpr Value() = default;
   static Value boolean(bool value) { return {Kind::Bool, value ? 1 : 0}; }
   static Value integer(int64_t value) { return {Kind::Integer, value}; }
+  static Value count(uint64_t value) { return integer(static_cast<int64_t>(value)); }
   static Value real(double value) { return {Kind::Real, std::bit_cast<int64_t>(value)}; }
   static Value time(Instant value) { return {Kind::Time, epoch_nanos(value)}; }
   static Value numeral(std::string_view digits) { return {Kind::Numeral, digits.data(), digits.size()}; }
@@ -102,6 +103,12 @@ inline const Value* Value::find(std::string_view key) const {
     if (field.has_key(key)) return &field.value;
   }
   return nullptr;
+}
+
+/// The field named `key`, or a null value, so that calls can nest.
+inline Value member(const Value& object, std::string_view key) {
+  const Value* value = object.find(key);
+  return value != nullptr ? *value : Value();
 }
 
 /// Appends a value as fluentd turns it into text: null as nothing, and containers as {"a"=>[1, nil]}.

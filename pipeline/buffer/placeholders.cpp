@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/tag.h"
 #include "formats/text.h"
 #include "pipeline/storage/frame.h"
 
@@ -27,12 +28,6 @@ size_t find_percent_escape(std::string_view text) {
     if (text[at] == '%' && is_hex(text[at + 1]) && is_hex(text[at + 2])) return at;
   }
   return std::string_view::npos;
-}
-
-std::string_view part_of(std::string_view tag, int64_t index) {
-  const std::vector<std::string_view> parts = split(tag, '.');
-  if (index < 0) index += std::ssize(parts);
-  return index >= 0 && index < std::ssize(parts) ? parts[index] : "";
 }
 
 }  // namespace
@@ -103,7 +98,7 @@ std::string Placeholders::fill(const ChunkKey& key, std::string_view chunk_id) c
       case Kind::Time: add_own_text(part.time.format({key.slot.value_or(0)}, zone_)); break;
       case Kind::ChunkId: out += chunk_id; break;
       case Kind::Tag: add_value(key.tag); break;
-      case Kind::TagPart: add_value(part_of(key.tag, part.index)); break;
+      case Kind::TagPart: add_value(tag_part(key.tag, part.index).value_or("")); break;
       case Kind::Field: add_value(key.fields.at(part.index)); break;
     }
   }

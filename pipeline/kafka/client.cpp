@@ -1,5 +1,6 @@
 #include "pipeline/kafka/client.h"
 
+#include <fmt/format.h>
 #include <librdkafka/rdkafka.h>
 
 #include "formats/text.h"
@@ -73,7 +74,7 @@ void Cluster::configure(const Setup& setup, const Properties& own) {
   const auto set = [&](const char* name, const std::optional<std::string>& value) {
     if (value) properties_[name] = *value;
   };
-  set("bootstrap.servers", join(std::vector<std::string_view>(brokers_.begin(), brokers_.end()), ","));
+  set("bootstrap.servers", fmt::to_string(fmt::join(brokers_, ",")));
   set("client.id", client_id_);
   set("security.protocol", fmt::format("{}{}", uses_sasl ? "sasl_" : "", uses_tls ? "ssl" : "plaintext"));
   if (!ssl_ca_cert_.empty()) set("ssl.ca.location", ssl_ca_cert_.front());

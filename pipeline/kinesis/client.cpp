@@ -119,11 +119,6 @@ Value Client::call(std::string_view operation, const Value& request, Arena& aren
                      printable(to_text(member(*reply, "message")) + to_text(member(*reply, "Message")), 500));
 }
 
-Value member(const Value& object, std::string_view name) {
-  const Value* value = object.find(name);
-  return value != nullptr ? *value : Value();
-}
-
 std::span<const Value> members(const Value& object, std::string_view name) {
   const Value list = member(object, name);
   return list.is_array() ? list.items() : std::span<const Value>();

@@ -62,9 +62,7 @@ class Client {
   std::shared_ptr<HttpClient> http_;
 };
 
-/// A member of a reply; null if it is absent.
-Value member(const Value& object, std::string_view name);
-/// Likewise; empty unless it is a list.
+/// A member of a reply; empty unless it is a list.
 std::span<const Value> members(const Value& object, std::string_view name);
 
 /// Sleeps for a random part of a time that doubles with each `attempt` from 0, up to a few seconds. Throws Error once

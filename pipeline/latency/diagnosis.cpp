@@ -33,7 +33,7 @@ Value text_or_null(std::string_view text, Arena& arena) {
   return text.empty() ? Value() : Value::text(arena.copy(text));
 }
 
-Value known_amount(uint64_t amount) { return amount > 0 ? Value::integer(static_cast<int64_t>(amount)) : Value(); }
+Value known_amount(uint64_t amount) { return amount > 0 ? Value::count(amount) : Value(); }
 
 }  // namespace
 
@@ -51,7 +51,7 @@ void Diagnosis::write_to(Record& row) const {
 
 void write_backlog(const Backlog& backlog, Duration age, Record& out) {
   out.set_text("place", backlog.place);
-  out.append("age_ms", Value::integer(age.count() / kNanosPerMilli));
+  out.append("age_ms", Value::integer(to_millis(age)));
   out.append("records", known_amount(backlog.records));
   out.append("bytes", known_amount(backlog.bytes));
 }

@@ -85,12 +85,11 @@ void Overview::write_to(Record& out, const Path& path, const std::optional<Diagn
     }
     Record point(arena, {});
     point.set_text("window_end", to_iso8601(instant_from_millis(window.end_ms)));
-    point.append("count", Value::integer(static_cast<int64_t>(window.count)));
+    point.append("count", Value::count(window.count));
     point.append("status", Value::text(name_of(window.status)));
     point.append("blame", window.blame.empty() ? Value() : Value::text(arena.copy(window.blame)));
     point.append("p99_ms", hops.object());
-    point.append("stalled_ms",
-                 window.stalled_for ? Value::integer(window.stalled_for->count() / kNanosPerMilli) : Value());
+    point.append("stalled_ms", window.stalled_for ? Value::integer(to_millis(*window.stalled_for)) : Value());
     items.push_back(point.object());
   }
   out.append("history", Value::array(arena.copy<Value>(items)));

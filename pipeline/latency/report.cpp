@@ -6,8 +6,6 @@
 namespace lagline {
 namespace {
 
-Value number(uint64_t count) { return Value::integer(static_cast<int64_t>(count)); }
-
 Value time_text(int64_t millis, Arena& arena) {
   std::string text;
   append_iso8601(text, Moment::from_millis(millis), TimeZone::utc(), 3);
@@ -50,18 +48,17 @@ void ReportRow::write_to(Record& record) const {
   record.append("window_start", time_text(start_ms, arena));
   record.append("window_end", time_text(end_ms, arena));
   record.append("group", group.clone(arena));
-  record.append("count", number(tally.count));
-  record.append("late", number(tally.late));
+  record.append("count", Value::count(tally.count));
+  record.append("late", Value::count(tally.late));
   diagnosis.write_to(record);
   record.append("min_ts", min_ts.object());
   record.append("age_ms", age_ms.object());
   record.append("hops", hops.object());
   record.append("total", quantiles_of(tally.total, arena));
   record.append("oldest", oldest.clone(arena));
-  record.append("missing_stamp", number(tally.missing_stamp));
-  record.append("skewed", number(tally.skewed));
-  record.append("millis_behind_latest",
-                behind_latest ? Value::integer(behind_latest->count() / kNanosPerMilli) : Value());
+  record.append("missing_stamp", Value::count(tally.missing_stamp));
+  record.append("skewed", Value::count(tally.skewed));
+  record.append("millis_behind_latest", behind_latest ? Value::integer(to_millis(*behind_latest)) : Value());
 }
 
 }  // namespace lagline

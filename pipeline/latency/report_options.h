@@ -18,10 +18,8 @@ struct ReportOptions {
   /// Throws Error.
   void check() const;
 
-  [[nodiscard]] int64_t window_ms() const { return window.count() / kNanosPerMilli; }
-  [[nodiscard]] Limits limits() const {
-    return {threshold.count() / kNanosPerMilli, skew_tolerance.count() / kNanosPerMilli};
-  }
+  [[nodiscard]] int64_t window_ms() const { return to_millis(window); }
+  [[nodiscard]] Limits limits() const { return {to_millis(threshold), to_millis(skew_tolerance)}; }
   /// The fields that the report reads.
   [[nodiscard]] FieldSelection fields() const;
 };

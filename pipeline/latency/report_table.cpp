@@ -11,10 +11,6 @@ namespace lagline {
 namespace {
 
 // Filters may have changed a row, so nothing about its shape is taken for granted.
-Value member(const Value& object, std::string_view key) {
-  const Value* value = object.find(key);
-  return value != nullptr ? *value : Value();
-}
 
 std::span<const Field> fields_at(const Record& row, std::string_view key) {
   const Value value = member(row.object(), key);

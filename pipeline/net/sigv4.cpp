@@ -1,12 +1,13 @@
 #include "pipeline/net/sigv4.h"
 
-#include <openssl/crypto.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
 
+#include "formats/secrets.h"
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
 #include "formats/time/ruby_format.h"
@@ -21,11 +22,7 @@ using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
 
 const unsigned char* raw(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
 
-std::string hex_of(const Digest& digest) {
-  std::string hex;
-  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
-}
+std::string hex_of(const Digest& digest) { return fmt::format("{:02x}", fmt::join(digest, "")); }
 
 std::string hash_of(std::string_view text) {
   Digest digest{};
@@ -48,7 +45,7 @@ std::string value_of(const Headers& headers, std::string_view name) {
     value.erase(std::unique(value.begin(), value.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
                 value.end());
   }
-  return join(std::vector<std::string_view>(values.begin(), values.end()), ",");
+  return fmt::to_string(fmt::join(values, ","));
 }
 
 std::string signature_of(const Request& request, std::string_view signed_headers, std::string_view scope,
@@ -88,7 +85,7 @@ Headers sign(const Request& request, const Credentials& credentials, std::string
   std::vector<std::string> names;
   for (const auto& header : headers) names.push_back(ascii_lower(header.first));
   std::ranges::sort(names);
-  const std::string signed_headers = join(std::vector<std::string_view>(names.begin(), names.end()), ";");
+  const std::string signed_headers = fmt::to_string(fmt::join(names, ";"));
 
   const std::string scope = fmt::format("{}/{}/{}/aws4_request", date.substr(0, 8), region, service);
   const std::string signature = signature_of({request.method, request.path, headers, request.body}, signed_headers,
@@ -124,8 +121,7 @@ std::optional<Fault> verify(const Request& request, std::span<const Credentials>
   }
   const std::string right_scope = fmt::format("{}/{}/{}/aws4_request", date.substr(0, 8), scope[2], service);
   const std::string right = signature_of(request, signed_headers, right_scope, credentials->secret_key);
-  const std::string_view given = part_of(authorization, "Signature");
-  if (given.size() == right.size() && CRYPTO_memcmp(given.data(), right.data(), right.size()) == 0) return std::nullopt;
+  if (equal_secrets(part_of(authorization, "Signature"), right)) return std::nullopt;
   return Fault{"InvalidSignatureException", "The signature does not match. Check the secret key."};
 }
 

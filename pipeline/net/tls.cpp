@@ -1,5 +1,6 @@
 #include "pipeline/net/tls.h"
 
+#include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/rand.h>
 #include <openssl/ssl.h>
@@ -94,19 +95,13 @@ std::string take_tls_error() {
 std::string sha512_hex(std::string_view bytes) {
   std::array<unsigned char, SHA512_DIGEST_LENGTH> digest{};
   check(EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha512(), nullptr), "compute", "SHA-512");
-  std::string hex;
-  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 std::string random_bytes(size_t count) {
   std::string bytes(count, '\0');
   check(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(count)), "draw", "random bytes");
   return bytes;
-}
-
-bool equal_secrets(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
 }  // namespace lagline

@@ -47,7 +47,5 @@ std::string take_tls_error();
 
 std::string sha512_hex(std::string_view bytes);
 std::string random_bytes(size_t count);
-/// Takes a time that tells nothing about where they differ.
-bool equal_secrets(std::string_view a, std::string_view b);
 
 }  // namespace lagline

@@ -16,8 +16,7 @@ constexpr Metric kOldestWaiting{"lagline_oldest_waiting_age_seconds",
 constexpr Duration kLongestHealthyHold = std::chrono::seconds(10);
 constexpr size_t kMostShards = 256;
 
-Value number(uint64_t count) { return Value::integer(static_cast<int64_t>(count)); }
-Value millis(Duration span) { return Value::integer(span.count() / kNanosPerMilli); }
+Value millis(Duration span) { return Value::integer(to_millis(span)); }
 
 /// An array with an object for each of `items`, which `fill` sets the fields of.
 template <class Items, class Fill>
@@ -35,7 +34,7 @@ void write_consumer(const Consumer* consumer, Record& out) {
   std::vector<ShardLag> shards = consumer->lag_by_shard();
   out.set_text("stream", consumer->stream().name());
   out.set_text("consumer", consumer->name());
-  out.append("unread", number(consumer->unread()));
+  out.append("unread", Value::count(consumer->unread()));
   out.append("lag_ms",
              millis(shards.empty() ? Duration::zero() : std::ranges::max(shards, {}, &ShardLag::behind).behind));
   if (shards.size() > kMostShards) {
@@ -51,15 +50,15 @@ void write_consumer(const Consumer* consumer, Record& out) {
 void write_plugin(const Reporter& plugin, Record& out) {
   const auto totals = [&](const std::map<std::string, uint64_t>& by_name) {
     Record object(out.arena(), {});
-    for (const auto& [name, total] : by_name) object.append(out.arena().copy(name), number(total));
+    for (const auto& [name, total] : by_name) object.append(out.arena().copy(name), Value::count(total));
     return object.object();
   };
   const Reporter::Counts counts = plugin.counts();
   out.set_text("id", plugin.id());
   out.set_text("category", plugin.category());
   out.set_text("type", plugin.type());
-  out.append("in", number(counts.in));
-  out.append("out", number(counts.out));
+  out.append("in", Value::count(counts.in));
+  out.append("out", Value::count(counts.out));
   out.append("dropped", totals(counts.dropped));
   out.append("events", totals(counts.events));
 }

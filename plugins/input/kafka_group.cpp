@@ -67,7 +67,7 @@ struct KafkaGroup final : Source {
     kafka::Properties own;
     if (max_bytes) own["max.partition.fetch.bytes"] = std::to_string(max_bytes->bytes);
     if (min_bytes) own["fetch.min.bytes"] = std::to_string(min_bytes->bytes);
-    if (max_wait_time) own["fetch.wait.max.ms"] = std::to_string(max_wait_time->count() / kNanosPerMilli);
+    if (max_wait_time) own["fetch.wait.max.ms"] = std::to_string(to_millis(*max_wait_time));
     cluster.configure(setup, own);
     for (std::string& topic : topics) {
       if (topic.size() < 2 || !topic.starts_with('/') || !topic.ends_with('/')) continue;

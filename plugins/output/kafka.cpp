@@ -110,7 +110,7 @@ struct KafkaOutput final : BufferedOutput {
                           {"acks", required_acks},
                           {"enable.idempotence", idempotent ? "true" : "false"}};
     if (compression_codec) own["compression.codec"] = *compression_codec;
-    if (ack_timeout) own["request.timeout.ms"] = std::to_string(ack_timeout->count() / kNanosPerMilli);
+    if (ack_timeout) own["request.timeout.ms"] = std::to_string(to_millis(*ack_timeout));
     if (max_send_limit_bytes) own["message.max.bytes"] = std::to_string(max_send_limit_bytes->bytes);
     cluster.configure(setup, own);
     producer_.emplace(cluster.properties(), setup.reporter(), setup.clock());

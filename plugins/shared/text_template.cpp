@@ -2,20 +2,11 @@
 
 #include <algorithm>
 
+#include "formats/tag.h"
 #include "formats/text.h"
 #include "pipeline/os/machine.h"
 
 namespace lagline {
-namespace {
-
-/// The part of a tag at `index`, which counts from the end if it is negative.
-std::optional<std::string_view> part_of(std::string_view tag, int64_t index) {
-  if (index < 0) index += std::ranges::count(tag, '.') + 1;
-  for (; index > 0 && tag.find('.') != std::string_view::npos; --index) tag.remove_prefix(tag.find('.') + 1);
-  return index == 0 ? std::optional(tag.substr(0, tag.find('.'))) : std::nullopt;
-}
-
-}  // namespace
 
 TextTemplate::TextTemplate(std::string_view text, Extras extras) {
   const bool with_captures = extras == Extras::Captures;
@@ -63,12 +54,12 @@ void TextTemplate::append(std::string& out, const Inputs& inputs) const {
     switch (piece.kind) {
       case Piece::Kind::Text: out += piece.text; break;
       case Piece::Kind::Tag: out += tag; break;
-      case Piece::Kind::Part: out += part_of(tag, piece.index).value_or(""); break;
+      case Piece::Kind::Part: out += tag_part(tag, piece.index).value_or(""); break;
       case Piece::Kind::Prefix:
-        if (const auto part = part_of(tag, piece.index)) out.append(tag.begin(), part->end());
+        if (const auto part = tag_part(tag, piece.index)) out.append(tag.begin(), part->end());
         break;
       case Piece::Kind::Suffix:
-        if (const auto part = part_of(tag, piece.index)) out.append(part->begin(), tag.end());
+        if (const auto part = tag_part(tag, piece.index)) out.append(part->begin(), tag.end());
         break;
       case Piece::Kind::Field:
         if (const Value* value = piece.field.find(inputs.record)) append_text(out, *value);

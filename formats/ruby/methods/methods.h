@@ -101,7 +101,7 @@ TypeSet yielded_by(TypeSet receivers, std::string_view name);
 
 inline Object boolean(bool value) { return Value::boolean(value); }
 inline Object integer(int64_t value) { return Value::integer(value); }
-inline Object count(size_t value) { return Value::integer(static_cast<int64_t>(value)); }
+inline Object count(size_t value) { return Value::count(value); }
 inline Object real(double value) { return Value::real(value); }
 inline Object string(std::string_view value) { return Value::text(value); }
 

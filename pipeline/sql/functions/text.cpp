@@ -39,7 +39,7 @@ Expr concatenate(const Call& call) {
 Expr length(const Call& call) {
   const bool bytes = call.name == "OCTET_LENGTH";
   const auto compute = [bytes](const Value& text) {
-    return Value::integer(static_cast<int64_t>(bytes ? text.as_text().size() : utf8_length(text.as_text())));
+    return Value::count(bytes ? text.as_text().size() : utf8_length(text.as_text()));
   };
   return strict(Type::Integer, compute, bytes && call[0].type.is_binary() ? call[0] : call.text(0));
 }

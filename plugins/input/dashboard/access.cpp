@@ -1,8 +1,7 @@
 #include "plugins/input/dashboard/access.h"
 
-#include <openssl/crypto.h>
-
 #include "formats/base64.h"
+#include "formats/secrets.h"
 #include "formats/text.h"
 #include "pipeline/net/address.h"
 
@@ -50,8 +49,7 @@ bool Access::admits(std::string_view authorization_header) const {
   const std::optional<std::string> credentials = from_base64(trim(authorization_header.substr(kScheme.size())));
   if (!credentials) return false;
   const size_t colon = credentials->find(':');
-  return colon != std::string::npos && credentials->size() - colon - 1 == password->size() &&
-         CRYPTO_memcmp(credentials->data() + colon + 1, password->data(), password->size()) == 0;
+  return colon != std::string::npos && equal_secrets(credentials->substr(colon + 1), *password);
 }
 
 }  // namespace lagline::dashboard

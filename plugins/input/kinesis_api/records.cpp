@@ -204,7 +204,7 @@ void Service::get_records(const Call& call) {
   } else {
     reply.set_text("NextShardIterator", iterator_for(stream, cursor, call.now));
   }
-  reply.set("MillisBehindLatest", Value::integer(outcome.behind.count() / kNanosPerMilli));
+  reply.set("MillisBehindLatest", Value::integer(to_millis(outcome.behind)));
   call.answer(to_json(reply.object()));
 }
 

@@ -8,8 +8,6 @@
 namespace lagline {
 namespace {
 
-Value number(uint64_t count) { return Value::integer(static_cast<int64_t>(count)); }
-
 Value config_of(const Section& section, Arena& arena) {
   Record config(arena, {});
   for (const Parameter& each : section.parameters) {
@@ -22,12 +20,12 @@ Value config_of(const Section& section, Arena& arena) {
 void write_buffer(const BufferFigures& buffer, Record& out) {
   std::vector<Value> timekeys;
   for (const int64_t timekey : buffer.timekeys) timekeys.push_back(Value::integer(timekey));
-  out.set("buffer_queue_length", number(buffer.queue_length));
+  out.set("buffer_queue_length", Value::count(buffer.queue_length));
   out.set("buffer_timekeys", Value::array(out.arena().copy<Value>(timekeys)));
-  out.set("buffer_total_queued_size", number(buffer.stage_bytes + buffer.queue_bytes));
-  out.set("buffer_stage_length", number(buffer.stage_length));
-  out.set("buffer_stage_byte_size", number(buffer.stage_bytes));
-  out.set("buffer_queue_byte_size", number(buffer.queue_bytes));
+  out.set("buffer_total_queued_size", Value::count(buffer.stage_bytes + buffer.queue_bytes));
+  out.set("buffer_stage_length", Value::count(buffer.stage_length));
+  out.set("buffer_stage_byte_size", Value::count(buffer.stage_bytes));
+  out.set("buffer_queue_byte_size", Value::count(buffer.queue_bytes));
   out.set("buffer_available_buffer_space_ratios", Value::real(buffer.available_percent));
   if (timekeys.empty()) return;
   out.set("buffer_oldest_timekey", timekeys.front());
@@ -38,14 +36,14 @@ void write_output(const Reporter& plugin, const BufferGauge* gauge, StatusDetail
   const Reporter::Counts counts = plugin.counts();
   const BufferFigures figures = gauge != nullptr ? gauge->figures() : BufferFigures();
   if (gauge != nullptr) write_buffer(figures, out);
-  out.set("retry_count", number(figures.retry_count));
-  out.set("emit_records", number(counts.in));
-  out.set("emit_size", number(figures.emit_size));
-  out.set("emit_count", number(counts.batches_in));
-  out.set("write_count", number(figures.write_count));
-  out.set("rollback_count", number(figures.rollback_count));
-  out.set("slow_flush_count", number(figures.slow_flush_count));
-  out.set("flush_time_count", Value::integer(figures.flush_time.count() / kNanosPerMilli));
+  out.set("retry_count", Value::count(figures.retry_count));
+  out.set("emit_records", Value::count(counts.in));
+  out.set("emit_size", Value::count(figures.emit_size));
+  out.set("emit_count", Value::count(counts.batches_in));
+  out.set("write_count", Value::count(figures.write_count));
+  out.set("rollback_count", Value::count(figures.rollback_count));
+  out.set("slow_flush_count", Value::count(figures.slow_flush_count));
+  out.set("flush_time_count", Value::integer(to_millis(figures.flush_time)));
   if (!detail.retry) return;
   Record retry(out.arena(), {});
   if (figures.retry) {
@@ -71,14 +69,14 @@ void write_plugin_status(const Reporter& plugin, const Roster& roster, StatusDet
   if (is_output) return write_output(plugin, gauge_of<BufferGauge>(plugin, roster), detail, out);
 
   out.set("retry_count", {});
-  out.set("emit_records", number(plugin.counts().out));
-  out.set("emit_size", number(0));
+  out.set("emit_records", Value::count(plugin.counts().out));
+  out.set("emit_size", Value::count(0));
   if (const auto* tail = gauge_of<TailGauge>(plugin, roster)) {
     const TailFigures figures = tail->figures();
-    out.set("opened_file_count", number(figures.opened));
-    out.set("closed_file_count", number(figures.closed));
-    out.set("rotated_file_count", number(figures.rotated));
-    out.set("throttled_log_count", number(figures.throttled));
+    out.set("opened_file_count", Value::count(figures.opened));
+    out.set("closed_file_count", Value::count(figures.closed));
+    out.set("rotated_file_count", Value::count(figures.rotated));
+    out.set("throttled_log_count", Value::count(figures.throttled));
   }
 }
 

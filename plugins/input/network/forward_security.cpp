@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/secrets.h"
+
 namespace lagline::network {
 
 void ForwardSecurity::describe(Schema<ForwardSecurity>& s) {

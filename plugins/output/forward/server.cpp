@@ -4,6 +4,7 @@
 #include <random>
 
 #include "formats/forward_message.h"
+#include "formats/secrets.h"
 #include "formats/text.h"
 #include "plugins/shared/forward_handshake.h"
 
