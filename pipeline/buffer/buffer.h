@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <condition_variable>
 
 #include "pipeline/buffer/courier.h"
@@ -53,24 +54,32 @@ class Buffer final : public Source, public BufferGauge {
   class ExtraSender;
   enum class Try { NothingToSend, Progress, Failure };
 
-  // Taking records in.
+  // --once cannot wait for hours, as retries would.
+  static constexpr std::array<Duration, 2> kWaitsWhileDraining{std::chrono::milliseconds(100),
+                                                               std::chrono::milliseconds(500)};
+
+  // opening.cpp
+  void load(BufferLog& log, ChunkIndex& index);
+  void report_damage(const BufferLog& log, std::span<const Damage> damage, uint64_t lost) const;
+  void cut_again(BufferLog& log, ChunkIndex& index, uint64_t chunk_number);
+
+  // taking_in.cpp
   uint64_t add_new(const Batch& batch, Transaction& transaction);
   uint64_t add(const Batch& batch, Instant entered, Transaction& transaction);
   void add_again(std::string_view piece, Transaction& transaction);
   void accept(const PieceHead& head, Piece piece);
   void wait_for_room(Admission& admission);
-  void load(BufferLog& log, ChunkIndex& index);
-  void report_damage(const BufferLog& log, std::span<const Damage> damage, uint64_t lost) const;
-  void cut_again(BufferLog& log, ChunkIndex& index, uint64_t chunk_number);
 
-  // Sending.
+  // sending.cpp
   Duration send_or_sleep();
   Try send_next();
   void note_damage(IndexedChunk& chunk, size_t piece, const BufferLog::Reader::Contents& left);
+  void try_commit();
+
+  // stopping.cpp
+  Duration time_left();
   bool send_all();
   void keep_memory_chunks();
-  Duration time_left();
-  void try_commit();
 
   // These need the lock.
   IndexedChunk* take_next(Instant now);
