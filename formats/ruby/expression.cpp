@@ -60,7 +60,7 @@ Expression::Expression(std::string_view code, const Location& at, const Scope& s
 
 Expression::Expression(std::vector<Token> tokens, const Location& at, const Scope& scope)
     : varies_(may_vary(tokens)), world_(scope.world), at_(at) {
-  Program program = parse(std::move(tokens), scope, Purpose::Evaluate);
+  Program program = Parser(std::move(tokens), scope, Purpose::Evaluate).program();
   if (!program.root->type().overlaps(kStorable)) fail_at(at, "this code yields nothing that can be stored or printed");
   root_ = std::move(program.root);
   local_count_ = program.local_count;
@@ -108,7 +108,8 @@ InstanceVariables prepare(std::string_view code, const Location& at, const World
     Arena arena;
   };
   const auto viewed = std::make_shared<Viewed>();
-  viewed->program = parse(lex_code(code, at), {.world = world}, Purpose::Prepare);
+  const Scope scope{.world = world};
+  viewed->program = Parser(lex_code(code, at), scope, Purpose::Prepare).program();
   const Effort effort(world.most_steps);
   Record no_record(viewed->arena, {});
   Object last_match;
