@@ -1,7 +1,6 @@
-#include "pipeline/net/http_server.h"
-#include "pipeline/plugin/source.h"
 #include "pipeline/status/snapshot.h"
 #include "plugins/input/dashboard/access.h"
+#include "plugins/shared/serving_source.h"
 
 namespace lagline::dashboard {
 namespace {
@@ -38,18 +37,13 @@ constexpr std::array<Asset, 4> kAssets{{
     },
 }};
 
-struct Dashboard final : Source {
+struct Dashboard final : ServingSource {
   Access access;
-  int64_t port = 0;
 
   static void describe(Schema<Dashboard>& s) {
     s.summary("Serves a read-only page of the verdicts, with a JSON API and a health route. See dashboard.md.");
     s.include(&Dashboard::access);
-    s.option("port", &Dashboard::port)
-        .defaults_to("24280")
-        .at_least("0")
-        .at_most("65535")
-        .help("Port to listen on. With 0 the system picks one, and the log names it.");
+    describe_port(s, "24280");
   }
 
   void configure(const Setup& setup) {
@@ -57,7 +51,7 @@ struct Dashboard final : Source {
     roster_ = &setup.roster();
     clock_ = &setup.clock();
     reporter_ = &setup.reporter();
-    port_at_ = setup.where("port");
+    configure_port(setup);
   }
 
   void start(Emitter& /*emitter*/) override {
@@ -69,17 +63,9 @@ struct Dashboard final : Source {
                                {"Cache-Control", "no-store"}});
       return response;
     };
-    located_at(port_at_, [&] { server_.emplace(access.bind, static_cast<uint16_t>(port), handler); });
-    reporter_->log(LogLevel::Info, "the dashboard is at http://{}/", server_->endpoint());
+    const std::string endpoint = listen(access.bind, handler);
+    reporter_->log(LogLevel::Info, "the dashboard is at http://{}/", endpoint);
   }
-
-  // Only by the first poll has every other plugin started, and so has figures to give.
-  Duration poll() override {
-    server_->start();
-    return kSleepUntilWoken;
-  }
-
-  void stop() override { server_.reset(); }
 
  private:
   [[nodiscard]] HttpResponse answer(const HttpRequest& request) const {
@@ -114,8 +100,6 @@ struct Dashboard final : Source {
   const Roster* roster_ = nullptr;
   const Clock* clock_ = nullptr;
   Reporter* reporter_ = nullptr;
-  Location port_at_;
-  std::optional<HttpServer> server_;
 };
 
 const Register<Dashboard> registered{"dashboard"};

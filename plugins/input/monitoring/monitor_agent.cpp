@@ -3,8 +3,8 @@
 #include "formats/config/tag_pattern.h"
 #include "formats/json.h"
 #include "formats/text.h"
-#include "pipeline/net/http_server.h"
 #include "plugins/input/monitoring/plugin_status.h"
+#include "plugins/shared/serving_source.h"
 
 namespace lagline {
 namespace {
@@ -39,9 +39,8 @@ std::string ltsv_of(const Value& object) {
   return line + '\n';
 }
 
-struct MonitorAgent final : Source {
+struct MonitorAgent final : ServingSource {
   std::string bind;
-  int64_t port = 0;
   bool include_config = true;
   bool include_retry = true;
   std::optional<std::string> tag;
@@ -51,11 +50,7 @@ struct MonitorAgent final : Source {
     s.summary("Serves each plugin's counters at /api/plugins.json, as fluentd does, with secrets masked.");
     s.from_fluentd();
     s.option("bind", &MonitorAgent::bind).defaults_to("0.0.0.0").help("Address to listen on.");
-    s.option("port", &MonitorAgent::port)
-        .defaults_to("24220")
-        .at_least("0")
-        .at_most("65535")
-        .help("Port to listen on. With 0 the system picks one, and the log names it.");
+    describe_port(s, "24220");
     s.option("include_config", &MonitorAgent::include_config)
         .defaults_to("true")
         .help("Show each plugin's options. If false, a request cannot ask for them either.");
@@ -68,20 +63,21 @@ struct MonitorAgent final : Source {
     roster_ = &setup.roster();
     clock_ = &setup.clock();
     reporter_ = &setup.reporter();
-    port_at_ = setup.where("port");
+    configure_port(setup);
+    config_path_ = setup.where("port").file;
   }
 
   void start(Emitter& emitter) override {
     emitter_ = &emitter;
     emitted_at_ = clock_->now();
     const auto handler = [this](const HttpRequest& request) { return answer(request); };
-    located_at(port_at_, [&] { server_.emplace(bind, static_cast<uint16_t>(port), handler); });
-    reporter_->log(LogLevel::Info, "the plugins' counters are at http://{}/api/plugins.json", server_->endpoint());
+    const std::string endpoint = listen(bind, handler);
+    reporter_->log(LogLevel::Info, "the plugins' counters are at http://{}/api/plugins.json", endpoint);
   }
 
   Duration poll() override {
-    server_->start();
-    if (!tag) return kSleepUntilWoken;
+    const Duration sleep = ServingSource::poll();
+    if (!tag) return sleep;
     const Instant now = clock_->now();
     if (const Duration since = std::chrono::abs(now - emitted_at_); since < emit_interval) return emit_interval - since;
     emitted_at_ = now;
@@ -90,8 +86,6 @@ struct MonitorAgent final : Source {
     emitter_->emit(std::move(batch));
     return emit_interval;
   }
-
-  void stop() override { server_.reset(); }
 
  private:
   [[nodiscard]] HttpResponse answer(const HttpRequest& request) const {
@@ -109,7 +103,7 @@ struct MonitorAgent final : Source {
       process.set("pid", Value::integer(::getpid()));
       process.set("ppid", Value::integer(::getppid()));
       process.set("version", Value::text(LAGLINE_VERSION));
-      process.set_text("config_path", port_at_.file);
+      process.set_text("config_path", config_path_);
     } else {
       return {404, "There are /api/plugins, /api/config, and each with .json\n"};
     }
@@ -145,9 +139,8 @@ struct MonitorAgent final : Source {
   const Clock* clock_ = nullptr;
   Reporter* reporter_ = nullptr;
   Emitter* emitter_ = nullptr;
-  Location port_at_;
+  std::string config_path_;
   Instant emitted_at_;
-  std::optional<HttpServer> server_;
 };
 
 const Register<MonitorAgent> registered{"monitor_agent"};
