@@ -7,6 +7,7 @@
 #include "formats/record_cutter.h"
 #include "formats/text.h"
 #include "pipeline/plugin/parser.h"
+#include "plugins/input/network/cors.h"
 #include "plugins/input/network/listener.h"
 #include "plugins/shared/time_reader.h"
 
@@ -76,14 +77,6 @@ std::string field_name(std::string_view prefix, std::string_view name) {
   return key;
 }
 
-/// `pattern` may have one *.
-bool origin_matches(std::string_view pattern, std::string_view origin) {
-  const size_t star = pattern.find('*');
-  if (star == std::string_view::npos) return pattern == origin;
-  return origin.size() + 1 >= pattern.size() && origin.starts_with(pattern.substr(0, star)) &&
-         origin.ends_with(pattern.substr(star + 1));
-}
-
 struct Http final : Listener {
   ByteSize body_size_limit;
   Duration keepalive_timeout{};
@@ -91,8 +84,7 @@ struct Http final : Listener {
   bool add_remote_addr = false;
   bool add_http_headers = false;
   bool add_query_params = false;
-  std::optional<std::vector<std::string>> cors_allow_origins;
-  bool cors_allow_credentials = false;
+  Cors cors;
   bool respond_with_empty_img = false;
   bool use_204_response = false;
   std::unique_ptr<Parser> parser;
@@ -118,11 +110,7 @@ struct Http final : Listener {
     s.option("add_query_params", &Http::add_query_params)
         .defaults_to("false")
         .help("Add the query as fields such as QUERY_NAME.");
-    s.option("cors_allow_origins", &Http::cors_allow_origins)
-        .help("Web origins that may post, each with at most one `*`. Any other gets 403.");
-    s.option("cors_allow_credentials", &Http::cors_allow_credentials)
-        .defaults_to("false")
-        .help("Let those origins send cookies.");
+    s.include(&Http::cors);
     s.option("respond_with_empty_img", &Http::respond_with_empty_img)
         .defaults_to("false")
         .help("Reply with a GIF of one pixel.");
@@ -134,9 +122,7 @@ struct Http final : Listener {
 
   void configure(const Setup& setup) {
     configure_listener(setup, Sockets::Tcp);
-    if (cors_allow_credentials && (!cors_allow_origins || std::ranges::count(*cors_allow_origins, "*") > 0)) {
-      fail_at(setup.where("cors_allow_credentials"), "cors_allow_credentials needs cors_allow_origins, and not *");
-    }
+    cors.configure(setup);
     if (keepalive_timeout > Duration::zero()) limits.silence = keepalive_timeout;
     epoch_.add("float");
     protocol_.emplace(body_size_limit.bytes,
@@ -152,7 +138,9 @@ struct Http final : Listener {
   void answer(const HttpRequest& request, const HttpReply& reply) {
     HttpResponse response;
     try {
-      check_origin(request, response);
+      if (const std::string_view origin = request.header("Origin"); !cors.admit(origin, response)) {
+        throw Refusal{403, fmt::format("the origin {} is not in cors_allow_origins", printable(origin))};
+      }
       if (request.method == "OPTIONS") {
         response.headers.emplace_back("Access-Control-Allow-Methods", "POST");
         response.headers.emplace_back("Access-Control-Allow-Headers", request.header("Access-Control-Request-Headers"));
@@ -179,19 +167,6 @@ struct Http final : Listener {
       response.body = refusal.cause + '\n';
     }
     reply.send(response);
-  }
-
-  void check_origin(const HttpRequest& request, HttpResponse& response) const {
-    const std::string_view origin = request.header("Origin");
-    if (!cors_allow_origins || origin.empty()) return;
-    const auto allowed = std::ranges::find_if(*cors_allow_origins,
-                                              [&](const std::string& each) { return origin_matches(each, origin); });
-    if (allowed == cors_allow_origins->end()) {
-      throw Refusal{403, fmt::format("the origin {} is not in cors_allow_origins", printable(origin))};
-    }
-    response.headers.emplace_back("Access-Control-Allow-Origin", *allowed == "*" ? "*" : origin);
-    response.headers.emplace_back("Vary", "Origin");
-    if (cors_allow_credentials) response.headers.emplace_back("Access-Control-Allow-Credentials", "true");
   }
 
   void take(const HttpRequest& request) {
