@@ -111,8 +111,8 @@ const MethodTables& tables() {
     MethodTables tables;
     for (const auto define :
          {define_common_methods, define_address_methods, define_block_methods, define_codec_methods,
-          define_collection_methods, define_format_methods, define_number_methods, define_pattern_methods,
-          define_string_methods, define_system_methods, define_time_methods}) {
+          define_collection_methods, define_format_methods, define_number_methods, define_numeral_methods,
+          define_pattern_methods, define_string_methods, define_system_methods, define_time_methods}) {
       define(tables);
     }
     return tables;

@@ -78,6 +78,7 @@ void define_codec_methods(MethodTables& tables);
 void define_collection_methods(MethodTables& tables);
 void define_format_methods(MethodTables& tables);
 void define_number_methods(MethodTables& tables);
+void define_numeral_methods(MethodTables& tables);
 void define_pattern_methods(MethodTables& tables);
 void define_string_methods(MethodTables& tables);
 void define_system_methods(MethodTables& tables);
