@@ -115,7 +115,7 @@ void Circumstances::explain_lateness(Diagnosis& diagnosis, const WindowTally& ta
   const Instant left = instant_from_millis(evidence.mean_end_ms());
   const Instant entered = instant_from_millis(evidence.mean_end_ms() - evidence.mean_ms());
   const bool is_query_hop = evidence.stretch.from == from_.path.stream();
-  const std::vector<Source>& sources = is_query_hop ? monitor_ : writers_;
+  const std::vector<SourceHistory>& sources = is_query_hop ? monitor_ : writers_;
 
   const auto explains_hop = [&](const Wait& wait) {
     return is_upstream(*wait.station) && wait.station->role == Role::Intake && wait.kind == Wait::Kind::Unread &&
@@ -158,16 +158,16 @@ void Circumstances::explain_lateness(Diagnosis& diagnosis, const WindowTally& ta
   }
 }
 
-bool Circumstances::was_catching_up(const std::vector<Source>& sources, Instant start, Instant end) const {
-  return start < from_.roster.started && std::ranges::any_of(sources, [&](const Source& source) {
+bool Circumstances::was_catching_up(const std::vector<SourceHistory>& sources, Instant start, Instant end) const {
+  return start < from_.roster.started && std::ranges::any_of(sources, [&](const SourceHistory& source) {
            return end <= source.station->caught_up().value_or(now_) + kTimeToStamp;
          });
 }
 
 /// A source that spent most of the time from `start` to `end` waiting, or working off what had piled up as it waited.
-std::optional<Circumstances::Holdup> Circumstances::holdup_during(const std::vector<Source>& sources, Instant start,
-                                                                  Instant end) {
-  for (const Source& source : sources) {
+std::optional<Circumstances::Holdup> Circumstances::holdup_during(const std::vector<SourceHistory>& sources,
+                                                                  Instant start, Instant end) {
+  for (const SourceHistory& source : sources) {
     for (const Rush& rush : source.rushes) {
       if (rush.explains(start, end)) return Holdup{source.station, rush};
     }

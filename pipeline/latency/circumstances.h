@@ -29,7 +29,7 @@ class Circumstances {
                                  std::optional<Instant> last_heard) const;
 
  private:
-  struct Source {
+  struct SourceHistory {
     const Station* station;
     std::vector<Rush> rushes;
   };
@@ -46,16 +46,16 @@ class Circumstances {
   [[nodiscard]] std::string explain_idleness(std::optional<Instant> last_heard) const;
   [[nodiscard]] std::optional<Diagnosis> slow_consumer() const;
   [[nodiscard]] std::optional<Diagnosis> missed_while_held() const;
-  [[nodiscard]] bool was_catching_up(const std::vector<Source>& sources, Instant start, Instant end) const;
-  static std::optional<Holdup> holdup_during(const std::vector<Source>& sources, Instant start, Instant end);
+  [[nodiscard]] bool was_catching_up(const std::vector<SourceHistory>& sources, Instant start, Instant end) const;
+  static std::optional<Holdup> holdup_during(const std::vector<SourceHistory>& sources, Instant start, Instant end);
 
   const Viewpoint& from_;
   const Instant start_;
   const Instant end_;
   const Instant now_;
   std::vector<Wait> waits_;  // those on the path, oldest first
-  std::vector<Source> writers_;
-  std::vector<Source> monitor_;  // just one
+  std::vector<SourceHistory> writers_;
+  std::vector<SourceHistory> monitor_;  // just one
   std::vector<Rush> slow_commits_;
   const Station* buffer_ = nullptr;
 };

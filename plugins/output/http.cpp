@@ -42,15 +42,15 @@ struct Auth {
 };
 
 /// The options that say how to reach the server.
-struct Connection : HttpClient::Options {
+struct ClientOptions : HttpClient::Options {
   enum class Verify { None, Peer };
 
   Verify verify_mode = Verify::Peer;
   std::string tls_version;
   std::optional<Auth> auth;
 
-  static void describe(Schema<Connection>& s) {
-    using Self = Connection;
+  static void describe(Schema<ClientOptions>& s) {
+    using Self = ClientOptions;
     s.option<Duration>("open_timeout", &Self::open_timeout)
         .defaults_to("60s")
         .at_least("1ms")
@@ -106,7 +106,7 @@ struct Http final : BufferedOutput {
   Compression compress = Compression::Text;
   std::optional<std::vector<std::string>> retryable_response_codes;
   bool error_response_as_unrecoverable = true;
-  Connection connection;
+  ClientOptions connection;
   std::unique_ptr<Formatter> formatter;
 
   static void describe(Schema<Http>& s) {

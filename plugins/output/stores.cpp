@@ -36,7 +36,7 @@ struct Copy final : Output {
 
   void configure(const Setup& setup) {
     for (const Section& section : sections) {
-      Store& store = stores_.emplace_back(Store{&add_store(section, setup)});
+      Branch& store = stores_.emplace_back(Branch{&add_store(section, setup)});
       for (const std::string_view word : split(section.argument, ' ')) {
         constexpr std::array<std::string_view, 2> kWords{"ignore_error", "ignore_if_prev_success"};
         store.may_refuse |= word == kWords[0];
@@ -51,7 +51,7 @@ struct Copy final : Output {
 
   void write(Batch& batch, Transaction& transaction) const override {
     bool was_taken = false;
-    for (const Store& store : stores_) {
+    for (const Branch& store : stores_) {
       if (store.is_fallback && was_taken) continue;
       // Containers are never changed in place, so fields of its own are all that a store needs.
       Batch copy(batch.tag);
@@ -67,13 +67,13 @@ struct Copy final : Output {
   }
 
  private:
-  struct Store {
+  struct Branch {
     const Outlet* outlet;
     bool may_refuse = false;
     bool is_fallback = false;
   };
 
-  std::vector<Store> stores_;
+  std::vector<Branch> stores_;
 };
 
 struct RoundRobin final : Output {

@@ -9,9 +9,9 @@
 namespace lagline {
 namespace {
 
-class Query {
+class QueryString {
  public:
-  explicit Query(std::string_view text) : fields_(form_fields(text)) {}
+  explicit QueryString(std::string_view text) : fields_(form_fields(text)) {}
 
   /// Some names have two spellings.
   [[nodiscard]] std::optional<std::string> get(std::string_view name) const {
@@ -82,7 +82,7 @@ struct MonitorAgent final : ServingSource {
     if (const Duration since = std::chrono::abs(now - emitted_at_); since < emit_interval) return emit_interval - since;
     emitted_at_ = now;
     Batch batch(*tag);
-    for (const Reporter* plugin : plugins(Query(""))) write_plugin_status(*plugin, *roster_, {}, batch.add(now));
+    for (const Reporter* plugin : plugins(QueryString(""))) write_plugin_status(*plugin, *roster_, {}, batch.add(now));
     emitter_->emit(std::move(batch));
     return emit_interval;
   }
@@ -94,7 +94,7 @@ struct MonitorAgent final : ServingSource {
     const std::string_view what = std::string_view(request.path).substr(0, request.path.size() - (as_json ? 5 : 0));
     Batch objects("");
     if (what == "/api/plugins") {
-      const Query query(request.query);
+      const QueryString query(request.query);
       const StatusDetail detail{include_config && query.flag("with_config", true),
                                 query.flag("with_retry", include_retry)};
       for (const Reporter* plugin : plugins(query)) write_plugin_status(*plugin, *roster_, detail, objects.add({}));
@@ -117,7 +117,7 @@ struct MonitorAgent final : ServingSource {
   }
 
   /// In fluentd's order. A tag selects the first output whose pattern takes it.
-  [[nodiscard]] std::vector<const Reporter*> plugins(const Query& query) const {
+  [[nodiscard]] std::vector<const Reporter*> plugins(const QueryString& query) const {
     const auto id = query.get("id");
     const auto type = query.get("type");
     const auto routed = query.get("tag");
