@@ -9,10 +9,10 @@
 #include "pipeline/net/http_server.h"
 #include "pipeline/os/process.h"
 #include "pipeline/os/service_manager.h"
+#include "pipeline/os/text_file.h"
 #include "pipeline/plugin/handover.h"
 #include "pipeline/status/snapshot.h"
 #include "pipeline/status/status_socket.h"
-#include "pipeline/text_file.h"
 
 namespace lagline {
 namespace {

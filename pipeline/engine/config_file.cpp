@@ -9,7 +9,7 @@
 #include "pipeline/log.h"
 #include "pipeline/os/glob.h"
 #include "pipeline/os/machine.h"
-#include "pipeline/text_file.h"
+#include "pipeline/os/text_file.h"
 
 namespace lagline {
 namespace {

@@ -1,10 +1,10 @@
 #include "pipeline/sql/input/application.h"
 
+#include "pipeline/os/text_file.h"
 #include "pipeline/sql/input/discovery.h"
 #include "pipeline/sql/input/mapper.h"
 #include "pipeline/sql/input/sample_file.h"
 #include "pipeline/sql/syntax/parser.h"
-#include "pipeline/text_file.h"
 
 namespace lagline::sql {
 

@@ -5,9 +5,9 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "pipeline/log.h"
+#include "pipeline/os/text_file.h"
 #include "pipeline/sql/input/application.h"
 #include "pipeline/sql/syntax/parser.h"
-#include "pipeline/text_file.h"
 
 namespace lagline::sql {
 namespace {

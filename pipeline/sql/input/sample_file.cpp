@@ -8,8 +8,8 @@
 #include "formats/encoding.h"
 #include "formats/text.h"
 #include "pipeline/log.h"
+#include "pipeline/os/text_file.h"
 #include "pipeline/sql/input/mapper.h"
-#include "pipeline/text_file.h"
 
 namespace lagline::sql {
 namespace {

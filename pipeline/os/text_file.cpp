@@ -1,4 +1,4 @@
-#include "pipeline/text_file.h"
+#include "pipeline/os/text_file.h"
 
 #include <algorithm>
 
