@@ -206,6 +206,20 @@ class Walk {
   uint64_t values_due_ = 1;
 };
 
+/// The size of the value that starts `bytes`, if it is sound and has too few containers to nest too deeply; else 0.
+size_t size_of_shallow_value(const std::string_view bytes) {
+  std::string_view rest = bytes;
+  int containers = 0;
+  for (uint64_t due = 1; due > 0; --due) {
+    Token token;
+    if (!take_token(rest, token) || token.type == Token::Unused || token.payload_size() > rest.size()) return 0;
+    if (token.is_container() && ++containers > kMaxNesting) return 0;
+    due += token.member_count();
+    rest.remove_prefix(token.payload_size());
+  }
+  return bytes.size() - rest.size();
+}
+
 }  // namespace
 
 Result<Value> MsgpackReader::read(Arena& arena) {
@@ -217,12 +231,18 @@ Result<Value> MsgpackReader::read(Arena& arena) {
 }
 
 Result<std::string_view> MsgpackReader::skip() {
-  Walk walk(rest_);
-  if (!walk.skip(0)) return walk.failure;
-  return std::string_view(std::exchange(rest_, walk.rest).data(), walk.rest.data());
+  size_t size = size_of_shallow_value(rest_);
+  if (size == 0) {
+    Walk walk(rest_);
+    if (!walk.skip(0)) return walk.failure;
+    size = rest_.size() - walk.rest.size();
+  }
+  const char* const start = rest_.data();
+  rest_.remove_prefix(size);
+  return std::string_view(start, size);
 }
 
-std::optional<size_t> MsgpackReader::enter_array() {
+std::optional<size_t> MsgpackReader::enter_long_array() {
   std::string_view after = rest_;
   Token token;
   if (!take_token(after, token) || token.type != Token::Array) return std::nullopt;
@@ -230,7 +250,7 @@ std::optional<size_t> MsgpackReader::enter_array() {
   return token.number;
 }
 
-bool MsgpackReader::at_map() const {
+bool MsgpackReader::at_long_map() const {
   std::string_view after = rest_;
   Token token;
   return take_token(after, token) && token.type == Token::Map;

@@ -35,13 +35,29 @@ class MsgpackReader {
   /// Steps over a value that read() would accept, and returns its bytes.
   Result<std::string_view> skip();
   /// If an array is next, steps to its first item and returns how many it claims.
-  std::optional<size_t> enter_array();
+  std::optional<size_t> enter_array() {
+    const uint8_t first = lead();
+    if (first >> 4 != kShortArray) return first >> 4 == kLongContainers ? enter_long_array() : std::nullopt;
+    rest_.remove_prefix(1);
+    return first & 0xF;
+  }
 
-  [[nodiscard]] bool at_map() const;
+  [[nodiscard]] bool at_map() const {
+    return lead() >> 4 == kShortMap || (lead() >> 4 == kLongContainers && at_long_map());
+  }
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
  private:
+  // The upper half of a type byte.
+  static constexpr int kShortMap = 0x8;
+  static constexpr int kShortArray = 0x9;
+  static constexpr int kLongContainers = 0xD;
+
+  [[nodiscard]] uint8_t lead() const { return rest_.empty() ? 0 : static_cast<uint8_t>(rest_[0]); }
+  std::optional<size_t> enter_long_array();
+  [[nodiscard]] bool at_long_map() const;
+
   std::string_view rest_;
 };
 

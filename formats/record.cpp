@@ -4,7 +4,7 @@
 
 namespace lagline {
 
-void Record::set(std::string_view key, const Value& value) {
+void Record::set(std::string_view key, Value value) {
   for (Field& field : fields()) {
     if (field.has_key(key)) {
       field.value = value;

@@ -27,7 +27,7 @@ class Record {
 
   [[nodiscard]] const Value* find(std::string_view key) const { return object().find(key); }
 
-  void set(std::string_view key, const Value& value);
+  void set(std::string_view key, Value value);
   /// Sets a field to a copy of `text`.
   void set_text(std::string_view key, std::string_view text) { set(key, Value::text(arena_->copy(text))); }
   /// Adds a field that the caller knows to be new.

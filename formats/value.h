@@ -56,8 +56,8 @@ class Value {
   [[nodiscard]] int64_t as_integer() const { return bits_; }
   [[nodiscard]] double as_real() const { return std::bit_cast<double>(bits_); }
   [[nodiscard]] Instant as_time() const { return instant_from_nanos(bits_); }
-  [[nodiscard]] std::string_view as_text() const { return {static_cast<const char*>(data_), size()}; }
-  [[nodiscard]] std::span<const Value> items() const { return {static_cast<const Value*>(data_), size()}; }
+  [[nodiscard]] std::string_view as_text() const { return {data<char>(), size()}; }
+  [[nodiscard]] std::span<const Value> items() const { return {data<Value>(), size()}; }
   [[nodiscard]] std::span<const Field> fields() const;
 
   /// The field named `key`, or null if there is none or this is no object.
@@ -71,16 +71,19 @@ class Value {
 
  private:
   Value(Kind kind, int64_t bits) : bits_(bits), size_and_kind_(static_cast<uint8_t>(kind)) {}
-  Value(Kind kind, const void* data, size_t size)
-      : data_(data), size_and_kind_(size << 8 | static_cast<uint8_t>(kind)) {}
+  Value(Kind kind, const void* start, size_t size)
+      : bits_(std::bit_cast<int64_t>(start)), size_and_kind_(size << 8 | static_cast<uint8_t>(kind)) {}
 
   [[nodiscard]] size_t size() const { return size_and_kind_ >> 8; }
 
-  union {
-    int64_t bits_ = 0;
-    const void* data_;
-  };
-  uint64_t size_and_kind_ = 0;  // one word, so that a Value is written and copied as two
+  template <class Element>
+  [[nodiscard]] const Element* data() const {
+    return std::bit_cast<const Element*>(bits_);
+  }
+
+  // Two plain words stay in registers. A union goes through memory, and the load stalls on the stores before it.
+  int64_t bits_ = 0;
+  uint64_t size_and_kind_ = 0;
 };
 
 struct Field {
@@ -95,7 +98,7 @@ struct Field {
 };
 
 inline Value Value::object(std::span<const Field> fields) { return {Kind::Object, fields.data(), fields.size()}; }
-inline std::span<const Field> Value::fields() const { return {static_cast<const Field*>(data_), size()}; }
+inline std::span<const Field> Value::fields() const { return {data<Field>(), size()}; }
 
 inline const Value* Value::find(std::string_view key) const {
   if (!is_object()) return nullptr;

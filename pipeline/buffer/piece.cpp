@@ -63,7 +63,7 @@ void PieceCutter::cut(const Batch& batch, Instant entered, const Taker& take) co
 
 void PieceCutter::cut_group(const std::string& tag, std::span<const Record> records, PieceHead head,
                             const Taker& take) const {
-  constexpr size_t kUsualRecordSize = 256;
+  constexpr size_t kUsualRecordSize = 384;
   Batch taken(tag);
   for (auto most = static_cast<size_t>(*options_.chunk_limit_records); !records.empty();) {
     const std::span<const Record> offered = records.first(std::min(most, records.size()));

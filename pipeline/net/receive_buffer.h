@@ -6,7 +6,8 @@
 namespace lagline {
 
 /// The bytes of a message that is still arriving. A large one lies in pages of its own, so that growing never holds it
-/// twice, and the system gets the memory back at once.
+/// twice, and the system gets the memory back at once. Fresh pages cost more than decoding what is in them, so one
+/// buffer at a time borrows some that the process keeps.
 class ReceiveBuffer {
  public:
   ReceiveBuffer() = default;
@@ -25,11 +26,12 @@ class ReceiveBuffer {
 
  private:
   void reserve_pages(size_t bytes);
+  void move_to(char* pages, size_t room);
 
   std::string small_;
   char* pages_ = nullptr;
   size_t paged_ = 0;
-  size_t mapped_ = 0;
+  size_t room_ = 0;
 };
 
 }  // namespace lagline
