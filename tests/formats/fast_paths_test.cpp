@@ -178,6 +178,8 @@ TEST_CASE("a remembered second gives what parsing does, and spares most of it") 
        }) {
     SecondMemo memo;
     std::string text = form;
+    const std::string name = form;
+    CAPTURE(name);
     int parsed = 0;
     for (int round = 0; round < 1000; ++round) {
       for (size_t i = 0; i < form.size(); ++i) {
@@ -193,7 +195,7 @@ TEST_CASE("a remembered second gives what parsing does, and spares most of it") 
       REQUIRE(bool{quick} == bool{plain});
       if (plain) REQUIRE((quick->seconds == plain->seconds && quick->nanos == plain->nanos));
     }
-    if (is_remembered) CHECK_MESSAGE(parsed < 300, form);
+    if (is_remembered) CHECK(parsed < 300);
   }
 }
 

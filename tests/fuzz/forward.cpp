@@ -22,7 +22,7 @@ void check_msgpack(std::string_view bytes) {
 
 std::string entries_in(std::string_view entries, bool gzipped) {
   static forward::MessageReader reader;
-  const std::string message = forward::encode_packed("t", entries, {.gzipped = gzipped});
+  const std::string message = forward::encode_packed("t", std::string(entries), {.gzipped = gzipped});
   const Result<forward::Message> read = reader.read(message, 1 << 16, kNow);
   if (!read) return std::string(read.reason());
   std::string text = std::to_string(read->invalid_entries);

@@ -67,6 +67,7 @@ class Listening final : Emitter {
   void save(Transaction /*progress*/) override {}
   void flush() override {}
   void sync() override {}
+  bool try_sync() override { return true; }
   void complete_round() override {}
   [[nodiscard]] Store& store() const override { throw std::logic_error("a network source stores nothing itself"); }
   [[nodiscard]] MemoryBudget& memory() const override { return memory_; }

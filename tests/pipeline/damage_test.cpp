@@ -115,7 +115,8 @@ void for_streams_and_buffers(const std::function<void(Stored&)>& test) {
 TEST_CASE("one flipped byte, anywhere in any file, costs nothing and is reported") {
   for_streams_and_buffers([](Stored& stored) {
     const auto intact = stored.fill(2, 2);
-    for (const auto& [path, bytes] : intact) {
+    for (const std::string& path : paths_with(intact, "")) {
+      const std::string& bytes = intact.at(path);
       for (size_t at = kPreambleSize; at < bytes.size(); at += is_sanitized() ? 17 : 1) {
         INFO(path, " at ", at);
         auto files = intact;
