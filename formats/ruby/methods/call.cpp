@@ -4,9 +4,50 @@
 
 #include "formats/ruby/methods/methods.h"
 
-namespace lagline::ruby::node {
+namespace lagline::ruby {
+namespace {
 
-NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments, const BlockCode& block) {
+class MethodCall final : public Node {
+ public:
+  MethodCall(TypeSet result, NodePtr receiver, CallSite site, Nodes arguments, BlockCode block,
+             const Dispatch& dispatch)
+      : Node(result),
+        receiver_(std::move(receiver)),
+        site_(std::move(site)),
+        arguments_(std::move(arguments)),
+        block_(std::move(block)),
+        methods_(dispatch.by_receiver) {}
+
+  Object evaluate(const Context& context) const override {
+    Object self = receiver_->evaluate(context);
+    // It may be a view of the record, which the block may change.
+    if (block_.body && self.is(Type::Hash)) self = Value::object(context.arena().copy(self.to_hash()));
+    if (site_.skips_nil && self.is(Type::Nil)) return self;
+
+    std::array<Object, 2> few;
+    Object* values = arguments_.size() <= few.size() ? few.data() : context.arena().allocate<Object>(arguments_.size());
+    for (size_t i = 0; i < arguments_.size(); ++i) std::construct_at(values + i, arguments_[i]->evaluate(context));
+
+    return located_at(site_.at, [&] {
+      const Method* method = methods_[static_cast<size_t>(self.type())];
+      if (method == nullptr) fail_undefined(site_.name, self.type());
+      method->arity.check(site_.name, arguments_.size());
+      const std::span<const Object> given(values, arguments_.size());
+      return method->invoke({self, given, context.arena(), context.world, Block(block_, context), context.last_match});
+    });
+  }
+
+ private:
+  NodePtr receiver_;
+  CallSite site_;
+  Nodes arguments_;
+  BlockCode block_;
+  std::array<const Method*, kTypeCount> methods_;
+};
+
+}  // namespace
+
+NodePtr node::call(NodePtr receiver, const CallSite& site, Nodes arguments, const BlockCode& block) {
   const TypeSet skipped = site.skips_nil ? Type::Nil : TypeSet();
   Dispatch dispatch;
   located_at(site.at, [&] {
@@ -16,27 +57,8 @@ NodePtr call(NodePtr receiver, const CallSite& site, Nodes arguments, const Bloc
     const Object* last = arguments.back()->literal();
     if (last != nullptr && last->is(Type::String)) arguments.back() = dispatch.compile_last(last->to_str());
   });
-  return make_node(dispatch.result | skipped, [receiver = std::move(receiver), site, arguments = std::move(arguments),
-                                               block, methods = dispatch.by_receiver](const Context& context) {
-    Object self = receiver->evaluate(context);
-    // It may be a view of the record, which the block may change.
-    if (block.body && self.is(Type::Hash)) self = Value::object(context.arena().copy(self.to_hash()));
-    if (site.skips_nil && self.is(Type::Nil)) return self;
-    std::array<Object, 2> few;
-    Object* values = arguments.size() <= few.size() ? few.data() : context.arena().allocate<Object>(arguments.size());
-    for (size_t i = 0; i < arguments.size(); ++i) std::construct_at(values + i, arguments[i]->evaluate(context));
-    return located_at(site.at, [&] {
-      const Method* method = methods[static_cast<size_t>(self.type())];
-      if (method == nullptr) fail_undefined(site.name, self.type());
-      method->arity.check(site.name, arguments.size());
-      return method->invoke({self,
-                             {values, arguments.size()},
-                             context.arena(),
-                             context.world,
-                             Block(block, context),
-                             context.last_match});
-    });
-  });
+  return std::make_shared<MethodCall>(dispatch.result | skipped, std::move(receiver), site, std::move(arguments), block,
+                                      dispatch);
 }
 
-}  // namespace lagline::ruby::node
+}  // namespace lagline::ruby
