@@ -126,9 +126,7 @@ class Run {
       journey_[i] = passage ? *passage : Passage{};
       found_[i] = found_[i] || static_cast<bool>(passage);
       if (passage) continue;
-      warn([&] {
-        return fmt::format("{}: {}{}", where(), stamp.describe_fault(record, passage.reason()), hint(stamp, record));
-      });
+      warn([&] { return fmt::format("{}: {}", where(), stamp.describe_fault(record, passage.reason())); });
     }
     std::erase_if(unseen_group_fields_, [&](const FieldPath& field) { return field.find(record) != nullptr; });
     retrospective_.add(record, journey_, place);
@@ -169,14 +167,6 @@ class Run {
     if (last_stamp) path.stamps.push_back(std::move(*last_stamp));
     if (path.stamps.size() < 2) fail("a hop needs two stamps; add one with --stamp NAME=FIELD");
     return path;
-  }
-
-  static std::string hint(const Stamp& stamp, const Value& record) {
-    if (stamp.key->find(record) != nullptr) return "";
-    std::vector<std::string_view> keys;
-    for (const Field& field : record.fields()) keys.push_back(field.key);
-    const auto meant = nearest_word(stamp.key->text(), keys);
-    return meant ? fmt::format("; did you mean {}?", printable(*meant)) : "";
   }
 
   [[nodiscard]] std::string text_of(const Batch& rows) const {

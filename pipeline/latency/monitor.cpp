@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/json.h"
+#include "formats/packed.h"
 #include "formats/text.h"
 #include "pipeline/stream/opaque.h"
 
@@ -16,6 +17,13 @@ constexpr Duration kLongestWaitForStall = std::chrono::seconds(10);
 
 constexpr Metric kStampAbsent{"lagline_window_stamp_absent",
                               "1 for a stamp that no record had in the last window with records."};
+
+/// Also the fields that the report does not read, for a message.
+Value whole(const StreamRecord& record, Arena& arena) {
+  ByteReader in(record.packed);
+  const Value stored = in.at_end() ? Value() : unpack(in, arena);
+  return stored.is_object() ? stored : record.data;
+}
 
 Path path_of(const ReportOptions& options) {
   Path path;
@@ -102,7 +110,8 @@ Passage Monitor::read_stamp(const Stamp& stamp, const StreamRecord& record, Seco
   const Result<Passage> passage = stamp.read(record.data, record.time, record.arrival, &memo);
   if (passage) return *passage;
   reporter_.count_event("missing_stamp", 1, [&] {
-    return fmt::format("{} ({}, sequence number {})", stamp.describe_fault(record.data, passage.reason()),
+    Arena arena;
+    return fmt::format("{} ({}, sequence number {})", stamp.describe_fault(whole(record, arena), passage.reason()),
                        shard_id(record.shard), consumer_.stream().sequence_number_of(record));
   });
   return {};

@@ -34,6 +34,19 @@ void Stamp::compile(Instant now) {
   if (time_format) ruby_ = Strptime(*time_format);
 }
 
+namespace {
+
+std::string other_fields(std::string_view missing, const Value& record) {
+  constexpr size_t kLongestList = 200;
+  if (!record.is_object() || record.fields().empty()) return "";
+  std::vector<std::string_view> keys;
+  for (const Field& field : record.fields()) keys.push_back(field.key);
+  if (const auto meant = nearest_word(missing, keys)) return fmt::format("; did you mean {}?", printable(*meant));
+  return "; the record has " + printable(join(keys, ", "), kLongestList);
+}
+
+}  // namespace
+
 Result<Passage> Stamp::read(const Value& record, Instant event_time, Instant now, SecondMemo* memo) const {
   if (!key) return Passage{epoch_millis(event_time), epoch_nanos(event_time) % kNanosPerSecond == 0};
   const Value* value = key->find(record);
@@ -69,9 +82,10 @@ bool Stamp::spells_fraction(const Value& value) const {
 }
 
 std::string Stamp::describe_fault(const Value& record, std::string_view reason) const {
-  const Value* value = key->find(record);
-  return fmt::format("no stamp {} in {}{}: {}", name, key->text(),
-                     value != nullptr ? " = " + printable(to_json(*value)) : "", reason);
+  if (const Value* value = key->find(record)) {
+    return fmt::format("no stamp {} in {} = {}: {}", name, key->text(), printable(to_json(*value)), reason);
+  }
+  return fmt::format("no stamp {} in {}: {}{}", name, key->text(), reason, other_fields(key->text(), record));
 }
 
 }  // namespace lagline

@@ -38,7 +38,9 @@ const PluginType& find_plugin_type(PluginKind kind, std::string_view name) {
     if (type.kind == kind && type.name == name) return type;
     if (type.kind == kind) names.push_back(type.name);
   }
-  fail("there is no {} plugin {}{}", name_of(kind), printable(name), suggestion(name, names));
+  const bool may_be_a_gem = kind != PluginKind::Stream && !nearest_word(name, names);
+  fail("there is no {} plugin {}{}{}", name_of(kind), printable(name), suggestion(name, names),
+       may_be_a_gem ? "; lagline loads no gems, but can forward to or from a fluentd that does" : "");
 }
 
 std::unique_ptr<Plugin> create_plugin(PluginKind kind, const Setup& setup, std::string_view default_type) {

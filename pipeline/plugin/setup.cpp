@@ -19,7 +19,8 @@ Stream& Setup::stream() const {
   if (found == loading_.streams.end()) {
     std::vector<std::string_view> names;
     for (const auto& each : loading_.streams) names.emplace_back(each.first);
-    fail_at(where("stream"), "there is no <stream {}>{}", name, suggestion(name, names));
+    fail_at(where("stream"), "there is no <stream {}>{}", name,
+            names.empty() ? "; add one at the top level, which needs no options" : suggestion(name, names));
   }
   if (found->second == nullptr) fail_at(where("stream"), "<stream {}> has errors", name);
   loading_.streams_used.emplace(&reporter_, found->second);

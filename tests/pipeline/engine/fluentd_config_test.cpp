@@ -113,7 +113,8 @@ TEST_CASE("an error in an output does not hide an unsupported one within it") {
         "@type http\nendpoint http://127.0.0.1:1/\ntls_ca_cert_path $DIR/none\n" + section("secondary", "", s3)}) {
     const Lines errors = split_lines(Rig().errors_in(match("**", body)));
     CHECK_MESSAGE(errors.size() == 2, errors);
-    CHECK(errors.back().ends_with("there is no output plugin s3"));
+    CHECK(errors.back().ends_with(
+        "no output plugin s3; lagline loads no gems, but can forward to or from a fluentd that does"));
   }
 }
 
