@@ -5,8 +5,6 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
-#include <filesystem>
-
 #include "pipeline/engine/engine.h"
 #include "pipeline/plugin/handover.h"
 #include "tests/support/memory_disk.h"
@@ -70,7 +68,7 @@ void run(MemoryDisk& disk, int first_second, int seconds) {
   StepClock clock;
   clock.time += std::chrono::seconds(first_second);
   Handover handover;
-  const ConfigFile file{std::filesystem::path(__FILE__).replace_extension("conf"), std::string(kConfig)};
+  const ConfigFile file{LAGLINE_SOURCE_DIR "/tests/fuzz/stored.conf", std::string(kConfig)};
   Topology topology(load_config(file, clock), {clock, disk, [](std::string_view) {}, handover});
   Engine engine(topology);
   for (; seconds > 0; --seconds, clock.time += std::chrono::seconds(1)) engine.settle();
