@@ -116,6 +116,16 @@ std::vector<uint32_t>::const_iterator ShardMap::place_of(HashKey key) const {
   return std::partition_point(open_.begin(), open_.end(), [&](uint32_t shard) { return shards_[shard].last < key; });
 }
 
+bool ShardMap::covers_every_key_once() const {
+  std::optional<HashKey> next = 0;
+  for (const uint32_t number : open_) {
+    const Shard& shard = shards_[number];
+    if (shard.first != next || shard.last < shard.first) return false;
+    next = shard.last == kLargestKey ? std::nullopt : std::optional(shard.last + 1);
+  }
+  return !next;
+}
+
 Shard& ShardMap::open_shard(uint32_t shard) {
   if (shards_[shard].closed) fail("{} is closed", shard_id(shard));
   return shards_[shard];
@@ -153,10 +163,14 @@ void ShardMap::restore(ByteReader& in, Cut end) {
     if (in.varint() == 0) shard.closed = end;
     add(std::move(shard));
   }
+  if (!covers_every_key_once()) ByteReader::malformed();
   if (in.at_end()) return;
   for (Shard& shard : shards_) {
     shard.parents.resize(in.count());
-    for (uint32_t& parent : shard.parents) parent = static_cast<uint32_t>(in.varint());
+    for (uint32_t& parent : shard.parents) {
+      parent = static_cast<uint32_t>(in.varint());
+      if (parent >= &shard - shards_.data()) ByteReader::malformed();
+    }
     shard.opened = restore_cut(in);
     if (shard.closed) shard.closed = restore_cut(in);
   }

@@ -61,6 +61,7 @@ class ShardMap {
 
  private:
   [[nodiscard]] std::vector<uint32_t>::const_iterator place_of(HashKey key) const;
+  [[nodiscard]] bool covers_every_key_once() const;
   Shard& open_shard(uint32_t shard);
   void add(Shard shard);
   void close(uint32_t shard, Cut at);
