@@ -50,7 +50,7 @@ void Engine::start_sources() {
       lane->input().source->start(*lane);
       lane->flush();
     }
-    store_.declare_entries_whole();
+    if (!topology_.system().without_source) store_.declare_entries_whole();
     // If the disk is full, running is what empties it.
     committer_.try_commit();
   } catch (const Error&) {

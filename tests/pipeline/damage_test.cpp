@@ -242,6 +242,7 @@ TEST_CASE_FIXTURE(Stored, "lost positions stay lost through a start that fails, 
   const std::string failing =
       "<source>\n@type tail\npath $DIR/x\npos_file $DIR/app.log/pos\ntag x\nformat json\n</source>\n";
   CHECK(error_of([&] { start(stream_with() + tailing("app") + failing + kCaptureOut); }) != "no error");
+  start("<system>\nroot_dir $DIR/state\nthreads 0\nwithout_source true\n</system>\n" + tailing("app") + kCaptureOut);
   start(tailing("app") + kCaptureOut);
   CHECK(take_records() == Lines{R"({"n":1})"});
 
@@ -333,6 +334,20 @@ TEST_CASE("a disk that a buffer has filled empties once its output works again")
     CHECK(split_lines(stored.take_printed()) == stored.fed);
     CHECK(stored.metric({"lagline_health_problems"}) == 0);
   });
+}
+
+TEST_CASE_FIXTURE(Stored, "a pos_file on a full disk holds up no record, and is written once there is room") {
+  dir.write("app.log", "{\"n\":1}\n");
+  std::filesystem::create_symlink("/dev/full", dir / ".pos.new");
+  start(
+      "<source>\n@type tail\npath $DIR/app.log\nread_from_head true\npos_file $DIR/pos\ntag out\nformat "
+      "json\n</source>\n" +
+      kCaptureOut);
+  CHECK(take_records() == Lines{R"({"n":1})"});
+  CHECK(metric({"events_total", "pos_file_error"}) == 1);
+  std::filesystem::remove(dir / ".pos.new");
+  pass(2s);
+  CHECK(std::filesystem::exists(dir / "pos"));
 }
 
 TEST_CASE_FIXTURE(Stored, "without descriptors, readers and the commit wait and then carry on") {

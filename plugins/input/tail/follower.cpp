@@ -43,6 +43,7 @@ Follower::Follower(const Options& options, Emitter& emitter, UnreadGauge& gauge,
 }
 
 void Follower::start() {
+  if (pos_file_) pos_file_->file().check_folder();
   restore();
   run_survey();
   turns_left_in_round_ = std::ssize(queue_);
@@ -94,7 +95,8 @@ void Follower::keep_pos_file() {
   if (pos_file_->is_created()) return pos_file_->update();
   // In this order, a crash at any point neither loses what fluentd wrote nor looks like a deleted pos_file.
   if (memory_.first_start || !emitter_.try_sync()) return;
-  pos_file_->create();
+  pos_file_->update();
+  if (!pos_file_->is_created()) return;
   Transaction written;
   ledger_.put(written, History{options_.paths.at_any_time(), true});
   emitter_.save(std::move(written));

@@ -39,14 +39,21 @@ PosFile::Lines PosFile::read() const {
   return lines;
 }
 
+void PosFile::check_folder() const {
+  std::error_code shown_by_access;
+  std::filesystem::create_directories(folder_of(path_), shown_by_access);
+  if (::faccessat(AT_FDCWD, (folder_of(path_) + ".").c_str(), W_OK, AT_EACCESS) != 0) {
+    fail_with_errno("write pos_file", path_);
+  }
+}
+
 void PosFile::write(const std::map<Serial, Bookmark>& bookmarks) const {
   std::string text;
   for (const auto& [serial, bookmark] : bookmarks) {
     if (bookmark.rotated && (bookmark.retired || !lists_rotated_files_)) continue;
     text += fmt::format("{}\t{:016x}\t{:016x}\n", bookmark.path, bookmark.position.offset(), bookmark.id.inode);
   }
-  std::error_code shown_by_open;
-  std::filesystem::create_directories(folder_of(path_), shown_by_open);
+  check_folder();
   // The leading dot keeps it out of globs.
   const std::string draft = fmt::format("{}.{}.new", folder_of(path_), name_of(path_));
   const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));

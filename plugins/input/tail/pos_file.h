@@ -28,6 +28,8 @@ class PosFile {
   /// Leaves out what fluentd would: damaged lines and files no longer watched. Throws Error.
   [[nodiscard]] Lines read() const;
 
+  /// Makes its folder if need be. Throws Error if nothing may be written there.
+  void check_folder() const;
   /// Replaces the file in one step. Throws Error.
   void write(const std::map<Serial, Bookmark>& bookmarks) const;
   /// Makes sure that the file is still there after a power cut. Throws Error.

@@ -18,9 +18,8 @@ class PosFileKeeper {
     return !created_ || (!deleted_ && changes_written_ != ledger_.changes_made());
   }
 
-  /// Writes the file for the first time in this run, durably. Throws Error.
-  void create();
-  /// Writes the file if it is behind. A failure is only reported, since no record depends on it.
+  /// Writes the file if it is behind; the first time in a run, durably. A failure is only reported, since no record
+  /// depends on it.
   void update();
 
  private:
