@@ -170,6 +170,9 @@ void StreamCommand::run(const Topology& topology) const {
   for (const auto& stream : topology.streams()) {
     stream->open(store);
     configured.push_back(stream.get());
+    if (action == Action::List && stream->resuming() != Stream::Resuming::Exactly) {
+      log(LogLevel::Warn, "stream {} is not embedded, so it is not listed", stream->name());
+    }
   }
   const Catalog catalog(store, host.clock, configured, false);
   const std::vector<EmbeddedStream*> streams = choose_streams(catalog, *this);

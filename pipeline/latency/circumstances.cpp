@@ -51,7 +51,9 @@ std::string Circumstances::hop_of(const Wait& wait) const {
 
 std::optional<Diagnosis> Circumstances::stall() const {
   const auto nearness_to_cause = [](const Wait& wait) {
-    return wait.failing ? 2 : wait.kind == Wait::Kind::OutOfMemory ? 0 : 1;
+    // When a remote stream is down its readers fail too, but the records are with its writer.
+    if (wait.failing) return wait.records > 0 || wait.bytes > 0 ? 3 : 2;
+    return wait.kind == Wait::Kind::OutOfMemory ? 0 : 1;
   };
   const Wait* stuck = nullptr;
   for (const Wait& wait : waits_) {

@@ -122,6 +122,20 @@ def test_a_missing_topic_is_a_stall_until_it_is_made(kafka, configure, start):
     daemon.until(lambda: any(row["count"] == 1 for row in daemon.rows()))
 
 
+def test_an_outage_is_blamed_on_the_hop_where_the_records_wait(kafka, configure, start, lagline, tmp_path):
+    kafka.topic("logs")
+    latency = "<source>\n@type latency\nstream logs\nwindow 1s\nthreshold 1s\n<stamp event>\n</stamp>\n</source>\n"
+    configure(stream(kafka) + latency + WRITE + PRINT)
+    assert "stream logs is not embedded" in lagline("stream", "list", "-c", "lagline.conf").stderr
+    for broker in (1, 2, 3):
+        kafka.mock("broker_set_down", broker)
+    daemon = start()
+    daemon.until(lambda: any(row["status"] == "stalled" for row in daemon.rows()))
+    append(tmp_path / "app.log", range(5))
+    daemon.until(lambda: daemon.rows()[-1]["blame"] == "event_to_stream")
+    assert daemon.rows()[-1]["waiting"]["records"] == 5
+
+
 def test_settings_that_would_lose_records_or_be_ignored_are_refused(configure, lagline):
     for option, why in (('rdkafka_options {"group.id":"g"}', "share the records"), ("keytab k", "needs a principal"),
                         ('rdkafka_options {"acks":1}', "acks is 1"), ("scram_mechanism sha256", "needs a username")):
