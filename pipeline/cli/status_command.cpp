@@ -40,10 +40,6 @@ void append_monitor(std::string& out, const Value& monitor) {
                   text(monitor, "status"), blame.empty() ? "" : " in " + blame, is_catching_up ? ", catching up" : "");
   const std::span<const Value> groups = list(monitor, "groups");
   if (groups.empty() || text(monitor, "status") == name_of(Status::Idle)) out += "  " + text(monitor, "reason") + '\n';
-  for (const Value& stamp : list(monitor, "absent_stamps")) {
-    out += fmt::format("  No record has the stamp {}, so its hops are not judged; the daemon's log says why.\n",
-                       printable(to_text(stamp)));
-  }
 
   Batch worst("");
   for (const Value& group : groups.first(std::min(groups.size(), kMostRows))) worst.add({}, group);

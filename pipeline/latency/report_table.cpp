@@ -1,5 +1,6 @@
 #include "pipeline/latency/report_table.h"
 
+#include <algorithm>
 #include <map>
 
 #include "formats/json.h"
@@ -49,6 +50,19 @@ void append_reasons(std::string& out, std::span<const Record> rows) {
   }
 }
 
+/// Without it, a misnamed field would look like good news.
+void append_absent_stamps(std::string& out, std::span<const Record> rows) {
+  if (std::ranges::all_of(rows, [](const Record& row) { return text_at(row, "count") == "0"; })) return;
+  for (const Field& stamp : fields_at(rows.front(), "min_ts")) {
+    const auto lacks_it = [&](const Record& row) {
+      return member(member(row.object(), "min_ts"), stamp.key).is_null();
+    };
+    if (!std::ranges::all_of(rows, lacks_it)) continue;
+    out += fmt::format("  No record has the stamp {}, so its hops are not judged; the log says why.\n",
+                       printable(stamp.key));
+  }
+}
+
 void append_window(std::string& out, std::span<const Record> rows) {
   const Record& first = rows.front();
   std::string group_names;
@@ -69,6 +83,7 @@ void append_window(std::string& out, std::span<const Record> rows) {
   out += fmt::format("\n{} to {}, 99th percentiles\n", text_at(first, "window_start"), text_at(first, "window_end"));
   append_table(out, table, "ll" + std::string(header.size() - 3, 'r') + "l");
   append_reasons(out, rows);
+  append_absent_stamps(out, rows);
 }
 
 }  // namespace

@@ -39,6 +39,9 @@ namespace {
 std::string other_fields(std::string_view missing, const Value& record) {
   constexpr size_t kLongestList = 200;
   if (!record.is_object() || record.fields().empty()) return "";
+  if (const Value* outer = record.find(missing.substr(0, missing.find('.'))); outer != nullptr && outer->is_object()) {
+    return fmt::format("; did you mean $.{}?", missing);
+  }
   std::vector<std::string_view> keys;
   for (const Field& field : record.fields()) keys.push_back(field.key);
   if (const auto meant = nearest_word(missing, keys)) return fmt::format("; did you mean {}?", printable(*meant));

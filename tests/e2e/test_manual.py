@@ -66,11 +66,14 @@ def test_the_slow_hop_is_found_in_a_users_own_logs(lagline, tmp_path):
         (tmp_path / "app.log").write_text("")
         lagline("-c", ROOT / "conf/slow-hop/lagline.conf", "--once", env=environment)
         written = (datetime.now(timezone.utc) - timedelta(minutes=1)).isoformat()
-        (tmp_path / "app.log").write_text(json.dumps({"@timestamp": written, "msg": "hello"}) + "\n")
+        (tmp_path / "app.log").write_text(json.dumps({"@timestamp": written, "time": "12ms", "in": {}}) + "\n")
         return lagline("-c", ROOT / "conf/slow-hop/lagline.conf", "--once", env=environment)
 
     assert re.search(r"late .*event_to_aggregator", report("@timestamp").stdout)
-    assert "in ts: the field is missing; the record has @timestamp, msg, ts_aggr" in report("ts").stderr
+    misnamed = report("created")
+    assert "in created: the field is missing; the record has @timestamp, time, in, ts_aggr" in misnamed.stderr
+    assert "No record has the stamp event" in misnamed.stdout
+    assert "did you mean $.in.at?" in report("in.at").stderr
 
 
 @pytest.mark.parametrize("code", blocks("cpp"))
