@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/units.h"
 #include "pipeline/os/waker.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/state_limit.h"
@@ -14,12 +13,9 @@ using namespace std::chrono_literals;
 
 constexpr size_t kBytesPerStep = 128 << 10;
 constexpr size_t kMostRowBytes = 2 << 20;
-constexpr size_t kMostMarks = 256;
 constexpr size_t kSmallState = 32 << 10;
 // Steps can be taken again only while the stream retains their records.
 constexpr Duration kOldestSnapshot = 1min;
-// The wall clock can step, so no sleep is trusted for longer.
-constexpr Duration kLongestSleep = 1s;
 constexpr Duration kLongestCommit = 500ms;
 
 constexpr Metric kRows{"lagline_query_rows_total", "Rows that a query has handed on."};
@@ -50,6 +46,7 @@ void QuerySource::define(std::unique_ptr<Query> query, const Setup& setup, std::
   query_ = std::move(query);
   clock_ = &setup.clock();
   reporter_ = &setup.reporter();
+  time_.emplace(*clock_, *reporter_);
   consumer_.configure_as(setup, identity);
   setup.metrics().add([this](MetricWriter& out) { out.counter(kRows, reporter_->labels(), rows_handed_on_); });
 }
@@ -62,8 +59,7 @@ void QuerySource::start(Emitter& emitter) {
   consumer_.open(saved ? std::optional(restored.position) : std::nullopt, query_->fields(), emitter);
   const std::vector<StepLog::Step> steps = steps_.open(emitter.store(), "steps/" + consumer_.key() + '\0');
   if (restored.with_state) replay(steps);
-  wall_ = clock_->now();
-  if (now_ > wall_ + kLongestSleep) report_clock_behind();
+  time_->start();
   for (const auto& [number, rows] : emitter.store().get_all(outbox_prefix())) {
     Transaction delivered;
     delivered.erase(outbox_prefix() + number);
@@ -80,9 +76,9 @@ Duration QuerySource::poll() {
   if (!committing_ && time_to_checkpoint(!busy) <= 0s) checkpoint(usual_saving());
   if (busy) return kPollAgain;
   const std::optional<Instant> deadline = query_->next_deadline();
-  const Duration sleep = std::min(committing_ ? kLongestSleep : time_to_checkpoint(true),
-                                  deadline ? *deadline - std::max(now_, clock_->now()) : kLongestSleep);
-  return std::clamp<Duration>(sleep, now_ > wall_ ? 1ms : 1us, kLongestSleep);
+  const Duration to_deadline = deadline ? *deadline - std::max(time_->now(), clock_->now()) : Duration::max();
+  const Duration sleep = committing_ ? to_deadline : std::min(to_deadline, time_to_checkpoint(true));
+  return std::clamp<Duration>(sleep, time_->now() > time_->wall() ? 1ms : 1us, QueryClock::kLongestSleep);
 }
 
 void QuerySource::drain() {
@@ -140,39 +136,24 @@ bool QuerySource::step() {
   const size_t limit = arena_.bytes_held() + kBytesPerStep;
   while (arena_.bytes_held() < limit && consumer_.read(arena_, records_)) unsaved_ = true;
 
-  follow_the_clock();
-  outbox_.commit_is_overdue = committing_ && !committed_ && std::chrono::abs(wall_ - saved_at_) > kLongestCommit;
+  time_->follow();
+  outbox_.commit_is_overdue =
+      committing_ && !committed_ && std::chrono::abs(time_->wall() - saved_at_) > kLongestCommit;
   take_records(std::move(position), outbox_);
   for (Batch& rows : std::exchange(outbox_.uncommitted, {})) hand_on(std::move(rows), {});
   if (records_.empty()) return false;
   size_t bytes = 0;
   for (const StreamRecord& record : records_) bytes += record.packed.size();
-  steps_.add({now_, records_.size(), consumer_.position()}, bytes);
+  steps_.add({time_->now(), records_.size(), consumer_.position()}, bytes);
   return true;
 }
 
-/// The query's time never goes back. While it is ahead of the wall clock it runs at half speed: windows keep closing,
-/// and the two meet again after twice the step. A longer time between two looks than a sleep explains is taken for the
-/// clock being put right again.
-void QuerySource::follow_the_clock() {
-  const Instant wall = clock_->now();
-  const Duration passed = wall - std::exchange(wall_, wall);
-  if (passed < -kLongestSleep) report_clock_behind();
-  now_ = std::max(wall, now_ + std::clamp(passed, Duration::zero(), 2 * kLongestSleep) / 2);
-}
-
-void QuerySource::report_clock_behind() const {
-  reporter_->count_event("clock_set_back", 1, [&] {
-    return fmt::format("the clock is {} behind the query's time, which runs at half speed until they meet",
-                       describe_duration(now_ - wall_));
-  });
-}
-
 void QuerySource::take_records(std::string position_before, Outbox& out) {
-  query_->advance(now_, out);
+  query_->advance(time_->now(), out);
   if (records_.empty()) return;
-  add_mark(std::move(position_before));
-  query_->process(records_, now_, out);
+  marks_.forget_before(query_->oldest_open());
+  marks_.add(time_->now(), std::move(position_before));
+  query_->process(records_, time_->now(), out);
   const size_t used = records_.size() - std::exchange(out.dropped_records, 0);
   reporter_->count_in(used);
   reporter_->count_out(used);
@@ -188,7 +169,7 @@ void QuerySource::replay(std::span<const StepLog::Step> steps) {
     }
     // A disk that fails for now has not lost the records.
     if (records_.size() < step.records) consumer_.await_more(*emitter_);
-    now_ = step.time;
+    time_->restore(step.time);
     const bool as_before = consumer_.position() == step.position;
     Outbox emitted_before;
     take_records(std::move(position), as_before ? emitted_before : outbox_);
@@ -196,24 +177,6 @@ void QuerySource::replay(std::span<const StepLog::Step> steps) {
     return reporter_->log(LogLevel::Warn,
                           "records that the query had read before it stopped are gone; some rows may come again");
   }
-}
-
-void QuerySource::forget_old_marks() {
-  const std::optional<Instant> oldest = query_->oldest_open();
-  if (!oldest) marks_.clear();
-  while (marks_.size() > 1 && marks_[1].time <= *oldest) marks_.pop_front();
-}
-
-void QuerySource::add_mark(std::string position) {
-  forget_old_marks();
-  // Windows start on whole seconds, so the first read of each second is the one worth marking.
-  const Instant second = std::chrono::floor<std::chrono::seconds>(now_);
-  if (!marks_.empty() && marks_.back().time == second) return;
-  if (marks_.size() >= kMostMarks) {
-    for (size_t kept = 1; kept < kMostMarks / 2; ++kept) marks_[kept] = std::move(marks_[2 * kept]);
-    marks_.resize(kMostMarks / 2);
-  }
-  marks_.push_back({second, std::move(position)});
 }
 
 /// Rows go out as soon as the reader has caught up. Under load they wait a little, to share a sync.
@@ -235,8 +198,8 @@ QuerySource::Saving QuerySource::usual_saving() const {
 }
 
 void QuerySource::checkpoint(Saving saving) {
-  forget_old_marks();
-  finished_position_ = marks_.empty() ? consumer_.position() : marks_.front().position;
+  marks_.forget_before(query_->oldest_open());
+  finished_position_ = marks_.oldest().value_or(consumer_.position());
   saved_at_ = clock_->now();
   unsaved_ = false;
   Transaction transaction;
@@ -247,7 +210,7 @@ void QuerySource::checkpoint(Saving saving) {
     transaction.put(consumer_.key(), std::move(state));
     steps_.clear(transaction);
   } else {
-    steps_.add({now_, 0, consumer_.position()}, 0);
+    steps_.add({time_->now(), 0, consumer_.position()}, 0);
     steps_.save(transaction);
   }
   for (size_t i = 0; i < outbox_.batches.size(); ++i) transaction.put(outbox_key(i), encode_rows(outbox_.batches[i]));
@@ -266,12 +229,8 @@ std::string QuerySource::snapshot() const {
   ByteWriter out;
   out.text(consumer_.position());
   if (is_in_a_group()) return out.str();
-  out.signed_varint(epoch_nanos(now_));
-  out.varint(marks_.size());
-  for (const Mark& mark : marks_) {
-    out.signed_varint(epoch_nanos(mark.time));
-    out.text(mark.position);
-  }
+  out.signed_varint(epoch_nanos(time_->now()));
+  marks_.save(out);
   out.fixed(checksum(query_->fingerprint()));
   query_->save(out);
   return out.str();
@@ -309,18 +268,16 @@ QuerySource::Restored QuerySource::restore(std::string_view saved) {
   std::string position(in.text());
   // A plain reader under the same @id saved its position and nothing else.
   if (in.at_end()) return {position};
-  now_ = instant_from_nanos(in.signed_varint());
-  marks_.resize(in.count());
-  for (Mark& mark : marks_) mark = {instant_from_nanos(in.signed_varint()), std::string(in.text())};
+  time_->restore(instant_from_nanos(in.signed_varint()));
+  marks_.restore(in);
   if (in.fixed<uint64_t>() == checksum(query_->fingerprint())) {
     query_->restore(in);
     return {position, true};
   }
+  const std::optional<std::string> oldest_open = std::exchange(marks_, {}).oldest();
   reporter_->log(LogLevel::Warn, "the query has changed since its state was saved; {}",
-                 marks_.empty() ? "no window was open" : "reading again from the start of the oldest open window");
-  if (!marks_.empty()) position = marks_.front().position;
-  marks_.clear();
-  return {position};
+                 oldest_open ? "reading again from the start of the oldest open window" : "no window was open");
+  return {oldest_open.value_or(position)};
 }
 
 }  // namespace lagline

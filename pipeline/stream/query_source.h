@@ -1,7 +1,9 @@
 #pragma once
 
 #include "pipeline/stream/consumer.h"
+#include "pipeline/stream/position_marks.h"
 #include "pipeline/stream/query.h"
+#include "pipeline/stream/query_clock.h"
 #include "pipeline/stream/step_log.h"
 
 namespace lagline {
@@ -36,12 +38,6 @@ class QuerySource : public Source {
   Consumer consumer_;
 
  private:
-  /// Where the reader stood before it read the records of a time.
-  struct Mark {
-    Instant time;
-    std::string position;
-  };
-
   struct Restored {
     std::string position;
     bool with_state = false;
@@ -51,12 +47,8 @@ class QuerySource : public Source {
   bool step_unless_halted();
   bool step();
   [[nodiscard]] bool outbox_is_full() const;
-  void follow_the_clock();
-  void report_clock_behind() const;
   void take_records(std::string position_before, Outbox& out);
   [[nodiscard]] bool is_in_a_group() const { return consumer_.stream().resuming() == Stream::Resuming::ByGroup; }
-  void forget_old_marks();
-  void add_mark(std::string position);
   [[nodiscard]] Duration time_to_checkpoint(bool caught_up) const;
   [[nodiscard]] Saving usual_saving() const;
   void checkpoint(Saving saving);
@@ -74,9 +66,8 @@ class QuerySource : public Source {
   Reporter* reporter_ = nullptr;
   Emitter* emitter_ = nullptr;
 
-  Instant now_;
-  Instant wall_;            // the clock, when now_ was last set
-  std::deque<Mark> marks_;  // back to the oldest open window, for reading it again if the query changes
+  std::optional<QueryClock> time_;
+  PositionMarks marks_;
   Outbox outbox_;
   Arena arena_;
   std::vector<StreamRecord> records_;
