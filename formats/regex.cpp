@@ -152,7 +152,7 @@ Regex::Outcome Regex::search(RegexSubject& subject, RegexMatch& match, size_t fr
   const auto not_utf8 = [](int result) {
     return (result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21) || result == PCRE2_ERROR_BADUTFOFFSET;
   };
-  const bool within_character = from < text.size() && (text[from] & 0xC0) == 0x80;
+  const bool within_character = from < text.size() && is_utf8_continuation(text[from]);
   int result = PCRE2_ERROR_BADUTFOFFSET;
   if (subject.is_utf8_.value_or(true) && !within_character) {
     result = run(compiled_->for_utf8, subject.is_utf8_ ? PCRE2_NO_UTF_CHECK : 0);

@@ -10,8 +10,6 @@
 namespace lagline {
 namespace {
 
-constexpr bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0) == 0x80; }
-
 template <class Number>
 std::optional<Number> parse_whole(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
@@ -71,8 +69,8 @@ namespace {
   if (lead < 0x80) return 1;
   if (lead < 0xC2 || lead > 0xF4) return 0;
   const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length || !is_continuation(text[1]) || !is_continuation(text[length - 1]) ||
-      !is_continuation(text[length / 2]))
+  if (text.size() < length || !is_utf8_continuation(text[1]) || !is_utf8_continuation(text[length - 1]) ||
+      !is_utf8_continuation(text[length / 2]))
     return 0;
   const auto second = static_cast<unsigned char>(text[1]);
   const bool overlong = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
@@ -91,13 +89,13 @@ size_t valid_non_ascii_prefix(std::string_view text) {
 }
 
 size_t utf8_length(std::string_view text) {
-  return text.size() - std::count_if(text.begin(), text.end(), is_continuation);
+  return text.size() - std::count_if(text.begin(), text.end(), is_utf8_continuation);
 }
 
 std::string_view utf8_prefix(std::string_view text, size_t characters) {
   if (text.size() <= characters) return text;
   for (size_t at = 0; at < text.size(); ++at) {
-    if (!is_continuation(text[at]) && characters-- == 0) return text.substr(0, at);
+    if (!is_utf8_continuation(text[at]) && characters-- == 0) return text.substr(0, at);
   }
   return text;
 }
@@ -110,6 +108,13 @@ std::string valid_utf8(std::string_view text) {
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return out;
+}
+
+char32_t decode_utf8(std::string_view sequence) {
+  const auto lead = static_cast<unsigned char>(sequence[0]);
+  char32_t code_point = sequence.size() == 1 ? lead : lead & (0x7F >> sequence.size());
+  for (const char c : sequence.substr(1)) code_point = code_point << 6 | (c & 0x3F);
+  return code_point;
 }
 
 void append_utf8(std::string& out, char32_t code_point) {

@@ -13,6 +13,7 @@ constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 constexpr bool is_word_char(char c) { return is_letter(c) || is_digit(c) || c == '_'; }
 constexpr bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+constexpr bool is_utf8_continuation(char c) { return (c & 0xC0) == 0x80; }
 constexpr char ascii_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
 constexpr char ascii_upper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c; }
 
@@ -33,6 +34,8 @@ size_t utf8_length(std::string_view text);
 std::string_view utf8_prefix(std::string_view text, size_t characters);
 /// `text` with U+FFFD for each byte that is not UTF-8.
 std::string valid_utf8(std::string_view text);
+/// The code point of one valid sequence.
+char32_t decode_utf8(std::string_view sequence);
 void append_utf8(std::string& out, char32_t code_point);
 
 /// A user's text made safe for a terminal or a log line: controls and invalid bytes escaped, and cut to `limit`.

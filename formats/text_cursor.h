@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "formats/error.h"
+#include "formats/text.h"
 
 namespace lagline {
 
@@ -23,7 +24,7 @@ class TextCursor {
     rest_.remove_prefix(taken.size());
     for (const char c : taken) {
       at_.line += c == '\n' ? 1 : 0;
-      at_.column = c == '\n' ? 1 : at_.column + ((c & 0xC0) == 0x80 ? 0 : 1);
+      at_.column = c == '\n' ? 1 : at_.column + (is_utf8_continuation(c) ? 0 : 1);
     }
     return taken;
   }

@@ -18,7 +18,7 @@ void shorten(std::string& text, size_t start, size_t limit) {
   if (text.size() - start <= limit) return;
   const std::string mark = fmt::format("~{:016x}", checksum(std::string_view(text).substr(start)));
   size_t end = start + limit - mark.size();
-  while (end > start && (text[end] & 0xC0) == 0x80) --end;
+  while (end > start && is_utf8_continuation(text[end])) --end;
   text.replace(end, std::string::npos, mark);
 }
 

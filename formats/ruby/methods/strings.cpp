@@ -24,11 +24,8 @@ std::string_view after_characters(std::string_view text, size_t skipped) {
 }
 
 char32_t code_point_of(std::string_view character) {
-  const auto lead = static_cast<unsigned char>(character[0]);
-  if (character.size() == 1 && lead >= 0x80) fail("invalid byte sequence in UTF-8");
-  char32_t code_point = character.size() == 1 ? lead : lead & (0x7F >> character.size());
-  for (const char c : character.substr(1)) code_point = code_point << 6 | (c & 0x3F);
-  return code_point;
+  if (utf8_sequence_length(character) == 0) fail("invalid byte sequence in UTF-8");
+  return decode_utf8(character);
 }
 
 Object index_string(const Call& c) {

@@ -98,12 +98,6 @@ Expr trim_ends(const Call& call) {
   return strict(Type::varchar(subject.type.precision), compute, call.text(1), subject);
 }
 
-char32_t decode_utf8(std::string_view sequence) {
-  char32_t code_point = static_cast<unsigned char>(sequence[0]) & (0xFF >> (sequence.size() + 1));
-  for (const char c : sequence.substr(1)) code_point = code_point << 6 | (c & 0x3F);
-  return code_point;
-}
-
 /// `first` and `rest` say whether a word's first letter and its others become upper case.
 std::string change_case(std::string_view text, bool first, bool rest) {
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
