@@ -46,6 +46,25 @@ TEST_CASE("keys go to the shards that Kinesis would choose") {
   CHECK(to_decimal(six.shards()[5].last) == "340282366920938463463374607431768211455");
 }
 
+TEST_CASE("a stored shard map is refused unless its open shards cover every key once") {
+  // Each range is the upper halves of its first and last key.
+  const auto restore = [](const std::vector<std::pair<uint64_t, uint64_t>>& ranges) {
+    ByteWriter out;
+    out.varint(ranges.size());
+    for (const auto& [first, last] : ranges) {
+      for (const uint64_t number : {first, uint64_t{0}, last, UINT64_MAX, uint64_t{1}}) out.varint(number);
+    }
+    ByteReader in(out.view());
+    return error_of([&] { ShardMap().restore(in, {}); });
+  };
+  const std::string refusal = "stored data is cut short or malformed";
+  CHECK(restore({{0, 4}, {5, UINT64_MAX}}) == "no error");
+  CHECK(restore({}) == refusal);
+  CHECK(restore({{0, 4}}) == refusal);
+  CHECK(restore({{0, 4}, {6, UINT64_MAX}}) == refusal);
+  CHECK(restore({{0, 5}, {5, UINT64_MAX}}) == refusal);
+}
+
 TEST_CASE("a consumer starts where start_from says, and then resumes") {
   Rig rig;
   rig.start(config_with(""));
