@@ -28,6 +28,11 @@ endforeach()
 add_executable(bench_floor bench/floor.cpp)
 target_link_libraries(bench_floor PRIVATE PkgConfig::RAPIDJSON)
 
+add_library(c11_threads OBJECT threads/c11_threads.cpp)
+if(LAGLINE_SANITIZERS STREQUAL "thread")
+  target_link_libraries(lagline PRIVATE c11_threads)
+endif()
+
 if(LAGLINE_FUZZERS)
   add_subdirectory(fuzz)
 endif()

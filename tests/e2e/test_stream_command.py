@@ -104,6 +104,9 @@ def test_verify_finds_what_the_daemon_does_in_streams_and_buffers(fill, stream, 
           @type file
           @id held
           path blocked/out
+          <buffer []>
+            flush_interval 1h # so that it fails only once it has every record
+          </buffer>
         </match>""")
     (tmp_path / "blocked").touch()
     lagline("-c", "lagline.conf", "--once", status=1)
