@@ -62,8 +62,10 @@ int cnd_timedwait(cnd_t* condition, mtx_t* mutex, const timespec* until) {
   return outcome(pthread_cond_timedwait(posix(condition), posix(mutex), until));
 }
 
-/// The library is not instrumented, so its atomic reference counts would look like races.
-const char* __tsan_default_suppressions() { return "called_from_lib:librdkafka.so\n"; }
+/// The library is not instrumented, so what it orders by atomics would look like races, also on its own mutexes.
+const char* __tsan_default_suppressions() {
+  return "called_from_lib:librdkafka.so\nrace:^mtx_\nrace:^cnd_\ndeadlock:^mtx_\n";
+}
 
 }  // extern "C"
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
