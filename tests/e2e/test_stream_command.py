@@ -91,7 +91,7 @@ def test_segments_that_go_while_they_are_read(main_job, lagline, binary, tmp_pat
     assert cat.returncode == status and told in message
 
 
-def test_verify_finds_what_the_daemon_does_in_streams_and_buffers(fill, stream, lagline, tmp_path):
+def test_verify_finds_what_the_daemon_does_in_streams_and_buffers(fill, stream, start, lagline, tmp_path):
     segment = fill(2)
     config = tmp_path / "lagline.conf"
     config.write_text(config.read_text() + """
@@ -104,12 +104,11 @@ def test_verify_finds_what_the_daemon_does_in_streams_and_buffers(fill, stream, 
           @type file
           @id held
           path blocked/out
-          <buffer []>
-            flush_interval 1h # so that it fails only once it has every record
-          </buffer>
         </match>""")
     (tmp_path / "blocked").touch()
-    lagline("-c", "lagline.conf", "--once", status=1)
+    daemon = start().ready()
+    daemon.until(lambda: daemon.metric("lagline_buffer_records") == 20)
+    daemon.stop()
     assert stream("verify").stdout == "logs: 20 records are intact\nbuffer held: 20 records are intact\n"
 
     for path in (segment, *(tmp_path / "data" / "buffers" / "held").iterdir()):
