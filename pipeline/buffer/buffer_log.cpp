@@ -228,7 +228,10 @@ void BufferLog::hold(uint64_t offset) {
 void BufferLog::release(std::span<const Piece> pieces, Transaction& transaction) {
   transaction.after_commit([this, released = std::vector(pieces.begin(), pieces.end())] {
     const std::lock_guard lock(held_mutex_);
-    for (const Piece& piece : released) held_.erase(piece.offset);
+    for (const Piece& piece : released) {
+      held_.erase(piece.offset);
+      *bookmark_ = held_.empty() ? piece.offset : held_.begin()->first;
+    }
   });
 }
 

@@ -91,6 +91,7 @@ class BufferLog {
   Store& store_;
   const std::string key_;
   SegmentedLog* log_;
+  Bookmark bookmark_ = log_->bookmarks().add(0);
   LogPosition horizon_;
 
   std::mutex held_mutex_;

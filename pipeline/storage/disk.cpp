@@ -53,6 +53,8 @@ class SystemFile final : public File {
     return status.st_size;
   }
 
+  void uncache(uint64_t end) override { ::posix_fadvise(fd_.get(), 0, static_cast<off_t>(end), POSIX_FADV_DONTNEED); }
+
   bool try_lock() override {
     if (::flock(fd_.get(), LOCK_EX | LOCK_NB) == 0) return true;
     if (errno != EWOULDBLOCK) fail_with_errno("lock", path_);

@@ -23,6 +23,8 @@ class File {
   /// Makes what was written survive a power cut. After a failure, that data may be gone and must be written again.
   virtual void sync() = 0;
   virtual uint64_t size() = 0;
+  /// Says that the bytes before `end`, which are synced, need not stay in the page cache.
+  virtual void uncache(uint64_t end) = 0;
   /// Claims the file for this process until it is closed; false if another has it.
   virtual bool try_lock() = 0;
 };

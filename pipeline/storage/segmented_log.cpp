@@ -14,6 +14,8 @@ constexpr uint64_t kLargestSegment = 64 << 20;
 constexpr int kSegmentsPerRetention = 10;
 constexpr uint64_t kSmallSegment = 1 << 20;
 constexpr Duration kIdleSegment = std::chrono::seconds(10);
+// This much stays cached behind the readers, for `lagline stream cat`; and no less goes at a time.
+constexpr uint64_t kCachedBehindReaders = 4 << 20;
 constexpr std::string_view kMarkerPrefix = "expired-";
 
 }  // namespace
@@ -157,6 +159,20 @@ void SegmentedLog::publish() {
   const std::lock_guard lock(mutex_);
   published_ = synced_;
   for (const auto& listener : listeners_) listener();
+}
+
+void SegmentedLog::uncache_read_frames() {
+  const uint64_t passed = bookmarks_.passed_by_all();
+  if (passed < uncached_before_ + 2 * kCachedBehindReaders) return;
+  const uint64_t wanted_from = passed - kCachedBehindReaders;
+  const std::optional<Segment> segment = segment_from(uncached_before_);
+  if (!segment || segment->start >= wanted_from) return;
+  uncached_before_ = std::min(segment->end, wanted_from);
+  attempt([&] {
+    if (const std::unique_ptr<File> file = disk_.open_to_read(segment->path)) {
+      file->uncache(kPreambleSize + uncached_before_ - segment->start);
+    }
+  });
 }
 
 void SegmentedLog::expire(Instant now) {

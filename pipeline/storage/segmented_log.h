@@ -17,6 +17,7 @@
 #include <optional>
 #include <span>
 
+#include "pipeline/storage/bookmarks.h"
 #include "pipeline/storage/frame_scanner.h"
 
 namespace lagline {
@@ -73,6 +74,7 @@ class SegmentedLog {
   [[nodiscard]] std::optional<Segment> segment_from(uint64_t offset) const;
   /// `listener` is called after each publish(), for as long as the log is written to.
   void on_publish(std::function<void()> listener);
+  [[nodiscard]] Bookmarks& bookmarks() const { return bookmarks_; }
 
   /// From now on a segment stays just while `is_needed` says so of its offsets, wherever in the log it lies. Call it
   /// before the committer runs.
@@ -89,6 +91,9 @@ class SegmentedLog {
   void publish();
   /// Undoes the appends since the last publish(), which the journal must be sure not to name.
   void withdraw_unpublished();
+  /// Gives back the page cache that all readers have passed, at most one segment's at a time. Writing into pages that
+  /// were just in use is cheaper than into ever new ones, and leaves the cache to the host's applications.
+  void uncache_read_frames();
   /// Deletes the segments that retention no longer covers.
   void expire(Instant now);
   void remove_files();
@@ -117,7 +122,10 @@ class SegmentedLog {
   std::atomic<uint64_t> expired_before_;
   uint64_t marked_;  // what the disk says of that
   LogEnd synced_;
+  uint64_t uncached_before_ = 0;
   std::unique_ptr<File> active_;  // null when the last segment may hold bytes past synced_
+
+  mutable Bookmarks bookmarks_;
 
   mutable std::mutex mutex_;
   std::map<uint64_t, Instant> segments_;  // changed only by the committer, which reads it without the lock

@@ -233,6 +233,7 @@ void Store::commit() {
     apply_changes(std::exchange(changes_, {}), entries_);
   }
   for (const Transaction::Action& action : std::exchange(after_commit_, {})) action();
+  for (auto& [log, open] : logs_) log->uncache_read_frames();
 }
 
 void Store::expire() {

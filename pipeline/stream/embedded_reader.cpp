@@ -14,6 +14,7 @@ class Reader final : public StreamReader {
       : stream_(stream),
         clock_(clock),
         reader_(stream.log(), from),
+        bookmark_(stream.log().bookmarks().add(from.offset)),
         fields_(request.fields),
         reporter_(request.reporter),
         shown_(from) {}
@@ -32,6 +33,7 @@ class Reader final : public StreamReader {
       fault = Backlog{.since = fault_ ? fault_->since : clock_.now(), .why = error.what()};
     }
     if (reporter_ != nullptr) report(reader_.take_losses(), senseless, fault);
+    *bookmark_ = reader_.position().offset;
     const std::lock_guard lock(mutex_);
     shown_ = reader_.position();
     fault_ = std::move(fault);
@@ -128,6 +130,7 @@ class Reader final : public StreamReader {
   const EmbeddedStream& stream_;
   const Clock& clock_;
   LogReader reader_;
+  Bookmark bookmark_;
   FieldSelection fields_;
   Reporter* reporter_;
   mutable std::mutex mutex_;

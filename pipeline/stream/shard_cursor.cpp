@@ -24,6 +24,7 @@ ShardCursor::Outcome ShardCursor::read(const EmbeddedStream& stream, Limits limi
   const LogPosition tip = stream.log().end().position;
   const uint64_t end = std::min(tip.index, stream.shard_ends()[shard]);
 
+  stream.log().bookmarks().note_unmarked_reader();
   LogReader reader(stream.log(), frame);
   const uint64_t first_offset = frame.offset;
   size_t taken = 0;

@@ -124,5 +124,36 @@ TEST_CASE("retention removes the oldest segments, by age and by size, and a read
   }
 }
 
+TEST_CASE("the page cache is given back behind the slowest reader") {
+  constexpr uint64_t kMiB = 1 << 20;
+  Numbers numbers;
+  numbers.retention = {.bytes = 100 * kMiB};
+  numbers.open();
+  numbers.commit(32, kMiB);
+  const auto cached_mib = [&] {
+    for (int i = 0; i < 4; ++i) numbers.store->commit();
+    return numbers.disk.cached() / kMiB;
+  };
+  CHECK(cached_mib() == 32);
+
+  Bookmarks& bookmarks = numbers.log->bookmarks();
+  const Bookmark quick = bookmarks.add(numbers.log->end().position.offset);
+  Bookmark slow = bookmarks.add(0);
+  CHECK(cached_mib() == 32);
+  *slow = 16 * kMiB;
+  CHECK(cached_mib() == 22);
+
+  SUBCASE("and one that has gone holds nothing") {
+    slow.reset();
+    CHECK(cached_mib() == 4);
+  }
+  SUBCASE("but not once a reader has come whose place is unknown") {
+    bookmarks.note_unmarked_reader();
+    slow.reset();
+    CHECK(cached_mib() == 22);
+  }
+  CHECK(numbers.holds_exactly(32));
+}
+
 }  // namespace
 }  // namespace lagline::test

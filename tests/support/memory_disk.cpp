@@ -65,6 +65,7 @@ class MemoryDisk::OpenFile final : public File {
   }
 
   uint64_t size() override { return content_->bytes.size(); }
+  void uncache(uint64_t end) override { content_->uncached = std::max(content_->uncached, end); }
   bool try_lock() override { return true; }
 
  private:
@@ -138,6 +139,12 @@ void MemoryDisk::restore(const std::map<std::string, std::string>& files) {
 std::unique_ptr<File> MemoryDisk::open_to_read(const std::string& path) {
   if (is_out_of_descriptors) fail("cannot open {}: Too many open files", path);
   return names_.contains(path) ? std::make_unique<OpenFile>(*this, names_[path]) : nullptr;
+}
+
+uint64_t MemoryDisk::cached() const {
+  uint64_t bytes = used();
+  for (const auto& [path, content] : names_) bytes -= content->uncached;
+  return bytes;
 }
 
 std::unique_ptr<File> MemoryDisk::open_to_write(const std::string& path) {

@@ -41,6 +41,8 @@ class MemoryDisk final : public Disk {
   /// Every file's bytes, by path.
   [[nodiscard]] std::map<std::string, std::string> files() const;
   [[nodiscard]] uint64_t used() const;
+  /// What is used, less what was given back with File::uncache().
+  [[nodiscard]] uint64_t cached() const;
   /// Makes it a disk that durably holds just these.
   void restore(const std::map<std::string, std::string>& files);
 
@@ -58,6 +60,7 @@ class MemoryDisk final : public Disk {
     std::string bytes;
     std::string lasting;
     std::set<size_t> dirty_sectors;
+    uint64_t uncached = 0;
 
     void save_sector(size_t sector);
   };
