@@ -95,12 +95,12 @@ class Sink:
 
 
 def forward(command: list[str], folder: Path, inputs: Inputs) -> Cost:
-    sink = Sink()
+    sink, source = Sink(), inputs.forward
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = unused.getsockname()
 
     def send() -> bool:
-        with socket.socket() as sender, inputs.forward.open("rb") as messages:
+        with socket.socket() as sender, source.open("rb") as messages:
             return sender.connect_ex(address) == 0 and sender.sendfile(messages) > 0
 
     with Program(command, folder, port_in=address[1], port_out=sink.listener.getsockname()[1]) as program:

@@ -1,7 +1,7 @@
 """The benchmark's input: access logs one millisecond apart, as JSON lines of 247 bytes and in two other forms."""
 import json
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -62,25 +62,31 @@ def write_forward(path: Path, source: Path) -> None:
 
 
 class Inputs:
-    """Each is written when it is first wanted."""
+    """Each is written when it is first wanted, and is in the page cache whenever it is handed out."""
 
     def __init__(self, folder: Path, records: int) -> None:
         self.folder, self.records = folder, records
 
-    @cached_property
+    @property
     def json(self) -> Path:
-        write_json(self.folder / "json.log", self.records)
-        return self.folder / "json.log"
+        return self.cached("json.log", lambda path: write_json(path, self.records))
 
-    @cached_property
+    @property
     def nginx(self) -> Path:
-        write_nginx(self.folder / "nginx.log", self.records)
-        return self.folder / "nginx.log"
+        return self.cached("nginx.log", lambda path: write_nginx(path, self.records))
 
-    @cached_property
+    @property
     def forward(self) -> Path:
-        write_forward(self.folder / "forward.bin", self.json)
-        return self.folder / "forward.bin"
+        return self.cached("forward.bin", lambda path: write_forward(path, self.json))
+
+    def cached(self, name: str, write: Callable[[Path], None]) -> Path:
+        path = self.folder / name
+        if not path.exists():
+            write(path)
+        with path.open("rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
+        return path
 
     def spread(self, folder: Path, files: int, records: int) -> None:
         """Deals out the first JSON lines to new files."""
