@@ -69,6 +69,21 @@ TEST_CASE_FIXTURE(BufferRig, "a memory buffer that cannot be sent outlives a rel
   CHECK(sent() == Lines{"1 2"});
 }
 
+TEST_CASE_FIXTURE(BufferRig, "only what is sent leaves the page cache") {
+  MemoryDisk memory;
+  disk = &memory;
+  start(config("@type file\nflush_interval 10s", "tag"));
+  for (int n = 0; n < 24; ++n) feed_numbers(n, n, "early", 512 << 10);
+  pass(5s);
+  feed_numbers(24, 24, "late");
+  CHECK(memory.cached() == memory.used());
+  pass(5s);
+  CHECK(waiting() == 1);
+  CHECK(memory.used() > 12 << 20);
+  CHECK(memory.cached() < 5 << 20);
+  crash();
+}
+
 TEST_CASE_FIXTURE(BufferRig, "a memory buffer that is lost says so") {
   MemoryDisk memory;
   disk = &memory;

@@ -203,5 +203,16 @@ TEST_CASE("a row does not cost a copy of a large state, and a crash between snap
   }
 }
 
+TEST_CASE("what a query has read leaves the page cache") {
+  MemoryDisk disk;
+  Rig rig;
+  rig.disk = &disk;
+  write_query(rig, kTumblingSum);
+  rig.start(config_with(kSql));
+  for (int i = 0; i < 32; ++i) rig.feed("in", {fmt::format(R"({{"n":1,"p":"{:{}}"}})", "", 512 << 10)});
+  CHECK(disk.used() > 16 << 20);
+  CHECK(disk.cached() < 9 << 20);
+}
+
 }  // namespace
 }  // namespace lagline::test
