@@ -75,8 +75,12 @@ void Sketch::save(ByteWriter& out) const {
 void Sketch::restore(ByteReader& in) {
   min_ = in.signed_varint();
   max_ = in.signed_varint();
-  first_index_ = static_cast<int>(in.signed_varint());
+  const int64_t first_index = in.signed_varint();
   buckets_.resize(in.count());
+  const int last_index = index_of(INT64_MAX);
+  if (first_index < -last_index || first_index > last_index + 1 - std::ssize(buckets_)) ByteReader::malformed();
+  if (!buckets_.empty() && min_ > max_) ByteReader::malformed();
+  first_index_ = static_cast<int>(first_index);
   count_ = 0;
   for (uint64_t& each : buckets_) count_ += each = in.varint();
 }

@@ -42,10 +42,11 @@ void save_evidence(ByteWriter& out, const std::vector<Evidence>& all) {
   }
 }
 
-void restore_evidence(ByteReader& in, std::vector<Evidence>& all) {
+void restore_evidence(ByteReader& in, size_t stamp_count, std::vector<Evidence>& all) {
   all.resize(in.count());
   for (Evidence& each : all) {
     for (uint64_t* number : {&each.stretch.from, &each.stretch.to, &each.records, &each.lead}) *number = in.varint();
+    if (each.stretch.from >= each.stretch.to || each.stretch.to >= stamp_count) ByteReader::malformed();
     each.half_hours = in.signed_varint();
     each.sum_ms = in.fixed<double>();
     each.sum_of_ends_ms = in.fixed<double>();
@@ -182,11 +183,16 @@ void WindowTally::restore(ByteReader& in) {
   for (int64_t& stamp : min_stamps) stamp = in.signed_varint();
   for (Sketch& hop : hops) hop.restore(in);
   total.restore(in);
-  restore_evidence(in, skewed_at_);
-  restore_evidence(in, late_at_);
+  restore_evidence(in, min_stamps.size(), skewed_at_);
+  restore_evidence(in, min_stamps.size(), late_at_);
   slowest_ms_ = in.signed_varint();
   slowest_.resize(in.count());
   for (Passage& passage : slowest_) passage = {in.signed_varint(), in.varint() != 0};
+
+  const bool has_slowest =
+      slowest_.size() == min_stamps.size() && std::ranges::count_if(slowest_, &Passage::is_known) > 1;
+  const bool lacks_evidence = (skewed > 0 && skewed_at_.empty()) || (late > 1 && late_at_.empty());
+  if (lacks_evidence || (late > 0 ? !has_slowest : !slowest_.empty())) ByteReader::malformed();
 }
 
 }  // namespace lagline

@@ -17,6 +17,8 @@ class Accumulator {
   virtual void add(const Value& value, int64_t time) = 0;
   /// Takes back the oldest add(). Only for one that was made to slide.
   virtual void remove_oldest() {}
+  /// Whether remove_oldest() could be called this often, which a restored state must show.
+  [[nodiscard]] virtual bool can_remove(uint64_t /*rows*/) const { return true; }
   /// The result may view the accumulator or `arena`. Throws RowError.
   [[nodiscard]] virtual Value result(Arena& arena) const = 0;
 

@@ -34,6 +34,8 @@ class Counting : public Accumulator {
     counts_.erase(entry);
   }
 
+  [[nodiscard]] bool can_remove(uint64_t rows) const override { return rows <= in_order_.size() - oldest_; }
+
   [[nodiscard]] size_t bytes() const override {
     return sizeof *this + text_bytes_ + counts_.size() * (kTreeNodeSize + sizeof(Counts::value_type)) +
            (in_order_.size() - oldest_) * 4 * sizeof(Counts::iterator);

@@ -73,6 +73,8 @@ class SlidingFold final : public Accumulator {
     older_.pop_back();
   }
 
+  [[nodiscard]] bool can_remove(uint64_t rows) const override { return rows <= older_.size() + newer_.size(); }
+
   [[nodiscard]] Value result(Arena& arena) const override {
     State all = older_.empty() ? State{} : older_.back();
     fold_.merge(all, all_newer_);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "pipeline/sql/functions/aggregate.h"
 
 namespace lagline::sql {
@@ -19,6 +21,9 @@ class Accumulators {
   }
   void remove_oldest() {
     for (const auto& each : all_) each->remove_oldest();
+  }
+  [[nodiscard]] bool can_remove(uint64_t rows) const {
+    return std::ranges::all_of(all_, [rows](const auto& each) { return each->can_remove(rows); });
   }
   /// Throws RowError.
   void append_results(std::vector<Value>& values, Arena& arena) const {

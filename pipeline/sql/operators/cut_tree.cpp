@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace lagline::sql {
 namespace {
@@ -167,6 +168,33 @@ void CutTree::restore(ByteReader& in) {
   restore_array(in, nodes_);
   restore_array(in, boxes_);
   restore_array(in, unused_);
+}
+
+bool CutTree::is_made_of(std::span<const Leaf> leaves) const {
+  std::vector<bool> seen(nodes_.size());
+  const auto is_new = [&](int32_t node) {
+    if (node < 0 || node >= std::ssize(seen) || seen[node]) return false;
+    seen[node] = true;
+    return true;
+  };
+  if (boxes_.size() != 2 * dimensions_ * nodes_.size() || !std::ranges::all_of(unused_, is_new)) return false;
+
+  std::map<Leaf, uint32_t> masses;
+  std::vector<std::pair<int32_t, int32_t>> to_visit;  // each with its parent
+  if (root_ != kNone) to_visit.emplace_back(root_, kNone);
+  while (!to_visit.empty()) {
+    const auto [node, parent] = to_visit.back();
+    to_visit.pop_back();
+    if (!is_new(node) || nodes_[node].parent != parent || nodes_[node].dimension >= dimensions_) return false;
+    if (is_leaf(node)) {
+      masses[node] = nodes_[node].mass;
+    } else {
+      to_visit.insert(to_visit.end(), {{nodes_[node].below, node}, {nodes_[node].above, node}});
+    }
+  }
+  std::map<Leaf, uint32_t> wanted;
+  for (const Leaf leaf : leaves) ++wanted[leaf];
+  return masses == wanted;
 }
 
 }  // namespace lagline::sql

@@ -41,6 +41,8 @@ class CutTree {
   }
   void save(ByteWriter& out) const;
   void restore(ByteReader& in);
+  /// Whether it is a tree, with just one point for each of `leaves`. A restored one must show that.
+  [[nodiscard]] bool is_made_of(std::span<const Leaf> leaves) const;
 
  private:
   static constexpr int32_t kNone = -1;

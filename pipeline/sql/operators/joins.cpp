@@ -209,6 +209,7 @@ class StreamJoin final : public Pairing<Merge> {
     for (size_t side = 0; side < 2; ++side) {
       for (size_t left = in.count(); left > 0; --left) {
         Entry entry{HeldRow::restore(in)};
+        if (Arena arena; entry.row.view(arena).values.size() != join_.sides[side].width) ByteReader::malformed();
         entry.matched = in.varint() != 0;
         if (in.varint() != 0) entry.key = in.text();
         keep(std::move(entry), side);

@@ -50,7 +50,9 @@ HeldRow::HeldRow(const Row& row) : time(row.time) {
 
 Row HeldRow::view(Arena& arena) const {
   ByteReader in(bytes);
-  return {time, unpack(in, arena).items()};
+  const Value values = unpack(in, arena);
+  if (!values.is_array()) ByteReader::malformed();
+  return {time, values.items()};
 }
 
 void HeldRow::save(ByteWriter& out) const {

@@ -114,7 +114,11 @@ class RandomCutForest final : public Operator {
     for (SampledTree& each : trees_) {
       each.tree.restore(in);
       each.sample.resize(in.count());
-      for (SampledTree::Member& member : each.sample) member = {in.fixed<double>(), in.fixed<CutTree::Leaf>()};
+      std::vector<CutTree::Leaf> leaves;
+      for (SampledTree::Member& member : each.sample) {
+        member = {in.fixed<double>(), leaves.emplace_back(in.fixed<CutTree::Leaf>())};
+      }
+      if (!each.tree.is_made_of(leaves)) ByteReader::malformed();
     }
   }
 

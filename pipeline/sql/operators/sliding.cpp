@@ -47,10 +47,11 @@ class Sliding final : public Operator {
     Partition* partition;
   };
 
+  [[nodiscard]] bool slides() const { return window_.extent.millis || window_.extent.rows; }
+
   Partition& partition_for(std::string_view key) {
     if (const auto known = partitions_.find(key_.assign(key)); known != partitions_.end()) return *known;
-    const bool slides = window_.extent.millis || window_.extent.rows;
-    return *partitions_.emplace(key_, State{{window_.aggregates, slides}}).first;
+    return *partitions_.emplace(key_, State{{window_.aggregates, slides()}}).first;
   }
 
   void remember(int64_t time, Partition& partition) {
@@ -105,14 +106,25 @@ class Sliding final : public Operator {
     std::vector<Partition*> numbered(in.count());
     for (Partition*& partition : numbered) {
       partition = &partition_for(in.text());
-      partition->second.rows = in.varint();
-      partition->second.accumulators.restore(in);
+      State& state = partition->second;
+      state.rows = in.varint();
+      state.accumulators.restore(in);
+      if (slides() && !state.accumulators.can_remove(state.rows)) ByteReader::malformed();
       account_for(*partition);
     }
+    if (partitions_.size() != numbered.size()) ByteReader::malformed();
+    restore_arrivals(in, numbered);
+  }
+
+  void restore_arrivals(ByteReader& in, std::span<Partition* const> numbered) {
+    std::vector<uint64_t> arrivals(numbered.size());
     int64_t time = 0;
     for (size_t left = in.count(); left > 0; --left) {
-      time += in.signed_varint();
-      remember(time, *numbered.at(in.varint()));
+      const bool overflows = __builtin_add_overflow(time, in.signed_varint(), &time);
+      const uint64_t number = in.varint();
+      if (overflows || !window_.extent.millis || number >= numbered.size()) ByteReader::malformed();
+      if (++arrivals[number] > numbered[number]->second.rows) ByteReader::malformed();
+      remember(time, *numbered[number]);
     }
   }
 
