@@ -33,9 +33,7 @@ class Grouped : public Base {
 
   void close_first_group(int64_t stamp) {
     const Group& group = groups_.front();
-    scratch_.clear();
-    values_.clear();
-    for (ByteReader in(group.key); !in.at_end();) values_.push_back(unpack(in, scratch_));
+    unpack_key(group.key);
     const Row keys{stamp, scratch_.copy<Value>(values_)};
     if (this->attempt(keys, [&] { group.accumulators.append_results(values_, scratch_); }))
       this->emit({stamp, values_});
@@ -56,6 +54,8 @@ class Grouped : public Base {
   void restore_groups(ByteReader& in) {
     for (size_t left = in.count(); left > 0; --left) {
       const std::string_view key = in.text();
+      unpack_key(key);
+      if (values_.size() != grouping_.key_count || by_key_.contains(key)) ByteReader::malformed();
       Group& group = open_group(key, in.signed_varint());
       group.accumulators.restore(in);
       account_for(group);
@@ -69,6 +69,12 @@ class Grouped : public Base {
     Accumulators accumulators;
     size_t bytes = 0;
   };
+
+  void unpack_key(std::string_view key) {
+    scratch_.clear();
+    values_.clear();
+    for (ByteReader in(key); !in.at_end();) values_.push_back(unpack(in, scratch_));
+  }
 
   Group& open_group(std::string_view key, int64_t time) {
     Group& group = groups_.emplace_back(Group{std::string(key), time, {grouping_.aggregates, false}});

@@ -203,13 +203,18 @@ class StreamJoin final : public Pairing<Merge> {
     }
   }
 
+  [[nodiscard]] HeldRow restore_row(ByteReader& in, size_t side) const override {
+    HeldRow row = HeldRow::restore(in);
+    if (Arena arena; row.view(arena).values.size() != join_.sides[side].width) ByteReader::malformed();
+    return row;
+  }
+
   void restore_state(ByteReader& in) override {
     Merge::restore_state(in);
     latest_ = in.signed_varint();
     for (size_t side = 0; side < 2; ++side) {
       for (size_t left = in.count(); left > 0; --left) {
-        Entry entry{HeldRow::restore(in)};
-        if (Arena arena; entry.row.view(arena).values.size() != join_.sides[side].width) ByteReader::malformed();
+        Entry entry{restore_row(in, side)};
         entry.matched = in.varint() != 0;
         if (in.varint() != 0) entry.key = in.text();
         keep(std::move(entry), side);

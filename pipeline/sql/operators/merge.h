@@ -19,6 +19,7 @@ class Merge : public Operator {
   /// The rows and bounds of all inputs, in order.
   virtual void take(const Row& row, size_t /*port*/) { emit(row); }
   virtual void reach_time(int64_t bound) { pass_on(bound); }
+  [[nodiscard]] virtual HeldRow restore_row(ByteReader& in, size_t /*port*/) const { return HeldRow::restore(in); }
 
   void save_state(ByteWriter& out) const override;
   void restore_state(ByteReader& in) override;

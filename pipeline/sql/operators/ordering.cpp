@@ -123,9 +123,10 @@ void Merge::save_state(ByteWriter& out) const {
 }
 
 void Merge::restore_state(ByteReader& in) {
-  for (Port& port : ports_) {
+  for (size_t number = 0; number < ports_.size(); ++number) {
+    Port& port = ports_[number];
     port.bound = in.signed_varint();
-    for (size_t left = in.count(); left > 0; --left) hold(port.waiting.emplace_back(HeldRow::restore(in)).size());
+    for (size_t left = in.count(); left > 0; --left) hold(port.waiting.emplace_back(restore_row(in, number)).size());
   }
 }
 
