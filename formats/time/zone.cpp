@@ -4,6 +4,7 @@
 
 #include <array>
 #include <ctime>
+#include <mutex>
 
 #include "formats/error.h"
 #include "formats/text.h"
@@ -65,10 +66,13 @@ TimeZone::Rule TimeZone::rule_at(int64_t time) const {
     return {static_cast<int32_t>(info.offset.count()), info.abbrev};
   }
   // The C library answers for the process's zone, because the date library ignores TZ.
-  std::tm broken_down{};
-  const std::time_t at = time;
-  if (kind_ == Kind::Local && localtime_r(&at, &broken_down) != nullptr) {
-    return {static_cast<int32_t>(broken_down.tm_gmtoff), broken_down.tm_zone};
+  if (kind_ == Kind::Local) {
+    // The zone's name lies in memory that the library shares between threads.
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    std::tm civil{};
+    const std::time_t at = time;
+    if (localtime_r(&at, &civil) != nullptr) return {static_cast<int32_t>(civil.tm_gmtoff), civil.tm_zone};
   }
   return {offset_, is_utc() ? "UTC" : ""};
 }
