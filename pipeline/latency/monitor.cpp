@@ -25,6 +25,14 @@ Value whole(const StreamRecord& record, Arena& arena) {
   return stored.is_object() ? stored : record.data;
 }
 
+std::optional<int64_t> restore_clock_reading(ByteReader& in) {
+  constexpr int64_t kFarthestMs = 9'000'000'000'000;  // a few years short of what an Instant holds
+  const int64_t millis = in.signed_varint();
+  if (millis == kNoStamp) return std::nullopt;
+  if (millis < -kFarthestMs || millis > kFarthestMs) ByteReader::malformed();
+  return millis;
+}
+
 Path path_of(const ReportOptions& options) {
   Path path;
   for (const Stamp& stamp : options.stamps) path.stamps.push_back(stamp.name);
@@ -211,12 +219,13 @@ void Monitor::save(ByteWriter& out) const {
 }
 
 void Monitor::restore(ByteReader& in) {
-  if (const int64_t start = in.signed_varint(); start != kNoStamp) window_start_ms_ = start;
+  window_start_ms_ = restore_clock_reading(in);
   for (size_t left = in.count(); left > 0; --left) {
     Group& group = groups_.try_emplace(std::string(in.text()), empty_).first->second;
-    if (const int64_t heard = in.signed_varint(); heard != kNoStamp) group.last_heard = instant_from_millis(heard);
+    if (const std::optional<int64_t> heard = restore_clock_reading(in)) group.last_heard = instant_from_millis(*heard);
     nobody_.last_heard = std::max(nobody_.last_heard, group.last_heard);
     group.tally.restore(in);
+    if (!window_start_ms_ && group.tally.count > 0) ByteReader::malformed();
   }
   just_restored_ = true;
 }

@@ -50,6 +50,8 @@ void restore_evidence(ByteReader& in, size_t stamp_count, std::vector<Evidence>&
     each.half_hours = in.signed_varint();
     each.sum_ms = in.fixed<double>();
     each.sum_of_ends_ms = in.fixed<double>();
+    const bool has_mean = std::abs(each.sum_ms) < 1e18 * static_cast<double>(each.records);
+    if (!has_mean) ByteReader::malformed();
   }
 }
 
