@@ -26,7 +26,9 @@ void unpack_piece(std::string_view piece, Batch& batch) {
   while (!parts.at_end()) {
     ByteReader in = parts.next();
     const Instant time = instant_from_nanos(in.fixed<int64_t>());
-    batch.add(time, unpack(in, batch.arena()));
+    const Value record = unpack(in, batch.arena());
+    if (!record.is_object()) ByteReader::malformed();
+    batch.add(time, record);
   }
 }
 

@@ -35,7 +35,9 @@ Batch decode_rows(std::string_view bytes) {
   Batch batch{std::string(in.text())};
   while (!in.at_end()) {
     const Instant time = instant_from_nanos(in.signed_varint());
-    batch.add_copy(time, unpack(in, batch.arena()));
+    const Value row = unpack(in, batch.arena());
+    if (!row.is_object()) ByteReader::malformed();
+    batch.add_copy(time, row);
   }
   return batch;
 }
