@@ -9,6 +9,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "formats/instant.h"
+
 namespace lagline {
 
 static_assert(std::endian::native == std::endian::little, "stored numbers are little-endian, and copied as they are");
@@ -95,6 +97,13 @@ class ByteReader {
     const uint64_t zigzag = varint();
     return static_cast<int64_t>(zigzag >> 1) ^ -static_cast<int64_t>(zigzag & 1);
   }
+  int64_t signed_within(int64_t least, int64_t most) {
+    const int64_t number = signed_varint();
+    if (number < least || number > most) malformed();
+    return number;
+  }
+  /// Nanoseconds that a wall clock showed, checked so that sums and differences of such times cannot overflow.
+  Instant clock_reading() { return instant_from_nanos(signed_within(0, epoch_nanos(kLatestClockReading))); }
   /// A varint that counts things of at least a byte each, checked so that it is safe to allocate for.
   size_t count() {
     const uint64_t number = varint();

@@ -21,6 +21,13 @@ constexpr int64_t epoch_nanos(Instant time) { return time.time_since_epoch().cou
 constexpr int64_t epoch_millis(Instant time) { return floor_div(epoch_nanos(time), kNanosPerMilli); }
 constexpr Instant instant_from_nanos(int64_t nanos) { return Instant(Duration(nanos)); }
 constexpr Instant instant_from_millis(int64_t millis) { return instant_from_nanos(millis * kNanosPerMilli); }
+/// For milliseconds that may lie further out than an Instant, or than the difference of two, can hold.
+constexpr Instant nearest_instant(int64_t millis) {
+  constexpr int64_t kFarthest = INT64_MAX / kNanosPerMilli / 2;
+  return instant_from_millis(millis < -kFarthest ? -kFarthest : millis > kFarthest ? kFarthest : millis);
+}
+/// Linux cannot be set to a later time, which is in 2232, nor to one before 1970.
+constexpr Instant kLatestClockReading = Instant::max() - std::chrono::days(30 * 365);
 /// Cut toward zero.
 constexpr int64_t to_millis(Duration span) { return span.count() / kNanosPerMilli; }
 constexpr double to_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }

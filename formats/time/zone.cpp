@@ -4,7 +4,6 @@
 
 #include <array>
 #include <ctime>
-#include <mutex>
 
 #include "formats/error.h"
 #include "formats/text.h"
@@ -67,9 +66,8 @@ TimeZone::Rule TimeZone::rule_at(int64_t time) const {
   }
   // The C library answers for the process's zone, because the date library ignores TZ.
   if (kind_ == Kind::Local) {
-    // The zone's name lies in memory that the library shares between threads.
-    static std::mutex mutex;
-    const std::lock_guard lock(mutex);
+    // One thread loads the zone's names before any reads them, in a way that ThreadSanitizer can follow.
+    [[maybe_unused]] static const bool loaded = (tzset(), true);
     std::tm civil{};
     const std::time_t at = time;
     if (localtime_r(&at, &civil) != nullptr) return {static_cast<int32_t>(civil.tm_gmtoff), civil.tm_zone};

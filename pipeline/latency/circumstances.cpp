@@ -114,8 +114,8 @@ std::string Circumstances::explain_idleness(std::optional<Instant> last_heard) c
 
 void Circumstances::explain_lateness(Diagnosis& diagnosis, const WindowTally& tally) const {
   const Evidence evidence = *tally.lateness();
-  const Instant left = instant_from_millis(evidence.mean_end_ms());
-  const Instant entered = instant_from_millis(evidence.mean_end_ms() - evidence.mean_ms());
+  const Instant left = nearest_instant(evidence.mean_end_ms());
+  const Instant entered = nearest_instant(epoch_millis(left) - evidence.mean_ms());
   const bool is_query_hop = evidence.stretch.from == from_.path.stream();
   const std::vector<SourceHistory>& sources = is_query_hop ? monitor_ : writers_;
 

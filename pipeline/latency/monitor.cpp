@@ -26,10 +26,9 @@ Value whole(const StreamRecord& record, Arena& arena) {
 }
 
 std::optional<int64_t> restore_clock_reading(ByteReader& in) {
-  constexpr int64_t kFarthestMs = 9'000'000'000'000;  // a few years short of what an Instant holds
   const int64_t millis = in.signed_varint();
   if (millis == kNoStamp) return std::nullopt;
-  if (millis < -kFarthestMs || millis > kFarthestMs) ByteReader::malformed();
+  if (millis < 0 || millis > epoch_millis(kLatestClockReading)) ByteReader::malformed();
   return millis;
 }
 

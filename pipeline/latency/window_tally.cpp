@@ -9,6 +9,8 @@ namespace {
 
 constexpr int64_t kMinuteMs = 60'000;
 constexpr int64_t kHalfHourMs = 30 * kMinuteMs;
+constexpr int64_t kWidestApart = 2 * 26;  // in half hours: UTC-12 and UTC+14
+constexpr int64_t kLongestWayMs = 2 * epoch_millis(Instant::max());
 
 /// Calls `visit` with each stretch between two stamps that the record has, and the time that it took.
 template <class Visit>
@@ -25,8 +27,7 @@ template <class Visit>
 /// The difference between two zones that `millis` is close to, in half hours; else 0.
 int64_t zone_offset_near(int64_t millis, int64_t threshold_ms) {
   if (std::abs(millis) < kHalfHourMs / 2 || std::abs(millis) > 100 * kHalfHourMs) return 0;
-  constexpr int64_t kWidestApart = 2 * 26;  // UTC-12 and UTC+14
-  constexpr int64_t kOneDay = 2 * 24;       // which is far more often a wrong date
+  constexpr int64_t kOneDay = 2 * 24;  // which is far more often a wrong date
   const int64_t nearest = floor_div(millis + kHalfHourMs / 2, kHalfHourMs);
   const bool is_close = std::abs(millis - nearest * kHalfHourMs) <= std::clamp(threshold_ms, kMinuteMs, 5 * kMinuteMs);
   return is_close && std::abs(nearest) <= kWidestApart && std::abs(nearest) != kOneDay ? nearest : 0;
@@ -42,16 +43,23 @@ void save_evidence(ByteWriter& out, const std::vector<Evidence>& all) {
   }
 }
 
-void restore_evidence(ByteReader& in, size_t stamp_count, std::vector<Evidence>& all) {
+int64_t restore_stamp(ByteReader& in) {
+  const int64_t ms = in.signed_varint();
+  if (ms != kNoStamp && (ms < -kLongestWayMs / 2 || ms > kLongestWayMs / 2)) ByteReader::malformed();
+  return ms;
+}
+
+void restore_evidence(ByteReader& in, size_t stamp_count, uint64_t most_records, std::vector<Evidence>& all) {
   all.resize(in.count());
   for (Evidence& each : all) {
     for (uint64_t* number : {&each.stretch.from, &each.stretch.to, &each.records, &each.lead}) *number = in.varint();
     if (each.stretch.from >= each.stretch.to || each.stretch.to >= stamp_count) ByteReader::malformed();
-    each.half_hours = in.signed_varint();
+    each.half_hours = in.signed_within(-kWidestApart, kWidestApart);
     each.sum_ms = in.fixed<double>();
     each.sum_of_ends_ms = in.fixed<double>();
-    const bool has_mean = std::abs(each.sum_ms) < 1e18 * static_cast<double>(each.records);
-    if (!has_mean) ByteReader::malformed();
+    const bool has_mean =
+        std::abs(each.sum_ms) < static_cast<double>(kLongestWayMs) * static_cast<double>(each.records);
+    if (!has_mean || each.records > most_records) ByteReader::malformed();
   }
 }
 
@@ -181,15 +189,15 @@ void WindowTally::restore(ByteReader& in) {
   for (RecordPlace* place : {&oldest, &slowest}) {
     *place = {static_cast<uint32_t>(in.varint()), in.varint(), std::string(in.text())};
   }
-  oldest_stamp_ = in.signed_varint();
-  for (int64_t& stamp : min_stamps) stamp = in.signed_varint();
+  oldest_stamp_ = restore_stamp(in);
+  for (int64_t& stamp : min_stamps) stamp = restore_stamp(in);
   for (Sketch& hop : hops) hop.restore(in);
   total.restore(in);
-  restore_evidence(in, min_stamps.size(), skewed_at_);
-  restore_evidence(in, min_stamps.size(), late_at_);
-  slowest_ms_ = in.signed_varint();
+  restore_evidence(in, min_stamps.size(), skewed, skewed_at_);
+  restore_evidence(in, min_stamps.size(), late, late_at_);
+  slowest_ms_ = in.signed_within(-kLongestWayMs, kLongestWayMs);
   slowest_.resize(in.count());
-  for (Passage& passage : slowest_) passage = {in.signed_varint(), in.varint() != 0};
+  for (Passage& passage : slowest_) passage = {restore_stamp(in), in.varint() != 0};
 
   const bool has_slowest =
       slowest_.size() == min_stamps.size() && std::ranges::count_if(slowest_, &Passage::is_known) > 1;

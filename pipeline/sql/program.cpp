@@ -226,7 +226,7 @@ void Program::save(ByteWriter& out) const {
 
 void Program::restore(ByteReader& in) {
   started_ = in.varint() != 0;
-  plan_.runtime.context.started = in.signed_varint();
+  plan_.runtime.context.started = restore_time(in);
   for (size_t i = 0; i < planned_operators_; ++i) plan_.operators[i]->restore(in);
 }
 

@@ -7,13 +7,7 @@
 namespace lagline::sql {
 namespace {
 
-/// SQL's years go further than an Instant's.
-Instant nearest_instant(int64_t millis) {
-  constexpr int64_t kFarthest = INT64_MAX / kNanosPerMilli / 2;
-  return instant_from_millis(std::clamp(millis, -kFarthest, kFarthest));
-}
-
-std::optional<Instant> nearest_instant(std::optional<int64_t> millis) {
+std::optional<Instant> instant_if_any(std::optional<int64_t> millis) {
   return millis ? std::optional(nearest_instant(*millis)) : std::nullopt;
 }
 
@@ -84,7 +78,7 @@ void SqlQuery::finish(Outbox& out) {
   compile();
 }
 
-std::optional<Instant> SqlQuery::next_deadline() const { return nearest_instant(program_->next_deadline()); }
-std::optional<Instant> SqlQuery::oldest_open() const { return nearest_instant(program_->oldest_open()); }
+std::optional<Instant> SqlQuery::next_deadline() const { return instant_if_any(program_->next_deadline()); }
+std::optional<Instant> SqlQuery::oldest_open() const { return instant_if_any(program_->oldest_open()); }
 
 }  // namespace lagline::sql

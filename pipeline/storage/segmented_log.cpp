@@ -31,7 +31,7 @@ std::string LogEnd::encode() const {
 
 LogEnd LogEnd::decode(std::string_view bytes) {
   ByteReader in(bytes);
-  return {{in.varint(), in.varint()}, instant_from_nanos(in.signed_varint()), in.varint() != 0};
+  return {{in.varint(), in.varint()}, in.clock_reading(), in.varint() != 0};
 }
 
 SegmentedLog::SegmentedLog(Disk& disk, std::string root, const std::string& name, LogEnd end, Retention retention)

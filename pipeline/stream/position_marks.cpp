@@ -37,7 +37,7 @@ void PositionMarks::save(ByteWriter& out) const {
 
 void PositionMarks::restore(ByteReader& in) {
   marks_.resize(in.count());
-  for (Mark& mark : marks_) mark = {instant_from_nanos(in.signed_varint()), std::string(in.text())};
+  for (Mark& mark : marks_) mark = {in.clock_reading(), std::string(in.text())};
 }
 
 }  // namespace lagline

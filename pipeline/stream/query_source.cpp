@@ -270,7 +270,7 @@ QuerySource::Restored QuerySource::restore(std::string_view saved) {
   std::string position(in.text());
   // A plain reader under the same @id saved its position and nothing else.
   if (in.at_end()) return {position};
-  time_->restore(instant_from_nanos(in.signed_varint()));
+  time_->restore(in.clock_reading());
   marks_.restore(in);
   if (in.fixed<uint64_t>() == checksum(query_->fingerprint())) {
     query_->restore(in);

@@ -29,7 +29,7 @@ void save_cut(ByteWriter& out, Cut cut) {
   out.signed_varint(epoch_nanos(cut.time));
 }
 
-Cut restore_cut(ByteReader& in) { return {in.varint(), instant_from_nanos(in.signed_varint())}; }
+Cut restore_cut(ByteReader& in) { return {in.varint(), in.clock_reading()}; }
 
 }  // namespace
 

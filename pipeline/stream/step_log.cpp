@@ -8,7 +8,7 @@ std::vector<StepLog::Step> StepLog::open(const Store& store, std::string prefix)
   for (const auto& [number, bytes] : store.get_all(prefix_)) {
     keys_.push_back(prefix_ + number);
     for (ByteReader in(bytes); !in.at_end();) {
-      steps.push_back({instant_from_nanos(in.signed_varint()), in.varint(), std::string(in.text())});
+      steps.push_back({in.clock_reading(), in.varint(), std::string(in.text())});
     }
   }
   return steps;

@@ -3,10 +3,9 @@
 // Checksums would stop a fuzzer at the door, so the input is a list of edits to a good state. Some change raw bytes.
 // Others change a part and seal its frame anew, which reaches the decoders behind the checksums.
 
-#include <fuzzer/FuzzedDataProvider.h>
-
 #include "pipeline/engine/engine.h"
 #include "pipeline/plugin/handover.h"
+#include "tests/fuzz/edits.h"
 #include "tests/support/memory_disk.h"
 
 namespace lagline::test {
@@ -83,12 +82,6 @@ Files good_state() {
   return disk.files();
 }
 
-void edit_bytes(std::string& bytes, FuzzedDataProvider& input) {
-  const size_t at = input.ConsumeIntegralInRange<size_t>(0, bytes.size());
-  const size_t removed = input.ConsumeIntegral<uint8_t>() % 8 == 0 ? input.ConsumeIntegral<uint16_t>() : 1;
-  bytes.replace(at, removed, input.ConsumeRandomLengthString(16));
-}
-
 void edit_a_part(std::string& file, FuzzedDataProvider& input) {
   MemoryDisk disk;
   disk.restore({{"file", file}});
@@ -102,7 +95,7 @@ void edit_a_part(std::string& file, FuzzedDataProvider& input) {
     bool is_head = true;
     for (Parts parts(stored->payload); !parts.at_end(); is_head = false) {
       std::string part(parts.next().rest());
-      if (parts_to_pass-- == 0) edit_bytes(part, input);
+      if (parts_to_pass-- == 0) fuzz::edit_bytes(part, input);
       (is_head ? frame.head() : frame.add_record()).raw(part);
     }
     frame.seal();
@@ -122,7 +115,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (int edits = 0; edits < 4 && input.remaining_bytes() > 0; ++edits) {
     std::string& file =
         std::next(files.begin(), input.ConsumeIntegralInRange<int>(0, static_cast<int>(files.size()) - 1))->second;
-    input.ConsumeBool() ? edit_a_part(file, input) : edit_bytes(file, input);
+    input.ConsumeBool() ? edit_a_part(file, input) : lagline::fuzz::edit_bytes(file, input);
   }
   MemoryDisk disk;
   disk.restore(files);

@@ -6,6 +6,7 @@
 #include "formats/bytes.h"
 #include "pipeline/sql/functions/function.h"
 #include "pipeline/sql/values/exact.h"
+#include "pipeline/sql/values/restoring.h"
 
 namespace lagline::sql {
 
@@ -25,7 +26,7 @@ class Accumulator {
   /// Roughly the memory that it holds.
   [[nodiscard]] virtual size_t bytes() const = 0;
   virtual void save(ByteWriter& out) const = 0;
-  virtual void restore(ByteReader& in) = 0;
+  virtual void restore(ByteReader& in, const Type& argument) = 0;
 };
 
 /// A use of an aggregate or analytic function.
@@ -74,7 +75,7 @@ class HeldValue {
   [[nodiscard]] size_t text_size() const { return text_.size(); }
 
   void save(ByteWriter& out) const;
-  void restore(ByteReader& in);
+  void restore(ByteReader& in, const Type& type);
 
  private:
   Value value_;

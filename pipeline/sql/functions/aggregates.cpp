@@ -10,11 +10,15 @@ namespace lagline::sql {
 namespace {
 
 struct Count {
-  using State = int64_t;
+  struct State {
+    int64_t count;
 
-  static State lift(const Value& value, int64_t /*time*/) { return value.is_null() ? 0 : 1; }
-  static void merge(State& older, const State& newer) { older += newer; }
-  static Value finish(const State& count) { return Value::integer(count); }
+    [[nodiscard]] bool is_possible() const { return is_row_count(count); }
+  };
+
+  static State lift(const Value& value, int64_t /*time*/) { return {value.is_null() ? 0 : 1}; }
+  static void merge(State& older, const State& newer) { older.count += newer.count; }
+  static Value finish(const State& state) { return Value::integer(state.count); }
 };
 
 /// SUM and AVG.
@@ -23,6 +27,11 @@ struct Total {
   struct [[gnu::packed]] State {
     Number sum;
     int64_t count;
+
+    [[nodiscard]] bool is_possible() const {
+      const auto most = static_cast<Number>(Int128{count} << 63);
+      return is_row_count(count) && (std::is_floating_point_v<Number> || (sum >= -most && sum <= most));
+    }
   };
 
   Type type;
@@ -42,6 +51,8 @@ struct Spread {
     double count;
     double mean;
     double squares;
+
+    [[nodiscard]] bool is_possible() const { return count >= 0; }
   };
 
   bool of_sample;
@@ -69,6 +80,8 @@ struct DecayingMean {
     double sum;
     double weight;
     int64_t time;  // at which a row would weigh 1
+
+    [[nodiscard]] bool is_possible() const { return is_time(time); }
   };
 
   double half_life;
@@ -96,9 +109,9 @@ struct Choice {
       out.varint(any ? 1 : 0);
       HeldValue::save(out);
     }
-    void restore(ByteReader& in) {
+    void restore(ByteReader& in, const Type& type) {
       any = in.varint() != 0;
-      HeldValue::restore(in);
+      HeldValue::restore(in, type);
     }
   };
 
@@ -204,9 +217,11 @@ Value total_of(double sum, int64_t count, bool mean, const Type& type) {
 
 void HeldValue::save(ByteWriter& out) const { pack(out, get()); }
 
-void HeldValue::restore(ByteReader& in) {
+void HeldValue::restore(ByteReader& in, const Type& type) {
   Arena unused;
-  *this = HeldValue(unpack(in, unused));
+  const Value value = unpack(in, unused);
+  if (!is_of_type(value, type)) ByteReader::malformed();
+  *this = HeldValue(value);
 }
 
 }  // namespace lagline::sql

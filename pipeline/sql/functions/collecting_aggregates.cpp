@@ -54,14 +54,14 @@ class Counting : public Accumulator {
     }
   }
 
-  void restore(ByteReader& in) override {
+  void restore(ByteReader& in, const Type& argument) override {
     HeldValue value;
     for (size_t left = in.count(); left > 0; --left) {
-      value.restore(in);
+      value.restore(in, argument);
       if (sliding_) {
         add(value.get(), 0);
       } else {
-        count_one(value.get(), in.signed_varint());
+        count_one(value.get(), in.signed_within(1, kMostRowsSeen - total_));
       }
     }
   }
@@ -185,13 +185,13 @@ class Positional final : public Accumulator {
     }
   }
 
-  void restore(ByteReader& in) override {
+  void restore(ByteReader& in, const Type& argument) override {
     added_ = in.varint();
     removed_ = in.varint();
     rows_.resize(in.count());
     for (auto& [number, value] : rows_) {
       number = in.varint();
-      value.restore(in);
+      value.restore(in, argument);
       text_bytes_ += value.text_size();
     }
   }

@@ -3,7 +3,7 @@
 // Most aggregates are folds: a State for no rows, one for a single row, and a way to merge an older with a newer.
 // That alone gives the plain accumulator and the sliding one. A fold has
 //
-//   struct State;                                   // trivially copyable, or with save, restore and text_size
+//   struct State;  // trivially copyable and with is_possible(), or with save(), restore() and text_size()
 //   State lift(const Value&, int64_t time) const;
 //   void merge(State& older, const State& newer) const;
 //   Value finish(const State&) const;
@@ -22,11 +22,12 @@ void save_state(ByteWriter& out, const State& state) {
 }
 
 template <class State>
-void restore_state(ByteReader& in, State& state) {
+void restore_state(ByteReader& in, const Type& argument, State& state) {
   if constexpr (std::is_trivially_copyable_v<State>) {
     state = in.fixed<State>();
+    if (!state.is_possible()) ByteReader::malformed();
   } else {
-    state.restore(in);
+    state.restore(in, argument);
   }
 }
 
@@ -48,7 +49,7 @@ class PlainFold final : public Accumulator {
   [[nodiscard]] Value result(Arena& /*arena*/) const override { return fold_.finish(state_); }
   [[nodiscard]] size_t bytes() const override { return 4 * sizeof(void*) + size_of_state(state_); }
   void save(ByteWriter& out) const override { save_state(out, state_); }
-  void restore(ByteReader& in) override { restore_state(in, state_); }
+  void restore(ByteReader& in, const Type& argument) override { restore_state(in, argument, state_); }
 
  private:
   const Fold& fold_;
@@ -91,15 +92,15 @@ class SlidingFold final : public Accumulator {
     save_state(out, all_newer_);
   }
 
-  void restore(ByteReader& in) override {
+  void restore(ByteReader& in, const Type& argument) override {
     for (std::vector<State>* stack : {&older_, &newer_}) {
       stack->resize(in.count());
       for (State& state : *stack) {
-        restore_state(in, state);
+        restore_state(in, argument, state);
         bytes_ += size_of_state(state);
       }
     }
-    restore_state(in, all_newer_);
+    restore_state(in, argument, all_newer_);
   }
 
  private:

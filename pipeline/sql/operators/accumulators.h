@@ -38,8 +38,8 @@ class Accumulators {
   void save(ByteWriter& out) const {
     for (const auto& each : all_) each->save(out);
   }
-  void restore(ByteReader& in) {
-    for (const auto& each : all_) each->restore(in);
+  void restore(ByteReader& in, std::span<const Aggregate> aggregates) {
+    for (size_t i = 0; i < all_.size(); ++i) all_[i]->restore(in, aggregates[i].argument.type);
   }
 
  private:

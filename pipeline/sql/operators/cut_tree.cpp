@@ -187,6 +187,8 @@ bool CutTree::is_made_of(std::span<const Leaf> leaves) const {
     to_visit.pop_back();
     if (!is_new(node) || nodes_[node].parent != parent || nodes_[node].dimension >= dimensions_) return false;
     if (is_leaf(node)) {
+      const auto is_point = [](double from, double to) { return from == to && std::isfinite(from); };
+      if (!std::equal(low(node), low(node) + dimensions_, high(node), is_point)) return false;
       masses[node] = nodes_[node].mass;
     } else {
       to_visit.insert(to_visit.end(), {{nodes_[node].below, node}, {nodes_[node].above, node}});

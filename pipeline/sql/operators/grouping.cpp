@@ -24,10 +24,10 @@ class Grouped : public Base {
   }
 
   void add_to_group(const Row& row) {
-    const std::string_view key = keys_.of(row.values.first(grouping_.key_count));
+    const std::string_view key = keys_.of(row.values.first(grouping_.keys.size()));
     const auto known = by_key_.find(key);
     Group& group = known != by_key_.end() ? *known->second : open_group(key, row.time);
-    group.accumulators.add(row.time, [&](size_t i) { return row.values[grouping_.key_count + i]; });
+    group.accumulators.add(row.time, [&](size_t i) { return row.values[grouping_.keys.size() + i]; });
     account_for(group);
   }
 
@@ -55,9 +55,9 @@ class Grouped : public Base {
     for (size_t left = in.count(); left > 0; --left) {
       const std::string_view key = in.text();
       unpack_key(key);
-      if (values_.size() != grouping_.key_count || by_key_.contains(key)) ByteReader::malformed();
-      Group& group = open_group(key, in.signed_varint());
-      group.accumulators.restore(in);
+      if (!are_of_types(values_, grouping_.keys) || by_key_.contains(key)) ByteReader::malformed();
+      Group& group = open_group(key, restore_time(in));
+      group.accumulators.restore(in, grouping_.aggregates);
       account_for(group);
     }
   }

@@ -13,7 +13,7 @@ template <class Base>
 class Pairing : public Base {
  public:
   template <class... Arguments>
-  explicit Pairing(Join join, Arguments... arguments) : Base(arguments...), join_(std::move(join)) {}
+  explicit Pairing(Join join, const Arguments&... arguments) : Base(arguments...), join_(std::move(join)) {}
 
  protected:
   /// Nothing if a key is NULL, and so equal to nothing. Throws RowError.
@@ -49,7 +49,7 @@ class Pairing : public Base {
         values_.insert(values_.end(), part->values.begin(), part->values.end());
         values_.push_back(Value::integer(part->time));
       } else {
-        values_.resize(values_.size() + join_.sides[each].width + 1);
+        values_.resize(values_.size() + join_.sides[each].types.size() + 1);
       }
     }
     return {time, values_};
@@ -98,7 +98,7 @@ class TableJoin final : public Pairing<Operator> {
 /// So a pair is emitted once, at the later of its two times.
 class StreamJoin final : public Pairing<Merge> {
  public:
-  explicit StreamJoin(Join join) : Pairing(std::move(join), size_t{2}) {
+  explicit StreamJoin(const Join& join) : Pairing(join, std::vector{join.sides[0].types, join.sides[1].types}) {
     for (const JoinSide& side : join_.sides) note_reach(side.extent.millis.value_or(0));
   }
 
@@ -203,18 +203,12 @@ class StreamJoin final : public Pairing<Merge> {
     }
   }
 
-  [[nodiscard]] HeldRow restore_row(ByteReader& in, size_t side) const override {
-    HeldRow row = HeldRow::restore(in);
-    if (Arena arena; row.view(arena).values.size() != join_.sides[side].width) ByteReader::malformed();
-    return row;
-  }
-
   void restore_state(ByteReader& in) override {
     Merge::restore_state(in);
-    latest_ = in.signed_varint();
+    latest_ = restore_time(in);
     for (size_t side = 0; side < 2; ++side) {
       for (size_t left = in.count(); left > 0; --left) {
-        Entry entry{restore_row(in, side)};
+        Entry entry{HeldRow::restore(in, join_.sides[side].types)};
         entry.matched = in.varint() != 0;
         if (in.varint() != 0) entry.key = in.text();
         keep(std::move(entry), side);
@@ -228,7 +222,7 @@ class StreamJoin final : public Pairing<Merge> {
 
 }  // namespace
 
-OperatorPtr make_stream_join(Join join) { return std::make_unique<StreamJoin>(std::move(join)); }
+OperatorPtr make_stream_join(const Join& join) { return std::make_unique<StreamJoin>(join); }
 
 OperatorPtr make_table_join(Join join, size_t table_side, std::shared_ptr<const TableRows> table) {
   return std::make_unique<TableJoin>(std::move(join), table_side, std::move(table));

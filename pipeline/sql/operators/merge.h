@@ -2,14 +2,14 @@
 
 #include <deque>
 
-#include "pipeline/sql/operators/operator.h"
+#include "pipeline/sql/operators/operators.h"
 
 namespace lagline::sql {
 
 /// Puts the rows of several inputs into ROWTIME order. A row waits until every other input has reached its time.
 class Merge : public Operator {
  public:
-  explicit Merge(size_t inputs) : ports_(inputs) {}
+  explicit Merge(const std::vector<RowTypes>& inputs);
 
   void push(const Row& row, size_t port) final;
   void advance(int64_t bound, size_t port) final;
@@ -19,13 +19,13 @@ class Merge : public Operator {
   /// The rows and bounds of all inputs, in order.
   virtual void take(const Row& row, size_t /*port*/) { emit(row); }
   virtual void reach_time(int64_t bound) { pass_on(bound); }
-  [[nodiscard]] virtual HeldRow restore_row(ByteReader& in, size_t /*port*/) const { return HeldRow::restore(in); }
 
   void save_state(ByteWriter& out) const override;
   void restore_state(ByteReader& in) override;
 
  private:
   struct Port {
+    RowTypes types;
     std::deque<HeldRow> waiting;
     int64_t bound = INT64_MIN;
 

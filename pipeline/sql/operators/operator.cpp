@@ -22,7 +22,7 @@ void Operator::save(ByteWriter& out) const {
 }
 
 void Operator::restore(ByteReader& in) {
-  reach_ = in.signed_varint();
+  reach_ = in.signed_within(0, 2 * kFarthestTime);
   restore_state(in);
 }
 
@@ -60,10 +60,13 @@ void HeldRow::save(ByteWriter& out) const {
   out.text(bytes);
 }
 
-HeldRow HeldRow::restore(ByteReader& in) {
+HeldRow HeldRow::restore(ByteReader& in, std::span<const Type> types) {
   HeldRow row;
-  row.time = in.signed_varint();
+  row.time = restore_time(in);
   row.bytes = in.text();
+  thread_local Arena scratch;
+  scratch.clear();
+  if (!are_of_types(row.view(scratch).values, types)) ByteReader::malformed();
   return row;
 }
 

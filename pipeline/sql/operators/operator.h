@@ -9,6 +9,7 @@
 
 #include "formats/bytes.h"
 #include "pipeline/sql/values/expr.h"
+#include "pipeline/sql/values/restoring.h"
 
 namespace lagline::sql {
 
@@ -98,7 +99,7 @@ struct HeldRow {
   [[nodiscard]] size_t size() const { return 2 * sizeof *this + bytes.size(); }
 
   void save(ByteWriter& out) const;
-  static HeldRow restore(ByteReader& in);
+  static HeldRow restore(ByteReader& in, std::span<const Type> types);
 
   int64_t time = 0;
   std::string bytes;

@@ -10,6 +10,8 @@
 namespace lagline::sql {
 
 using OperatorPtr = std::unique_ptr<Operator>;
+/// Of an input's values. An operator that keeps rows checks those that it restores against them.
+using RowTypes = std::vector<Type>;
 
 // Row by row: row_operators.cpp
 
@@ -24,10 +26,10 @@ OperatorPtr make_retiming(size_t column, std::function<int64_t(int64_t)> map_bou
 // Restoring order: ordering.cpp
 
 /// Merges its inputs by ROWTIME.
-OperatorPtr make_merge(size_t inputs);
+OperatorPtr make_merge(size_t inputs, const RowTypes& types);
 /// Sorts rows by the time in `column`, which becomes theirs. A row waits until the largest time seen is `slack` past
 /// it or, with `by_bounds`, until the input's bound is.
-OperatorPtr make_reordering(size_t column, int64_t slack, bool by_bounds);
+OperatorPtr make_reordering(RowTypes types, size_t column, int64_t slack, bool by_bounds);
 
 // A period at a time: periods.cpp
 
@@ -59,13 +61,13 @@ struct Sorting {
 };
 
 OperatorPtr make_distinct(Boundary boundary, std::vector<size_t> compared);
-OperatorPtr make_sort(Boundary boundary, Sorting sorting);
+OperatorPtr make_sort(RowTypes types, Boundary boundary, Sorting sorting);
 
 // Windows: grouping.cpp and sliding.cpp
 
 /// Input rows are the keys and then one argument for each aggregate; output rows the keys and then the results.
 struct Grouping {
-  size_t key_count = 0;
+  RowTypes keys;
   std::vector<Aggregate> aggregates;
 };
 
@@ -93,7 +95,7 @@ OperatorPtr make_sliding_window(SlidingWindow window);
 // Joins: joins.cpp. A joined row is the left's values, the left's time, the right's values and the right's time.
 
 struct JoinSide {
-  size_t width = 0;
+  RowTypes types;
   Extent extent{0};
   bool outer = false;      // its rows are emitted even without a partner
   std::vector<Expr> keys;  // rows pair only if these equal the other side's
@@ -106,7 +108,7 @@ struct Join {
 
 using TableRows = std::vector<HeldRow>;
 
-OperatorPtr make_stream_join(Join join);
+OperatorPtr make_stream_join(const Join& join);
 /// Its one input is the side that is not `table_side`.
 OperatorPtr make_table_join(Join join, size_t table_side, std::shared_ptr<const TableRows> table);
 

@@ -9,7 +9,8 @@ namespace {
 
 class Reordering final : public Operator {
  public:
-  Reordering(size_t column, int64_t slack, bool by_bounds) : column_(column), slack_(slack), by_bounds_(by_bounds) {}
+  Reordering(RowTypes types, size_t column, int64_t slack, bool by_bounds)
+      : types_(std::move(types)), column_(column), slack_(slack), by_bounds_(by_bounds) {}
 
   void push(const Row& row, size_t /*port*/) override {
     const Value& time = row.values[column_];
@@ -57,13 +58,14 @@ class Reordering final : public Operator {
   }
 
   void restore_state(ByteReader& in) override {
-    released_ = in.signed_varint();
+    released_ = restore_bound(in);
     for (size_t left = in.count(); left > 0; --left) {
-      const int64_t time = in.signed_varint();
-      hold(waiting_.emplace(time, HeldRow::restore(in))->second.size());
+      const int64_t time = restore_time(in);
+      hold(waiting_.emplace(time, HeldRow::restore(in, types_))->second.size());
     }
   }
 
+  const RowTypes types_;
   const size_t column_;
   const int64_t slack_;
   const bool by_bounds_;
@@ -72,6 +74,10 @@ class Reordering final : public Operator {
 };
 
 }  // namespace
+
+Merge::Merge(const std::vector<RowTypes>& inputs) {
+  for (const RowTypes& types : inputs) ports_.push_back({types});
+}
 
 void Merge::push(const Row& row, size_t port) {
   ports_[port].bound = row.time;
@@ -123,17 +129,19 @@ void Merge::save_state(ByteWriter& out) const {
 }
 
 void Merge::restore_state(ByteReader& in) {
-  for (size_t number = 0; number < ports_.size(); ++number) {
-    Port& port = ports_[number];
-    port.bound = in.signed_varint();
-    for (size_t left = in.count(); left > 0; --left) hold(port.waiting.emplace_back(restore_row(in, number)).size());
+  for (Port& port : ports_) {
+    port.bound = restore_bound(in);
+    for (size_t left = in.count(); left > 0; --left)
+      hold(port.waiting.emplace_back(HeldRow::restore(in, port.types)).size());
   }
 }
 
-OperatorPtr make_merge(size_t inputs) { return std::make_unique<Merge>(inputs); }
+OperatorPtr make_merge(size_t inputs, const RowTypes& types) {
+  return std::make_unique<Merge>(std::vector(inputs, types));
+}
 
-OperatorPtr make_reordering(size_t column, int64_t slack, bool by_bounds) {
-  return std::make_unique<Reordering>(column, slack, by_bounds);
+OperatorPtr make_reordering(RowTypes types, size_t column, int64_t slack, bool by_bounds) {
+  return std::make_unique<Reordering>(std::move(types), column, slack, by_bounds);
 }
 
 }  // namespace lagline::sql

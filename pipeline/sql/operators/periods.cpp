@@ -39,7 +39,8 @@ class Distinct final : public Periodic {
 
 class Sort final : public Periodic {
  public:
-  Sort(Boundary boundary, Sorting sorting) : Periodic(std::move(boundary)), sorting_(std::move(sorting)) {}
+  Sort(RowTypes types, Boundary boundary, Sorting sorting)
+      : Periodic(std::move(boundary)), types_(std::move(types)), sorting_(std::move(sorting)) {}
 
  private:
   void gather(const Row& row) override { hold(rows_.emplace_back(row).size()); }
@@ -81,9 +82,10 @@ class Sort final : public Periodic {
     for (const HeldRow& row : rows_) row.save(out);
   }
   void restore_gathered(ByteReader& in) override {
-    for (size_t left = in.count(); left > 0; --left) hold(rows_.emplace_back(HeldRow::restore(in)).size());
+    for (size_t left = in.count(); left > 0; --left) hold(rows_.emplace_back(HeldRow::restore(in, types_)).size());
   }
 
+  const RowTypes types_;
   const Sorting sorting_;
   std::vector<HeldRow> rows_;
 };
@@ -107,7 +109,7 @@ void Periodic::push(const Row& row, size_t /*port*/) {
 }
 
 void Periodic::advance(int64_t bound, size_t /*port*/) {
-  if (bound != kEndOfTime) latest_ = bound;
+  if (bound != kEndOfTime) latest_ = std::max(latest_, bound);
   if (opened_at_ && bound >= end_.closes_at) end_period(end_.closes_at == kEndOfTime ? latest_ : end_.stamp);
   pass_on(bound);
 }
@@ -132,8 +134,10 @@ void Periodic::save_state(ByteWriter& out) const {
 }
 
 void Periodic::restore_state(ByteReader& in) {
-  if (const int64_t opened = in.signed_varint(); opened != kEndOfTime) opened_at_ = opened;
-  for (int64_t* time : {&end_.closes_at, &end_.stamp, &latest_}) *time = in.signed_varint();
+  if (const int64_t opened = restore_bound(in); is_time(opened)) opened_at_ = opened;
+  end_.closes_at = restore_bound(in);
+  end_.stamp = end_.closes_at == kEndOfTime ? in.signed_varint() : restore_time(in);
+  latest_ = restore_time(in);
   watched_key_ = in.text();
   restore_gathered(in);
 }
@@ -142,8 +146,8 @@ OperatorPtr make_distinct(Boundary boundary, std::vector<size_t> compared) {
   return std::make_unique<Distinct>(std::move(boundary), std::move(compared));
 }
 
-OperatorPtr make_sort(Boundary boundary, Sorting sorting) {
-  return std::make_unique<Sort>(std::move(boundary), std::move(sorting));
+OperatorPtr make_sort(RowTypes types, Boundary boundary, Sorting sorting) {
+  return std::make_unique<Sort>(std::move(types), std::move(boundary), std::move(sorting));
 }
 
 }  // namespace lagline::sql

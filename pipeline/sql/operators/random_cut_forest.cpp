@@ -110,7 +110,11 @@ class RandomCutForest final : public Operator {
     if (seen_ > 0) reserve_memory();
     random_.state = in.fixed<uint64_t>();
     shingle_.resize(in.count());
-    for (double& coordinate : shingle_) coordinate = in.fixed<double>();
+    if (shingle_.size() > width_ || shingle_.size() % dimensions_.size() != 0) ByteReader::malformed();
+    for (double& coordinate : shingle_) {
+      coordinate = in.fixed<double>();
+      if (!std::isfinite(coordinate)) ByteReader::malformed();
+    }
     for (SampledTree& each : trees_) {
       each.tree.restore(in);
       each.sample.resize(in.count());

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cassert>
 
 #include "pipeline/sql/operators/operators.h"
 #include "pipeline/sql/values/casts.h"
@@ -39,7 +40,11 @@ class Projection final : public Operator {
 
   void push(const Row& row, size_t /*port*/) override {
     const auto compute = [&] {
-      for (size_t i = 0; i < columns_.size(); ++i) values_[i] = columns_[i](row, context());
+      for (size_t i = 0; i < columns_.size(); ++i) {
+        values_[i] = columns_[i](row, context());
+        // Else a saved state that held it would be refused. A column that is only passed along is given no type.
+        assert(columns_[i].type.kind == Type::Null || is_of_type(values_[i], columns_[i].type));
+      }
     };
     if (attempt(row, compute)) emit({row.time, values_});
   }
@@ -79,7 +84,7 @@ class Retiming final : public Operator {
   }
 
   void save_state(ByteWriter& out) const override { out.signed_varint(latest_); }
-  void restore_state(ByteReader& in) override { latest_ = in.signed_varint(); }
+  void restore_state(ByteReader& in) override { latest_ = restore_bound(in); }
 
   const size_t column_;
   std::function<int64_t(int64_t)> map_bound_;

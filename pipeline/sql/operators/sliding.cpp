@@ -108,7 +108,7 @@ class Sliding final : public Operator {
       partition = &partition_for(in.text());
       State& state = partition->second;
       state.rows = in.varint();
-      state.accumulators.restore(in);
+      state.accumulators.restore(in, window_.aggregates);
       if (slides() && !state.accumulators.can_remove(state.rows)) ByteReader::malformed();
       account_for(*partition);
     }
@@ -120,9 +120,9 @@ class Sliding final : public Operator {
     std::vector<uint64_t> arrivals(numbered.size());
     int64_t time = 0;
     for (size_t left = in.count(); left > 0; --left) {
-      const bool overflows = __builtin_add_overflow(time, in.signed_varint(), &time);
+      time += in.signed_within(-kFarthestTime - time, kFarthestTime - time);
       const uint64_t number = in.varint();
-      if (overflows || !window_.extent.millis || number >= numbered.size()) ByteReader::malformed();
+      if (!window_.extent.millis || number >= numbered.size()) ByteReader::malformed();
       if (++arrivals[number] > numbered[number]->second.rows) ByteReader::malformed();
       remember(time, *numbered[number]);
     }

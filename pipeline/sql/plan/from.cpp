@@ -32,7 +32,7 @@ class JoinPlanner {
       : planner_(planner), written_(written), query_(query) {
     for (size_t side = 0; side < 2; ++side) {
       sides_[side] = planner.flatten(planner.plan_source(written.sides[side], query));
-      join_.sides[side].width = sides_[side].width;
+      join_.sides[side].types = sides_[side].types();
       join_.sides[side].outer =
           written.join == Source::Full || written.join == (side == 0 ? Source::Left : Source::Right);
     }
@@ -51,8 +51,8 @@ class JoinPlanner {
     joined.source = &planner_.add(make_stream_join(join_), sides_);
     if (!looks_ahead_from_) return with_pair_lifetime(std::move(joined));
     const size_t time_column = *looks_ahead_from_ == 0 ? sides_[0].width : joined.width - 1;
-    return planner_.then(std::move(joined),
-                         make_reordering(time_column, *join_.sides[*looks_ahead_from_].extent.millis, true));
+    return planner_.then(std::move(joined), make_reordering(joined_types(), time_column,
+                                                            *join_.sides[*looks_ahead_from_].extent.millis, true));
   }
 
  private:
@@ -116,6 +116,15 @@ class JoinPlanner {
     if (sides_[side].is_table || join_.sides[1 - side].outer) return false;
     return sides_[1 - side].is_table ||
            (looks_ahead_from_ ? side == *looks_ahead_from_ : join_.sides[side].extent.millis == 0);
+  }
+
+  [[nodiscard]] RowTypes joined_types() const {
+    RowTypes types;
+    for (const JoinSide& side : join_.sides) {
+      types.insert(types.end(), side.types.begin(), side.types.end());
+      types.emplace_back(Type::Timestamp);
+    }
+    return types;
   }
 
   [[nodiscard]] Relation joined_scope() const {

@@ -37,6 +37,12 @@ Relation Relation::of(Operator& source, std::span<const Column> columns) {
   return relation;
 }
 
+RowTypes Relation::types() const {
+  RowTypes all;
+  for (const ScopeColumn& column : columns) all.push_back(column.value.type);
+  return all;
+}
+
 void Relation::forget_timing() {
   for (ScopeColumn& column : columns) {
     column.value.timing = {};

@@ -42,6 +42,8 @@ struct Relation {
   /// Rows of `columns`, in order, whose values follow no known course.
   static Relation of(Operator& source, std::span<const Column> columns);
 
+  /// Only for flat rows.
+  [[nodiscard]] RowTypes types() const;
   /// For when the rows' times have changed: nothing is known any more of how the columns move.
   void forget_timing();
   [[nodiscard]] std::vector<Value> values_at(int64_t time, Context& context) const;

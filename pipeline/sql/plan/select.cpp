@@ -165,7 +165,8 @@ class SelectPlanner {
     std::vector<ScopeColumn> inputs;
     for (const Expression& key : query_.group_by)
       inputs.push_back({signature(key), Binder(planner_, scope_, "GROUP BY").bind(key)});
-    Grouping grouping{inputs.size()};
+    Grouping grouping;
+    for (const ScopeColumn& key : inputs) grouping.keys.push_back(key.value.type);
     for (const Expression* call : calls) {
       const std::string name = signature(*call);
       if (std::ranges::find(inputs, name, &ScopeColumn::name) != inputs.end()) continue;
@@ -179,7 +180,7 @@ class SelectPlanner {
     for (size_t i = 0; i < rows_.columns.size(); ++i) {
       const ScopeColumn& column = rows_.columns[i];
       grouped_values_[column.name] =
-          i < grouping.key_count ? column.value : result_of(grouping.aggregates[i - grouping.key_count], i);
+          i < grouping.keys.size() ? column.value : result_of(grouping.aggregates[i - grouping.keys.size()], i);
     }
   }
 
@@ -191,7 +192,7 @@ class SelectPlanner {
       rows_ = planner_.then(std::move(rows_), make_stagger_window(range, grouping));
       return rows_.forget_timing();
     }
-    const std::optional<FoundBoundary> found = find_boundary(rows_, first_indexes(grouping.key_count));
+    const std::optional<FoundBoundary> found = find_boundary(rows_, first_indexes(grouping.keys.size()));
     if (!found && query_.group_by.empty()) {
       explain_monotonic_rule(first_aggregate, "an aggregate over a stream needs OVER, or a GROUP BY key");
     }
@@ -320,7 +321,7 @@ class SelectPlanner {
     if (!found)
       explain_monotonic_rule(first.expression.at, "ORDER BY needs a first key",
                              ". To sort by one of those, add WITHIN");
-    rows_ = planner_.then(std::move(rows_), make_sort(found->boundary, sorting_));
+    rows_ = planner_.then(rows_, make_sort(rows_.types(), found->boundary, sorting_));
     restamp(rows_, *found);
   }
 
@@ -335,7 +336,7 @@ class SelectPlanner {
               "ORDER BY ... WITHIN takes one rising TIMESTAMP key of a stream, which is also selected AS ROWTIME");
     }
     const int64_t slack = bind_constants(planner_, "WITHIN", {&*query_.within, 1}).constant_millis(0);
-    rows_ = planner_.then(std::move(rows_), make_reordering(column, slack, false));
+    rows_ = planner_.then(rows_, make_reordering(rows_.types(), column, slack, false));
     rows_.forget_timing();
     rows_.columns[column].value = Expr::of_rowtime();
   }

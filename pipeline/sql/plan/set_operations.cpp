@@ -72,7 +72,7 @@ Relation plan_set_operation(Planner& planner, const Query& query) {
   if (query.kind != Query::UnionAll)
     fail("UNION ALL is the only set operation for streams, since the others need every row first");
   Relation merged = sides[0];
-  merged.source = &planner.add(make_merge(2), sides);
+  merged.source = &planner.add(make_merge(2, sides[0].types()), sides);
   merged.forget_timing();
   for (size_t i = 0; i < merged.columns.size(); ++i) {
     merged.columns[i].is_row_time = sides[0].columns[i].is_row_time && sides[1].columns[i].is_row_time;

@@ -149,7 +149,8 @@ PlannedStream& Planner::plan_written(const std::string& name, const ast::CreateS
     pump_ = pump.name.text;
     writers.push_back(located_at(pump.name.at, [&] { return plan_insert(*this, pump, columns); }));
   }
-  Operator* rows = writers.size() == 1 ? writers.front().source : &add(make_merge(writers.size()), writers);
+  Operator* rows =
+      writers.size() == 1 ? writers.front().source : &add(make_merge(writers.size(), writers.front().types()), writers);
   pump_ = reader;
   in_progress_.pop_back();
   return plan_.streams.emplace_back(PlannedStream{name, std::move(columns), rows});

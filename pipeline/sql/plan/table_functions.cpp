@@ -47,8 +47,9 @@ struct TableCall {
     const int64_t length = 1000 * arguments.constant_integer(seconds_argument, 1, 86400);
     const Expr item = rows.columns[column(0)].value;
     const Expr argument = distinct ? item : Expr::of_constant(Value::boolean(true), Type::Boolean);
-    const Grouping grouping{distinct ? 0U : 1U, {find_aggregate("COUNT")->bind({{"COUNT", {argument}}, distinct})}};
-    std::vector<ScopeColumn> inputs(grouping.key_count, {"", item});
+    const Grouping grouping{distinct ? RowTypes() : RowTypes{item.type},
+                            {find_aggregate("COUNT")->bind({{"COUNT", {argument}}, distinct})}};
+    std::vector<ScopeColumn> inputs(grouping.keys.size(), {"", item});
     inputs.push_back({"", argument});
     const Boundary boundary{[length](int64_t time) {
       const int64_t end = (floor_div(time, length) + 1) * length;
@@ -67,7 +68,8 @@ Relation top_items(const TableCall& call) {
   const std::array<Column, 2> output{
       {{"ITEM", call.rows.columns[call.column(0)].value.type}, {"ITEM_COUNT", Type::BigInt}}};
   const Sorting sorting{{{1, true}, {0}}, static_cast<size_t>(call.arguments.constant_integer(1, 1, 100'000))};
-  return call.planner.then(call.counted(2, false, output), make_sort(each_rowtime(), sorting));
+  const Relation counts = call.counted(2, false, output);
+  return call.planner.then(counts, make_sort(counts.types(), each_rowtime(), sorting));
 }
 
 Relation distinct_items(const TableCall& call) {
@@ -116,7 +118,8 @@ Relation group_rank(const TableCall& call) {
   const auto most_rows = static_cast<size_t>(arguments.constant_integer(5, 0, INT32_MAX));
   const Sorting sorting{
       {{call.column(0), descending(2), !descending(2)}}, most_rows == 0 ? SIZE_MAX : most_rows, true, descending(3)};
-  Relation ranked = call.extended(make_sort(each_rowtime(), sorting), {{"groupRank", Type::Integer}});
+  Relation ranked =
+      call.extended(make_sort(call.rows.types(), each_rowtime(), sorting), {{"groupRank", Type::Integer}});
 
   // The rank answers to the name that the call gives it too.
   ScopeColumn renamed = ranked.columns.back();

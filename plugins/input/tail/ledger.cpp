@@ -1,5 +1,7 @@
 #include "plugins/input/tail/ledger.h"
 
+#include <algorithm>
+
 #include "formats/text.h"
 #include "pipeline/storage/store.h"
 
@@ -39,7 +41,7 @@ Bookmark decode_bookmark(std::string_view bytes) {
   bookmark.path = in.text();
   bookmark.real_path = in.text();
   bookmark.position = Position::decode(in);
-  bookmark.modified = instant_from_nanos(in.fixed<int64_t>());
+  bookmark.modified = std::clamp(instant_from_nanos(in.fixed<int64_t>()), Instant{}, kLatestClockReading);
   bookmark.rotated = in.varint() != 0;
   bookmark.retired = in.varint() != 0;
   return bookmark;

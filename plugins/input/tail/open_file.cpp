@@ -15,9 +15,11 @@ namespace {
 constexpr rlim_t kMostReservedDescriptors = 1024;
 
 FileStatus from_stat(const struct stat& raw) {
+  // A file can be given any date, such as one in 2400, which would overflow.
+  const int64_t seconds = std::clamp<int64_t>(raw.st_mtim.tv_sec, 0, Moment::of(kLatestClockReading).seconds - 1);
   return {{raw.st_dev, raw.st_ino},
           static_cast<uint64_t>(raw.st_size),
-          instant_from_nanos(raw.st_mtim.tv_sec * kNanosPerSecond + raw.st_mtim.tv_nsec),
+          instant_from_nanos(seconds * kNanosPerSecond + raw.st_mtim.tv_nsec),
           raw.st_nlink == 0};
 }
 
