@@ -202,7 +202,8 @@ void WindowTally::restore(ByteReader& in) {
   const bool has_slowest =
       slowest_.size() == min_stamps.size() && std::ranges::count_if(slowest_, &Passage::is_known) > 1;
   const bool lacks_evidence = (skewed > 0 && skewed_at_.empty()) || (late > 1 && late_at_.empty());
-  if (lacks_evidence || (late > 0 ? !has_slowest : !slowest_.empty())) ByteReader::malformed();
+  if (lacks_evidence || late > total.count() || (late > 0 ? !has_slowest : !slowest_.empty() || slowest_ms_ != 0))
+    ByteReader::malformed();
 }
 
 }  // namespace lagline

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -122,6 +123,15 @@ TEST_CASE_FIXTURE(TailRig, "limit_recently_modified leaves an old file closed un
 
   pass(2h);
   CHECK(metrics().find("new.log") == std::string::npos);
+}
+
+TEST_CASE_FIXTURE(TailRig, "a file that is dated centuries ahead counts as recently modified") {
+  clock.set(SystemClock().now());
+  write("ahead.log", "ahead\n");
+  const timespec in_2400{.tv_sec = 13'569'465'600};
+  REQUIRE(utimensat(AT_FDCWD, log("ahead.log").c_str(), std::array{in_2400, in_2400}.data(), 0) == 0);
+  follow("path $DIR/logs/*.log\nread_from_head true\nlimit_recently_modified 1h");
+  CHECK(lines() == Lines{"ahead"});
 }
 
 TEST_CASE_FIXTURE(TailRig, "options that cannot be honoured are errors") {
