@@ -15,11 +15,17 @@ class Appender {
   explicit Appender(std::string& out) : out_(out) {}
   Appender(const Appender&) = delete;
 
-  /// Lets `write(start)` fill up to kMostAtOnce bytes itself, and keeps those before the end that it returns.
+  /// Where the caller may put up to kMostAtOnce bytes itself, of which keep_until() then keeps some.
+  [[gnu::always_inline]] char* room() {
+    if (next_ > buffer_.end() - kMostAtOnce) flush();
+    return next_;
+  }
+  void keep_until(char* end) { next_ = end; }
+
+  /// `write(start)` fills the room, and returns its end.
   template <class Write>
   [[gnu::always_inline]] void write(Write write) {
-    if (next_ > buffer_.end() - kMostAtOnce) flush();
-    next_ = write(next_);
+    keep_until(write(room()));
   }
   [[gnu::always_inline]] void add(char c) {
     write([c](char* at) { return &(*at = c) + 1; });

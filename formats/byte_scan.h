@@ -62,4 +62,37 @@ template <class Set>
   return from;
 }
 
+/// Copies `text`, and says whether it is free of the set's bytes. One look at its size serves both.
+template <class Set>
+[[gnu::always_inline]] inline bool copy_if_free(char* out, std::string_view text) {
+  const size_t size = text.size();
+#ifdef __SSE2__
+  if (size >= 16) {
+    const auto copy_16 = [&](size_t at) {
+      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text.data() + at));
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(out + at), bytes);
+      return Set::has(bytes);
+    };
+    __m128i found = copy_16(size - 16);
+    for (size_t at = 0; at < size - 16; at += 16) found |= copy_16(at);
+    return _mm_movemask_epi8(found) == 0;
+  }
+  const auto copy_both_ends = [&]<class Word>(Word first, Word last) {
+    std::memcpy(&first, text.begin(), sizeof first);
+    std::memcpy(&last, text.end() - sizeof last, sizeof last);
+    std::memcpy(out, &first, sizeof first);
+    std::memcpy(out + size - sizeof last, &last, sizeof last);
+    constexpr int kLoaded = ((1 << sizeof first) - 1) * 0x101;
+    return (_mm_movemask_epi8(Set::has(_mm_set_epi64x(last, first))) & kLoaded) == 0;
+  };
+  if (size >= 8) return copy_both_ends(int64_t{}, int64_t{});
+  if (size >= 4) return copy_both_ends(int32_t{}, int32_t{});
+  if (size >= 2) return copy_both_ends(int16_t{}, int16_t{});
+#endif
+  for (size_t at = 0; at < size; ++at) {
+    if (Set::has(out[at] = text[at])) return false;
+  }
+  return true;
+}
+
 }  // namespace lagline::scan

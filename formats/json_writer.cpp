@@ -57,15 +57,12 @@ class JsonWriter {
     for (const Field& field : fields) {
       const std::string_view key = field.key;
       const Value value = field.value;
-      if (!is_plain(key)) {
+      if (!write_if_plain(before, key)) {
         out_.add(before);
         write_any_text(key);
+      }
+      if (!value.is_text() || !write_if_plain(':', value.as_text())) {
         out_.add(':');
-        write(value);
-      } else if (value.is_text() && is_plain(value.as_text())) {
-        out_.write([=](char* at) { return put_quoted(put_key(at, before, key), value.as_text()); });
-      } else {
-        out_.write([=](char* at) { return put_key(at, before, key); });
         write(value);
       }
       before = ',';
@@ -73,24 +70,15 @@ class JsonWriter {
     out_.add('}');
   }
 
-  /// It needs no escape, and is so short that a key and a value can be written at once.
-  [[gnu::always_inline]] static bool is_plain(std::string_view text) {
-    return text.size() <= Appender::kMostAtOnce / 2 - 4 &&
-           scan::find<scan::JsonSpecialOrNotAscii>(text.begin(), text.end()) == text.end();
-  }
-
-  [[gnu::always_inline]] static char* put_quoted(char* at, std::string_view text) {
-    *at = '"';
-    at = copy_short(at + 1, text);
-    *at = '"';
-    return at + 1;
-  }
-
-  [[gnu::always_inline]] static char* put_key(char* at, char before, std::string_view key) {
-    *at = before;
-    at = put_quoted(at + 1, key);
-    *at = ':';
-    return at + 1;
+  /// Writes nothing if `text` is long or needs an escape.
+  [[gnu::always_inline]] bool write_if_plain(char before, std::string_view text) {
+    if (text.size() > Appender::kMostAtOnce - 3) return false;
+    char* const at = out_.room();
+    if (!scan::copy_if_free<scan::JsonSpecialOrNotAscii>(at + 2, text)) return false;
+    at[0] = before;
+    at[1] = at[text.size() + 2] = '"';
+    out_.keep_until(at + text.size() + 3);
+    return true;
   }
 
   void write_any_text(std::string_view text) {

@@ -93,7 +93,7 @@ TEST_CASE("the quick JSON reader gives what RapidJSON does, or declines") {
   CHECK(taken > 1500);
 }
 
-TEST_CASE("a search by 16 bytes finds what one by single bytes does") {
+TEST_CASE("a search or a copy by 16 bytes finds what one by single bytes does") {
   for (size_t size = 0; size < 50; ++size) {
     for (size_t at = 0; at < size; ++at) {
       for (const char byte : {'"', '\\', '\0', '\x1F', ' ', '\x7F', '\x80', '\xFF'}) {
@@ -101,7 +101,10 @@ TEST_CASE("a search by 16 bytes finds what one by single bytes does") {
         text[at] = byte;
         const char* const end = text.data() + size;
         const auto agrees = [&]<class Set>(Set) {
-          return scan::find<Set>(text.data(), end) == (Set::has(byte) ? &text[at] : end);
+          std::vector<char> copy(size);
+          const bool is_free = scan::copy_if_free<Set>(copy.data(), {text.data(), size});
+          return scan::find<Set>(text.data(), end) == (Set::has(byte) ? &text[at] : end) && is_free != Set::has(byte) &&
+                 (!is_free || copy == text);
         };
         REQUIRE((agrees(scan::JsonSpecial{}) && agrees(scan::NotAscii{}) && agrees(scan::JsonSpecialOrNotAscii{})));
       }
