@@ -53,6 +53,8 @@ std::optional<std::string_view> nearest_word(std::string_view word, std::span<co
   std::optional<std::string_view> nearest;
   size_t shortest = std::max<size_t>(1, (word.size() + 1) / 3) + 1;
   for (const std::string_view candidate : candidates) {
+    // The difference in length alone rules most out, however long the word.
+    if (word.size() >= candidate.size() + shortest || candidate.size() >= word.size() + shortest) continue;
     if (const size_t distance = edit_distance(word, candidate); distance < shortest) {
       shortest = distance;
       nearest = candidate;

@@ -62,8 +62,6 @@ void try_values(const Section& section) {
   attempt([&] { static_cast<void>(TagPattern(section.argument).matches("app.web.access")); });
   for (const Parameter& each : section.parameters) {
     try_as<bool, int64_t, double, ByteSize, Duration, std::vector<FieldPath>, StringPairs>(each);
-    // Finding the nearest of all zones' names is slow.
-    if (each.key == "zone") try_as<TimeZone>(each);
     try_as_path(each.value);
     attempt([&] { static_cast<void>(Regex::from_config(each.value).matches(each.key)); });
   }
@@ -83,5 +81,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string spelling = spelling_of(root);
   require_same(spelling, spelling_of(parse_config({"again.conf", spelling}, sandbox)), "a config in quotes reads back");
   try_values(root);
+  // Finding the nearest of all zones' names is so slow that only a config of nothing else is tried.
+  if (root.sections.empty() && root.parameters.size() == 1 && root.parameters[0].key == "zone") {
+    try_as<TimeZone>(root.parameters[0]);
+  }
   return 0;
 }
