@@ -12,6 +12,8 @@
 #include <emmintrin.h>
 #endif
 
+#include "formats/short_copy.h"
+
 namespace lagline::scan {
 
 /// The sets of bytes to search for. Each says so of one byte, and of 16 as the top bit of each.
@@ -41,6 +43,19 @@ struct JsonSpecialOrNotAscii {
 #endif
 };
 
+#ifdef __SSE2__
+/// Whether the first and the last Word of [from, end), which may overlap, have no byte of the set.
+template <class Set, class Word>
+[[gnu::always_inline]] inline bool ends_are_free(const char* from, const char* end) {
+  Word first = 0;
+  Word last = 0;
+  std::memcpy(&first, from, sizeof first);
+  std::memcpy(&last, end - sizeof last, sizeof last);
+  constexpr int kLoaded = ((1 << sizeof first) - 1) * 0x101;
+  return (_mm_movemask_epi8(Set::has(_mm_set_epi64x(last, first))) & kLoaded) == 0;
+}
+#endif
+
 /// The first byte of the set in [from, end), or `end`.
 template <class Set>
 [[gnu::always_inline]] inline const char* find(const char* from, const char* end) {
@@ -50,13 +65,10 @@ template <class Set>
     if (found != 0) return from + std::countr_zero(static_cast<unsigned>(found));
   }
   // The rest is mostly free of them, which two overlapping loads can show.
-  const auto is_free = [&]<class Word>(Word first, Word last) {
-    std::memcpy(&first, from, sizeof first);
-    std::memcpy(&last, end - sizeof last, sizeof last);
-    constexpr int kLoaded = ((1 << sizeof first) - 1) * 0x101;
-    return (_mm_movemask_epi8(Set::has(_mm_set_epi64x(last, first))) & kLoaded) == 0;
-  };
-  if (end - from >= 8 ? is_free(int64_t{}, int64_t{}) : end - from >= 4 && is_free(int32_t{}, int32_t{})) return end;
+  if (end - from >= 8 ? ends_are_free<Set, int64_t>(from, end)
+                      : end - from >= 4 && ends_are_free<Set, int32_t>(from, end)) {
+    return end;
+  }
 #endif
   while (from != end && !Set::has(*from)) ++from;
   return from;
@@ -77,17 +89,14 @@ template <class Set>
     for (size_t at = 0; at < size - 16; at += 16) found |= copy_16(at);
     return _mm_movemask_epi8(found) == 0;
   }
-  const auto copy_both_ends = [&]<class Word>(Word first, Word last) {
-    std::memcpy(&first, text.begin(), sizeof first);
-    std::memcpy(&last, text.end() - sizeof last, sizeof last);
-    std::memcpy(out, &first, sizeof first);
-    std::memcpy(out + size - sizeof last, &last, sizeof last);
-    constexpr int kLoaded = ((1 << sizeof first) - 1) * 0x101;
-    return (_mm_movemask_epi8(Set::has(_mm_set_epi64x(last, first))) & kLoaded) == 0;
+  const auto copy_as = [&]<class Word>(Word) {
+    const bool is_free = ends_are_free<Set, Word>(text.begin(), text.end());
+    copy_both_ends<sizeof(Word)>(out, text);
+    return is_free;
   };
-  if (size >= 8) return copy_both_ends(int64_t{}, int64_t{});
-  if (size >= 4) return copy_both_ends(int32_t{}, int32_t{});
-  if (size >= 2) return copy_both_ends(int16_t{}, int16_t{});
+  if (size >= 8) return copy_as(int64_t{});
+  if (size >= 4) return copy_as(int32_t{});
+  if (size >= 2) return copy_as(int16_t{});
 #endif
   for (size_t at = 0; at < size; ++at) {
     if (Set::has(out[at] = text[at])) return false;
