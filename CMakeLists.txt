@@ -29,6 +29,8 @@ add_compile_options(-Wall -Wextra -Wconversion -Wno-sign-conversion -Wno-missing
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these inside libstdc++'s own string and optional code.
   add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-maybe-uninitialized)
+  # From GCC 13 on, this is raised for any function that takes a temporary and returns a reference or a view.
+  add_compile_options($<$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,13>:-Wno-dangling-reference>)
   # It takes every file of a unity build for a header, and would stop inlining early in so large a unit.
   add_compile_options("$<$<BOOL:${LAGLINE_UNITY}>:-Wno-subobject-linkage;--param=inline-unit-growth=80>")
 endif()
@@ -43,19 +45,25 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(Boost 1.81 REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(BZip2 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(date REQUIRED)
+find_package(EXPAT REQUIRED)
 find_package(fmt REQUIRED)
+find_package(LibLZMA REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
+pkg_check_modules(ONIGURUMA REQUIRED IMPORTED_TARGET oniguruma)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(RAPIDJSON REQUIRED IMPORTED_TARGET RapidJSON)
 pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 # Sources are found, not listed, so that a new plugin is one new file.
 function(find_sources variable folder)
@@ -86,12 +94,15 @@ find_sources(formats_sources formats)
 add_library(formats STATIC ${formats_sources})
 target_compile_definitions(formats PUBLIC LAGLINE_VERSION="${PROJECT_VERSION}")
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::PCRE2 PkgConfig::RAPIDJSON
-  OpenSSL::Crypto ZLIB::ZLIB)
+target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::ONIGURUMA PkgConfig::PCRE2
+  PkgConfig::RAPIDJSON OpenSSL::Crypto ZLIB::ZLIB PkgConfig::LZ4 PkgConfig::ZSTD LibLZMA::LibLZMA BZip2::BZip2
+  EXPAT::EXPAT)
+# Oniguruma also exports regcomp() and regexec(), of another layout. librdkafka must find the C library's first.
+target_link_options(formats INTERFACE LINKER:--push-state,--no-as-needed,-lc,--pop-state)
 share_headers(formats)
 # In a large unit GCC stops inlining, and every record passes through these.
 set_source_files_properties(formats/json_quick.cpp formats/json_writer.cpp formats/msgpack.cpp formats/msgpack_writer.cpp
-  formats/packed.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  formats/block_reader.cpp formats/block_writer.cpp formats/packed.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 find_sources(pipeline_sources pipeline)
 list(FILTER pipeline_sources EXCLUDE REGEX "/cli/main\\.cpp$")
@@ -99,7 +110,7 @@ add_library(pipeline STATIC ${pipeline_sources})
 target_link_libraries(pipeline
   PUBLIC formats Threads::Threads
   PRIVATE Boost::headers CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog PkgConfig::PROMETHEUS PkgConfig::RDKAFKA
-  PkgConfig::XXHASH)
+  PkgConfig::LZ4 PkgConfig::XXHASH)
 share_headers(pipeline)
 
 # An object library, because an archive would drop the registrations that nothing refers to.

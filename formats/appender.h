@@ -7,17 +7,17 @@
 
 namespace lagline {
 
-/// Adds many small pieces to a string, which would check and update its size for each. They reach it at flush().
+/// Buffers many small appends to a string, to avoid a size check for each. The string gets them at flush().
 class Appender {
  public:
-  static constexpr size_t kMostAtOnce = 256;
+  static constexpr size_t kMaxAtOnce = 256;
 
   explicit Appender(std::string& out) : out_(out) {}
   Appender(const Appender&) = delete;
 
-  /// Where the caller may put up to kMostAtOnce bytes itself, of which keep_until() then keeps some.
+  /// Returns space for up to kMaxAtOnce bytes. Call keep_until() afterwards with the end of what was written.
   [[gnu::always_inline]] char* room() {
-    if (next_ > buffer_.end() - kMostAtOnce) flush();
+    if (next_ > buffer_.end() - kMaxAtOnce) flush();
     return next_;
   }
   void keep_until(char* end) { next_ = end; }
@@ -31,7 +31,7 @@ class Appender {
     write([c](char* at) { return &(*at = c) + 1; });
   }
   [[gnu::always_inline]] void add(std::string_view text) {
-    if (text.size() <= kMostAtOnce) return write([text](char* at) { return copy_short(at, text); });
+    if (text.size() <= kMaxAtOnce) return write([text](char* at) { return copy_short(at, text); });
     flush();
     out_ += text;
   }
@@ -43,7 +43,7 @@ class Appender {
 
  private:
   std::string& out_;
-  std::array<char, 8 * kMostAtOnce> buffer_;
+  std::array<char, 8 * kMaxAtOnce> buffer_;
   char* next_ = buffer_.data();
 };
 

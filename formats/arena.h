@@ -10,7 +10,7 @@
 
 namespace lagline {
 
-/// Hands out memory that is freed all at once. What it handed out stays where it is when the arena moves.
+/// Allocates memory that is freed all at once. Moving the arena does not move what it has allocated.
 class Arena {
  public:
   /// Uninitialised room for `count` objects.

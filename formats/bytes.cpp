@@ -14,6 +14,13 @@ void ByteWriter::reserve(size_t capacity) {
   data_ = std::move(larger);
 }
 
+void ByteWriter::shrink_to_fit() {
+  ByteWriter exact;
+  exact.reserve(size_);
+  exact.raw(view());
+  *this = std::move(exact);
+}
+
 void ByteReader::malformed() { fail("stored data is cut short or malformed"); }
 
 }  // namespace lagline

@@ -15,6 +15,20 @@ namespace lagline {
 
 static_assert(std::endian::native == std::endian::little, "stored numbers are little-endian, and copied as they are");
 
+constexpr size_t kLongestVarint = 10;
+
+/// Writes a LEB128 varint, and returns its end.
+[[gnu::always_inline]] inline char* put_varint(char* out, uint64_t number) {
+  for (; number >= 0x80; number >>= 7) *out++ = static_cast<char>(number | 0x80);
+  *out = static_cast<char>(number);
+  return out + 1;
+}
+
+constexpr size_t varint_size(uint64_t number) { return (std::bit_width(number | 1) + 6) / 7; }
+constexpr uint64_t zigzag(int64_t number) {
+  return (static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63);
+}
+
 /// Builds a stored form from fixed-width numbers, LEB128 varints and length-prefixed text.
 class ByteWriter {
  public:
@@ -37,13 +51,8 @@ class ByteWriter {
   void overwrite(size_t offset, Number number) {
     std::memcpy(data_.get() + offset, &number, sizeof number);
   }
-  [[gnu::always_inline]] void varint(uint64_t number) {
-    for (; number >= 0x80; number >>= 7) fixed(static_cast<uint8_t>(number | 0x80));
-    fixed(static_cast<uint8_t>(number));
-  }
-  void signed_varint(int64_t number) {
-    varint((static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63));
-  }
+  [[gnu::always_inline]] void varint(uint64_t number) { keep_until(put_varint(room(kLongestVarint), number)); }
+  void signed_varint(int64_t number) { varint(zigzag(number)); }
   void raw(std::string_view bytes) {
     if (!bytes.empty()) std::memcpy(extend(bytes.size()), bytes.data(), bytes.size());
   }
@@ -52,7 +61,17 @@ class ByteWriter {
     raw(text);
   }
 
-  /// Lets `write(start, limit)` fill the spare room itself. It returns its end, or null to be called again with more.
+  /// Returns space for up to `bytes` more. Call keep_until() afterwards with the end of what was written.
+  [[gnu::always_inline]] char* room(size_t bytes) {
+    if (capacity_ - size_ < bytes) [[unlikely]] {
+      reserve(2 * (size_ + bytes));
+    }
+    return data_.get() + size_;
+  }
+  void keep_until(const char* end) { size_ = end - data_.get(); }
+
+  /// Lets `write(start, limit)` fill the spare capacity. It returns the end of what it wrote, or null to be called
+  /// again with more space.
   template <class Write>
   void write_into_room(Write write) {
     char* end = nullptr;
@@ -61,16 +80,19 @@ class ByteWriter {
   }
 
   void reserve(size_t capacity);
+  void shrink_to_fit();
   void clear() { size_ = 0; }
   void truncate(size_t size) { size_ = size; }
   [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] size_t capacity() const { return capacity_; }
   [[nodiscard]] std::string_view view() const { return {data_.get(), size_}; }
   [[nodiscard]] std::string str() const { return std::string(view()); }
 
  private:
   char* extend(size_t bytes) {
-    if (capacity_ - size_ < bytes) reserve(2 * (size_ + bytes));
-    return data_.get() + std::exchange(size_, size_ + bytes);
+    char* const start = room(bytes);
+    size_ += bytes;
+    return start;
   }
 
   std::unique_ptr<char[]> data_;
@@ -84,7 +106,7 @@ class ByteReader {
   explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
 
   template <class Number>
-  Number fixed() {
+  [[gnu::always_inline]] Number fixed() {
     Number number;
     std::memcpy(&number, raw(sizeof number).data(), sizeof number);
     return number;
@@ -93,18 +115,18 @@ class ByteReader {
     const uint64_t first = fixed<uint8_t>();
     return first < 0x80 ? first : long_varint(first);
   }
-  int64_t signed_varint() {
-    const uint64_t zigzag = varint();
-    return static_cast<int64_t>(zigzag >> 1) ^ -static_cast<int64_t>(zigzag & 1);
+  [[gnu::always_inline]] int64_t signed_varint() {
+    const uint64_t bits = varint();
+    return static_cast<int64_t>(bits >> 1) ^ -static_cast<int64_t>(bits & 1);
   }
   int64_t signed_within(int64_t least, int64_t most) {
     const int64_t number = signed_varint();
     if (number < least || number > most) malformed();
     return number;
   }
-  /// Nanoseconds that a wall clock showed, checked so that sums and differences of such times cannot overflow.
+  /// Reads a wall-clock time in ns, range-checked so that sums and differences of such times cannot overflow.
   Instant clock_reading() { return instant_from_nanos(signed_within(0, epoch_nanos(kLatestClockReading))); }
-  /// A varint that counts things of at least a byte each, checked so that it is safe to allocate for.
+  /// Reads a count of items that take at least one byte each, checked so that it is safe to allocate for them.
   size_t count() {
     const uint64_t number = varint();
     if (number > rest_.size()) malformed();

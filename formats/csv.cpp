@@ -8,40 +8,50 @@ bool CsvReader::next(std::vector<Value>& fields, Arena& arena) {
   for (; row_end_size() > 0; ++line_) rest_.remove_prefix(row_end_size());
   if (rest_.empty()) return false;
   row_line_ = line_;
-  had_open_quote_ = false;
-  fields = {read_field(arena)};
-  while (rest_.starts_with(column_delimiter_)) {
+  had_open_quote_ = quote_met_the_end_ = had_too_many_fields_ = false;
+  fields.clear();
+  for (std::string text;;) {
+    const bool quoted = read_field(text);
+    had_too_many_fields_ = fields.size() == kMaxFields;
+    if (!had_too_many_fields_) fields.push_back(text.empty() && !quoted ? Value() : Value::text(arena.copy(text)));
+    if (!rest_.starts_with(column_delimiter_)) return true;
     rest_.remove_prefix(column_delimiter_.size());
     while (skips_spaces_ && rest_.starts_with(' ')) rest_.remove_prefix(1);
-    fields.push_back(read_field(arena));
   }
-  return true;
 }
 
-Value CsvReader::read_field(Arena& arena) {
-  thread_local std::string text;
+bool CsvReader::at_field_end() const {
+  return rest_.empty() || rest_.starts_with(column_delimiter_) || row_end_size() > 0;
+}
+
+bool CsvReader::read_field(std::string& text) {
   text.clear();
   const bool quoted = rest_.starts_with('"') && read_quoted(text);
-  for (; !rest_.empty() && !rest_.starts_with(column_delimiter_) && row_end_size() == 0; rest_.remove_prefix(1))
-    text += rest_[0];
-  return text.empty() && !quoted ? Value() : Value::text(arena.copy(text));
+  const char* const start = rest_.data();
+  while (!at_field_end()) rest_.remove_prefix(1);
+  text.append(start, rest_.data());
+  return quoted;
 }
 
 bool CsvReader::read_quoted(std::string& text) {
-  std::string_view ahead = rest_;
-  for (bool first = true; ahead.starts_with('"'); first = false) {
-    const size_t close = ahead.find('"', 1);
-    if (close == std::string_view::npos) {
-      text.clear();
-      had_open_quote_ = true;
-      return false;
-    }
-    text += ahead.substr(first ? 1 : 0, first ? close - 1 : close);
-    ahead.remove_prefix(close + 1);
+  const std::string_view start = rest_;
+  for (bool first = true; rest_.starts_with('"'); first = false) {
+    const size_t close = rest_.find('"', 1);
+    quote_met_the_end_ = quote_met_the_end_ || close == std::string_view::npos;
+    if (close == std::string_view::npos) break;
+    text += rest_.substr(first ? 1 : 0, first ? close - 1 : close);
+    rest_.remove_prefix(close + 1);
   }
-  line_ += static_cast<int>(std::ranges::count(text, '\n'));
-  rest_ = ahead;
-  return true;
+  const auto lines = static_cast<int>(std::ranges::count(text, '\n'));
+  // A quote in the middle of a field on a later line belongs to that field.
+  if (!rest_.starts_with('"') && (lines == 0 || at_field_end() || rest_.starts_with(' '))) {
+    line_ += lines;
+    return true;
+  }
+  text.clear();
+  rest_ = start;
+  had_open_quote_ = true;
+  return false;
 }
 
 size_t CsvReader::row_end_size() const {

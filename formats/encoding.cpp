@@ -94,7 +94,7 @@ std::string iconv_name(std::string_view ruby_name) {
 }  // namespace
 
 Encoding::Encoding(std::string_view name) : name_(iconv_name(name)) {
-  converter_for(*this, Direction::ToUtf8);  // fails at load if it is going to
+  converter_for(*this, Direction::ToUtf8);  // report any failure at load time
 }
 
 size_t Encoding::unit_size() const {
@@ -110,8 +110,16 @@ size_t Encoding::from_utf8(std::string& out, std::string_view text) const {
   return converter_for(*this, Direction::FromUtf8).append(out, text);
 }
 
+std::string_view wide_encoding_of(std::string_view start) {
+  using namespace std::string_view_literals;
+  if (start.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
+  if (start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
+  if (start.starts_with("\xFF\xFE")) return "UTF-16LE";
+  return start.starts_with("\xFE\xFF") ? "UTF-16BE" : "";
+}
+
 bool is_valid_utf8(std::string_view text) {
-  for (const char* at = text.begin(); (at = scan::find<scan::NotAscii>(at, text.end())) != text.end();) {
+  for (const char* at = text.begin(); (at = scan::find_rare<scan::NotAscii>(at, text.end())) != text.end();) {
     const size_t valid = valid_non_ascii_prefix({at, text.end()});
     if (valid == 0) return false;
     at += valid;

@@ -23,7 +23,7 @@ struct Location {
   [[nodiscard]] Location after(std::string_view text) const;
 };
 
-/// A fault that the user can mend. `what()` is the whole message: "file:line:column: cause".
+/// An error that the user can fix. `what()` is the whole message: "file:line:column: cause".
 class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& cause) : std::runtime_error(cause), cause_(cause) {}
@@ -47,7 +47,7 @@ template <class... Args>
   throw Error(where, fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Runs `action`, and gives `where` to any Error that it throws without a place of its own.
+/// Runs `action`, and adds `where` to any Error that it throws without a location.
 template <class Action>
 decltype(auto) located_at(const Location& where, Action&& action) {
   try {
@@ -69,7 +69,7 @@ struct Failure {
   std::string_view reason;
 };
 
-/// A value or a Failure: for per-record work, where bad input is too common to throw for.
+/// A value or a Failure: for per-record work, where bad input is too common for exceptions.
 template <class T>
 class [[nodiscard]] Result {
  public:

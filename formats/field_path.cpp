@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/error.h"
+#include "formats/short_copy.h"
 #include "formats/text.h"
 
 namespace lagline {
@@ -31,7 +32,12 @@ Step take_bracketed_step(std::string_view& rest, std::string_view path) {
 }
 
 const Value* descend(const Value& parent, const Step& step) {
-  if (const auto* key = std::get_if<std::string>(&step)) return parent.find(*key);
+  if (const auto* key = std::get_if<std::string>(&step)) {
+    for (const Field& field : parent.is_object() ? parent.fields() : std::span<const Field>()) {
+      if (equal_short(field.key, *key)) return &field.value;
+    }
+    return nullptr;
+  }
   if (!parent.is_array()) return nullptr;
   const auto size = static_cast<int64_t>(parent.items().size());
   const int64_t index = std::get<int64_t>(step);

@@ -21,7 +21,7 @@ constexpr int64_t epoch_nanos(Instant time) { return time.time_since_epoch().cou
 constexpr int64_t epoch_millis(Instant time) { return floor_div(epoch_nanos(time), kNanosPerMilli); }
 constexpr Instant instant_from_nanos(int64_t nanos) { return Instant(Duration(nanos)); }
 constexpr Instant instant_from_millis(int64_t millis) { return instant_from_nanos(millis * kNanosPerMilli); }
-/// For milliseconds that may lie further out than an Instant, or than the difference of two, can hold.
+/// Clamps milliseconds that may be out of range for an Instant, or for the difference of two Instants.
 constexpr Instant nearest_instant(int64_t millis) {
   constexpr int64_t kFarthest = INT64_MAX / kNanosPerMilli / 2;
   return instant_from_millis(millis < -kFarthest ? -kFarthest : millis > kFarthest ? kFarthest : millis);
@@ -32,7 +32,7 @@ constexpr Instant kLatestClockReading = Instant::max() - std::chrono::days(30 * 
 constexpr int64_t to_millis(Duration span) { return span.count() / kNanosPerMilli; }
 constexpr double to_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
 
-/// A time as text can spell it: like an Instant, but with room for any year.
+/// A time parsed from text. It is like an Instant, but can hold any year.
 struct Moment {
   int64_t seconds = 0;  // since 1970
   int32_t nanos = 0;    // 0 to 999,999,999
@@ -47,8 +47,8 @@ struct Moment {
 
   [[nodiscard]] constexpr int64_t millis() const { return seconds * 1000 + nanos / kNanosPerMilli; }
   [[nodiscard]] Result<Instant> instant() const {
-    constexpr int64_t kMostSeconds = INT64_MAX / kNanosPerSecond - 1;
-    if (seconds > kMostSeconds || seconds < -kMostSeconds) return Failure{"the year is not between 1678 and 2261"};
+    constexpr int64_t kMaxSeconds = INT64_MAX / kNanosPerSecond - 1;
+    if (seconds > kMaxSeconds || seconds < -kMaxSeconds) return Failure{"the year is not between 1678 and 2261"};
     return instant_from_nanos(seconds * kNanosPerSecond + nanos);
   }
 

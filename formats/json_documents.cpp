@@ -10,7 +10,8 @@ namespace {
 constexpr size_t kLargestDocument = 64 << 20;
 // In a longer line the objects are found by their braces, so that an array on one line is not read once for each.
 constexpr size_t kLongestPlainLine = 2048;
-// The reader refuses far less. Without a limit, each of many unclosed objects would be scanned to the text's end.
+// The reader's own limit is far lower. Without a limit, each of many unclosed objects would be scanned to
+// the text's end.
 constexpr int kDeepestObject = 200;
 
 }  // namespace
@@ -20,7 +21,7 @@ std::optional<JsonDocuments::Document> JsonDocuments::next(Arena& arena) {
   while (has(0)) {
     const bool bom = at(0) == '\xEF' && has(2) && at(1) == '\xBB' && at(2) == '\xBF';
     if (!bom && !is_space(at(0)) && at(0) != ',' && at(0) != '[' && at(0) != ']') break;
-    line_ += at(0) == '\n' ? 1 : 0;
+    line_ += ends_line(0) ? 1 : 0;
     start_ += bom ? 3 : 1;
   }
   if (!has(0)) return std::nullopt;
@@ -33,7 +34,7 @@ std::optional<JsonDocuments::Document> JsonDocuments::next(Arena& arena) {
   }
   const std::optional<size_t> object = object_size();
   const size_t size = object ? *object : broken_object_size();
-  return take(size, read(size));
+  return take(size, size < kLargestDocument ? read(size) : kTooLarge);
 }
 
 bool JsonDocuments::has(size_t ahead) {
@@ -41,12 +42,17 @@ bool JsonDocuments::has(size_t ahead) {
   return start_ + ahead < buffer_.size();
 }
 
+bool JsonDocuments::ends_line(size_t ahead) {
+  return at(ahead) == '\n' || (at(ahead) == '\r' && has(ahead + 1) && at(ahead + 1) != '\n');
+}
+
 size_t JsonDocuments::line_end(size_t from) {
-  while (from < kLargestDocument && has(from) && at(from) != '\n') ++from;
+  while (from < kLargestDocument && has(from) && !ends_line(from)) ++from;
   return from;
 }
 
-/// Its line; or, if it was pretty-printed, its indented lines too, whose inner objects must not pass for records.
+/// Its line; or, if it was pretty-printed, its indented lines too, whose inner objects must not be
+/// mistaken for records.
 size_t JsonDocuments::broken_object_size() {
   size_t end = line_end(0);
   if (trim(std::string_view(buffer_).substr(start_, end)) != "{") return end;
@@ -67,7 +73,8 @@ std::optional<size_t> JsonDocuments::object_size() {
   int open_arrays = 0;
   bool in_string = false;
   char previous = 0;
-  for (size_t size = 0; size < kLargestDocument && depth < kDeepestObject && has(size); ++size) {
+  for (size_t size = 0; depth < kDeepestObject && has(size); ++size) {
+    if (size >= kLargestDocument) return size;
     const char c = at(size);
     if (in_string) {
       if (c == '\n') break;
@@ -87,7 +94,8 @@ std::optional<size_t> JsonDocuments::object_size() {
 }
 
 JsonDocuments::Document JsonDocuments::take(size_t size, Result<Value> value) {
-  const Document document{value, std::string_view(buffer_).substr(start_, size), line_};
+  const Document document{size < kLargestDocument ? value : kTooLarge, std::string_view(buffer_).substr(start_, size),
+                          line_, reader_.take_repairs()};
   line_ += static_cast<int>(std::ranges::count(document.text, '\n'));
   start_ += size;
   return document;

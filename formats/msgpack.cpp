@@ -21,21 +21,21 @@ struct Token {
   Type type = Unused;
   uint64_t number = 0;
 
-  /// An extension's includes its type.
+  /// For an extension, the size includes its type byte.
   [[nodiscard]] uint64_t payload_size() const { return type == Bytes ? number : type == Extension ? number + 1 : 0; }
   [[nodiscard]] uint64_t member_count() const { return type == Map ? 2 * number : type == Array ? number : 0; }
   [[nodiscard]] bool is_container() const { return type >= Array; }
 };
 
-struct Lead {
+struct LeadByte {
   Token::Type type = Token::Unused;
   uint8_t width = 0;  // of the number after it; without one, the number is `own`
   int8_t own = 0;
 };
 
 /// By type byte, as in the specification's table.
-constexpr std::array<Lead, 256> kLeads = [] {
-  std::array<Lead, 256> leads{};
+constexpr std::array<LeadByte, 256> kLeads = [] {
+  std::array<LeadByte, 256> leads{};
   const auto holding_their_number = [&](int first, int count, Token::Type type, int lowest = 0) {
     for (int i = 0; i < count; ++i) leads[first + i] = {type, 0, static_cast<int8_t>(lowest + i)};
   };
@@ -78,7 +78,7 @@ constexpr std::array<Lead, 256> kLeads = [] {
     bytes.remove_prefix(1);
     return true;
   }
-  const Lead lead = kLeads[byte];
+  const LeadByte lead = kLeads[byte];
   if (bytes.size() <= lead.width) return false;
   token = {lead.type, lead.width == 0 ? static_cast<uint64_t>(lead.own) : big_endian({bytes.data() + 1, lead.width})};
   if (lead.type == Token::Signed && lead.width > 0) {
@@ -106,9 +106,9 @@ Value extension(int type, std::string_view bytes) {
 }
 
 /// One pass over one value.
-class Walk {
+class ValueDecoder {
  public:
-  explicit Walk(std::string_view bytes) : rest(bytes) {}
+  explicit ValueDecoder(std::string_view bytes) : rest(bytes) {}
 
   bool skip(int depth) {
     Token token;
@@ -128,6 +128,7 @@ class Walk {
 
   std::string_view rest;
   Failure failure;
+  size_t values_left = 0;
 
  private:
   static Value scalar(Token token, std::string_view payload, Arena& arena) {
@@ -147,6 +148,12 @@ class Walk {
   bool refuse(Failure why) {
     failure = why;
     return false;
+  }
+
+  bool spend(size_t values) {
+    if (values > values_left) return refuse(kTooManyValues);
+    values_left -= values;
+    return true;
   }
 
   [[gnu::always_inline]] bool next(Token& token, std::string_view& payload, int depth) {
@@ -172,6 +179,7 @@ class Walk {
   }
 
   [[gnu::noinline]] bool read_items(Value& array, size_t count, Arena& arena, int depth) {
+    if (!spend(count)) return false;
     auto* items = arena.allocate<Value>(count);
     for (size_t i = 0; i < count; ++i) {
       if (!read(*std::construct_at(items + i), arena, depth)) return false;
@@ -181,6 +189,7 @@ class Walk {
   }
 
   [[gnu::noinline]] bool read_fields(Value& object, size_t count, Arena& arena, int depth) {
+    if (!spend(2 * count)) return false;
     auto* fields = arena.allocate<Field>(count);
     for (size_t i = 0; i < count; ++i) {
       Field& field = *std::construct_at(fields + i);
@@ -206,7 +215,7 @@ class Walk {
   uint64_t values_due_ = 1;
 };
 
-/// The size of the value that starts `bytes`, if it is sound and has too few containers to nest too deeply; else 0.
+/// The size of the value that starts `bytes`, if it is valid and has too few containers to nest too deeply; else 0.
 size_t size_of_shallow_value(const std::string_view bytes) {
   std::string_view rest = bytes;
   int containers = 0;
@@ -223,9 +232,11 @@ size_t size_of_shallow_value(const std::string_view bytes) {
 }  // namespace
 
 Result<Value> MsgpackReader::read(Arena& arena) {
-  Walk walk(rest_);
+  ValueDecoder walk(rest_);
+  walk.values_left = values_left_;
   Value value;
   if (!walk.read(value, arena, 0)) return walk.failure;
+  values_left_ = walk.values_left;
   rest_ = walk.rest;
   return value;
 }
@@ -233,7 +244,7 @@ Result<Value> MsgpackReader::read(Arena& arena) {
 Result<std::string_view> MsgpackReader::skip() {
   size_t size = size_of_shallow_value(rest_);
   if (size == 0) {
-    Walk walk(rest_);
+    ValueDecoder walk(rest_);
     if (!walk.skip(0)) return walk.failure;
     size = rest_.size() - walk.rest.size();
   }

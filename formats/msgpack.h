@@ -6,11 +6,12 @@
 
 #include "formats/error.h"
 #include "formats/value.h"
+#include "formats/value_limit.h"
 
 namespace lagline {
 
 /// Appends a value as MessagePack. A time becomes fluentd's EventTime, or whole seconds outside the years 1970 to 2105
-/// that EventTime spans. A numeral that fits no 64 bits becomes text.
+/// that EventTime spans. A numeral that does not fit in 64 bits becomes text.
 void append_msgpack(std::string& out, const Value& value);
 
 // For a container whose members the caller appends itself; a map's are key, value, key, value.
@@ -21,7 +22,7 @@ void append_msgpack_binary(std::string& out, std::string_view bytes);
 
 constexpr Failure kMsgpackCutShort{"the MessagePack is cut short"};
 
-/// Reads values that lie back to back. After a failure its place is undefined.
+/// Reads consecutive values. After a failure its position is undefined.
 ///
 /// bin and unknown extensions are read as text, EventTime and the standard timestamp as a time, and a key that is not
 /// text as its spelling. Of a repeated key it keeps the first place and the last value.
@@ -30,9 +31,9 @@ class MsgpackReader {
   explicit MsgpackReader(std::string_view bytes) : rest_(bytes) {}
 
   /// Text in the result views the reader's bytes. Containers lie in `arena`, and take at most 16 bytes for each byte
-  /// that there is to read, whatever lengths they claim.
+  /// that there is to read, whatever lengths they claim. One reader gives at most kMaxValues in all.
   Result<Value> read(Arena& arena);
-  /// Steps over a value that read() would accept, and returns its bytes.
+  /// Skips a value and returns its bytes. It checks the value as read() does, except for the size limit.
   Result<std::string_view> skip();
   /// If an array is next, steps to its first item and returns how many it claims.
   std::optional<size_t> enter_array() {
@@ -59,6 +60,7 @@ class MsgpackReader {
   [[nodiscard]] bool at_long_map() const;
 
   std::string_view rest_;
+  size_t values_left_ = kMaxValues;
 };
 
 /// Finds where a value ends while its bytes are still arriving, and looks at none of them twice.
@@ -68,7 +70,7 @@ class MsgpackScanner {
   /// bytes and more. After a size, it is ready for another value.
   Result<size_t> scan(std::string_view bytes);
 
-  /// What the unfinished value is already known to take at least, so that one too large can be refused early.
+  /// A lower bound for the size of the unfinished value, so that one that is too large can be refused early.
   [[nodiscard]] uint64_t least_size() const { return scanned_ + values_due_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "formats/appender.h"
 #include "formats/msgpack.h"
+#include "formats/numeral.h"
 
 namespace lagline {
 namespace {
@@ -80,7 +81,11 @@ class MsgpackWriter {
   void write_numeral(std::string_view digits) {
     uint64_t number = 0;
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-    if (error != std::errc() || end != digits.end()) return write_text(digits);
+    if (error != std::errc() || end != digits.end()) {
+      // MessagePack has no type for a number that a double would change, so that goes as its digits.
+      const std::optional<double> real = is_whole_number(digits) ? std::nullopt : lossless_real(digits);
+      return real ? write(Value::real(*real)) : write_text(digits);
+    }
     number > INT64_MAX ? write_token(0xCF, number, 8) : write_integer(static_cast<int64_t>(number));
   }
 

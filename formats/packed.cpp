@@ -3,13 +3,11 @@
 #include <algorithm>
 
 #include "formats/short_copy.h"
-#include "formats/text.h"
 
 namespace lagline {
 namespace {
 
-// Stored: add to the end, and never renumber.
-enum Code : uint8_t { kNull, kFalse, kTrue, kInteger, kReal, kNumeral, kTime, kText, kArray, kObject };
+using enum PackedKind;
 
 // Filters can wrap a value that was read at the limit, so what is stored may be somewhat deeper.
 constexpr int kMaxStoredNesting = 4 * kMaxNesting;
@@ -17,18 +15,8 @@ constexpr int kMaxStoredNesting = 4 * kMaxNesting;
 // The most that a kind, a number or a size, and a key's size take together.
 constexpr size_t kRoomForNumbers = 32;
 
-// Every stored record passes through here, so it is written through a bare pointer, which the compiler can keep in a
+// Values are written through a bare pointer, which the compiler can keep in a
 // register. Each function returns the end of what it wrote, or null if that would pass `limit`.
-
-char* put_varint(char* out, uint64_t number) {
-  for (; number >= 0x80; number >>= 7) *out++ = static_cast<char>(number | 0x80);
-  *out = static_cast<char>(number);
-  return out + 1;
-}
-
-char* put_signed(char* out, int64_t number) {
-  return put_varint(out, (static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63));
-}
 
 [[gnu::always_inline]] inline char* put_text(char* out, std::string_view text) {
   return copy_short(put_varint(out, text.size()), text);
@@ -58,7 +46,7 @@ char* put_fields(char* out, const char* limit, std::span<const Field> fields) {
   for (const auto& [key, value] : fields) {
     if (!has_room(out, limit, key.size() + (value.is_text() ? value.as_text().size() : 0))) return nullptr;
     out = put_text(out, key);
-    out = value.is_text() ? put_text(put_fixed(out, kText), value.as_text()) : put_value(out, limit, value);
+    out = value.is_text() ? put_text(put_fixed(out, Text), value.as_text()) : put_value(out, limit, value);
     if (out == nullptr) break;
   }
   return out;
@@ -76,34 +64,34 @@ char* put_value(char* out, const char* limit, const Value& value) {
   if (!has_room(out, limit, has_text ? value.as_text().size() : 0)) return nullptr;
   switch (value.kind()) {
     case Value::Kind::Null: break;
-    case Value::Kind::Bool: return put_fixed(out, value.as_bool() ? kTrue : kFalse);
-    case Value::Kind::Integer: return put_signed(put_fixed(out, kInteger), value.as_integer());
-    case Value::Kind::Real: return put_fixed(put_fixed(out, kReal), value.as_real());
-    case Value::Kind::Numeral: return put_text(put_fixed(out, kNumeral), value.as_text());
-    case Value::Kind::Time: return put_signed(put_fixed(out, kTime), epoch_nanos(value.as_time()));
-    case Value::Kind::Text: return put_text(put_fixed(out, kText), value.as_text());
-    case Value::Kind::Array: return put_container(put_fixed(out, kArray), limit, value);
-    case Value::Kind::Object: return put_container(put_fixed(out, kObject), limit, value);
+    case Value::Kind::Bool: return put_fixed(out, value.as_bool() ? True : False);
+    case Value::Kind::Integer: return put_varint(put_fixed(out, Integer), zigzag(value.as_integer()));
+    case Value::Kind::Real: return put_fixed(put_fixed(out, Real), value.as_real());
+    case Value::Kind::Numeral: return put_text(put_fixed(out, Numeral), value.as_text());
+    case Value::Kind::Time: return put_varint(put_fixed(out, Time), zigzag(epoch_nanos(value.as_time())));
+    case Value::Kind::Text: return put_text(put_fixed(out, Text), value.as_text());
+    case Value::Kind::Array: return put_container(put_fixed(out, Array), limit, value);
+    case Value::Kind::Object: return put_container(put_fixed(out, Object), limit, value);
   }
-  return put_fixed(out, kNull);
+  return put_fixed(out, Null);
 }
 
 [[gnu::always_inline]] inline void skip(ByteReader& in) {
-  const auto code = in.fixed<uint8_t>();
-  if (code == kText) [[likely]] {
+  const auto code = in.fixed<PackedKind>();
+  if (code == Text) [[likely]] {
     in.text();
     return;
   }
   switch (code) {
-    case kNull:
-    case kFalse:
-    case kTrue: break;
-    case kInteger:
-    case kTime: in.varint(); break;
-    case kReal: in.raw(sizeof(double)); break;
-    case kNumeral: in.text(); break;
-    case kArray:
-    case kObject: in.raw(in.fixed<uint32_t>()); break;
+    case Null:
+    case False:
+    case True: break;
+    case Integer:
+    case Time: in.varint(); break;
+    case Real: in.raw(sizeof(double)); break;
+    case Numeral: in.text(); break;
+    case Array:
+    case Object: in.raw(in.fixed<uint32_t>()); break;
     default: ByteReader::malformed();
   }
 }
@@ -111,7 +99,7 @@ char* put_value(char* out, const char* limit, const Value& value) {
 Value unpack_nested(ByteReader& in, Arena& arena, int depth);
 
 [[gnu::always_inline]] inline Value unpack_member(ByteReader& in, Arena& arena, int depth) {
-  if (in.rest().starts_with(static_cast<char>(kText))) {
+  if (in.rest().starts_with(static_cast<char>(Text))) {
     in.fixed<uint8_t>();
     return Value::text(in.text());
   }
@@ -141,43 +129,22 @@ Value unpack_object(ByteReader body, Arena& arena, int depth) {
 
 Value unpack_nested(ByteReader& in, Arena& arena, int depth) {
   if (depth > kMaxStoredNesting) ByteReader::malformed();
-  switch (in.fixed<uint8_t>()) {
-    case kNull: return {};
-    case kFalse: return Value::boolean(false);
-    case kTrue: return Value::boolean(true);
-    case kInteger: return Value::integer(in.signed_varint());
-    case kReal: return Value::real(in.fixed<double>());
-    case kNumeral: return Value::numeral(in.text());
-    case kTime: return Value::time(instant_from_nanos(in.signed_varint()));
-    case kText: return Value::text(in.text());
-    case kArray: return unpack_array(ByteReader(in.raw(in.fixed<uint32_t>())), arena, depth);
-    case kObject: return unpack_object(ByteReader(in.raw(in.fixed<uint32_t>())), arena, depth);
+  switch (in.fixed<PackedKind>()) {
+    case Null: return {};
+    case False: return Value::boolean(false);
+    case True: return Value::boolean(true);
+    case Integer: return Value::integer(in.signed_varint());
+    case Real: return Value::real(in.fixed<double>());
+    case Numeral: return Value::numeral(in.text());
+    case Time: return Value::time(instant_from_nanos(in.signed_varint()));
+    case Text: return Value::text(in.text());
+    case Array: return unpack_array(ByteReader(in.raw(in.fixed<uint32_t>())), arena, depth);
+    case Object: return unpack_object(ByteReader(in.raw(in.fixed<uint32_t>())), arena, depth);
     default: ByteReader::malformed();
   }
 }
 
 }  // namespace
-
-FieldSelection FieldSelection::all() {
-  FieldSelection selection;
-  selection.all_ = true;
-  return selection;
-}
-
-void FieldSelection::add(std::string_view key) {
-  initials_by_length_[key.size() % kLengths] |= initial_bit(key);
-  if (std::ranges::find(keys_, key) == keys_.end()) keys_.emplace_back(key);
-}
-
-FieldSelection::Match FieldSelection::match_by_name(std::string_view key) const {
-  Match best = Match::None;
-  for (const std::string& wanted : keys_) {
-    if (wanted.size() != key.size()) continue;
-    if (wanted == key) return Match::Exact;
-    if (equal_ignoring_case(wanted, key)) best = Match::InOtherCase;
-  }
-  return best;
-}
 
 void pack(ByteWriter& out, const Value& value) {
   out.write_into_room([&](char* start, const char* limit) { return put_value(start, limit, value); });
@@ -185,8 +152,23 @@ void pack(ByteWriter& out, const Value& value) {
 
 Value unpack(ByteReader& in, Arena& arena) { return unpack_nested(in, arena, 0); }
 
+Record unpack_record(ByteReader& in, Instant time, Arena& arena) {
+  const Value fields = unpack(in, arena);
+  if (!fields.is_object()) ByteReader::malformed();
+  Record record(arena, time, fields);
+  record.metadata = unpack_metadata(in, arena);
+  return record;
+}
+
+const Value* unpack_metadata(ByteReader& in, Arena& arena) {
+  if (in.at_end()) return nullptr;
+  const Value metadata = unpack(in, arena);
+  if (!metadata.is_object()) ByteReader::malformed();
+  return std::construct_at(arena.allocate<Value>(1), metadata);
+}
+
 Value unpack_selected(ByteReader& in, const FieldSelection& selection, Arena& arena) {
-  if (selection.is_all() || !in.rest().starts_with(static_cast<char>(kObject))) return unpack(in, arena);
+  if (selection.is_all() || !in.rest().starts_with(static_cast<char>(Object))) return unpack(in, arena);
   in.fixed<uint8_t>();
   ByteReader body(in.raw(in.fixed<uint32_t>()));
   size_t room = selection.size();

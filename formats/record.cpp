@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/trail.h"
+
 namespace lagline {
 
 void Record::set(std::string_view key, Value value) {
@@ -17,6 +19,14 @@ void Record::set(std::string_view key, Value value) {
 void Record::remove(std::string_view key) {
   const Field* end = std::remove_if(fields_, fields_ + size_, [&](const Field& field) { return field.has_key(key); });
   size_ = static_cast<uint32_t>(end - fields_);
+}
+
+Record Record::clone(Arena& arena) const {
+  Record copy(arena, time, object().clone(arena));
+  if (metadata != nullptr) copy.set_metadata(metadata->clone(arena));
+  if (trail != nullptr) copy.trail = trail->copy_to(arena);
+  copy.time_is_estimated = time_is_estimated;
+  return copy;
 }
 
 void Record::move_to_new_room(std::span<const Field> fields) {

@@ -25,7 +25,7 @@ Result<std::optional<std::string_view>> RecordCutter::finish() {
   if (framing_ == Framing::Msgpack && (items_left_ > 0 || !in_.rest().empty())) return kMsgpackCutShort;
   if (framing_ == Framing::Lines || framing_ == Framing::Msgpack || place_ == Place::End) return {std::nullopt};
   if (place_ != Place::Start) return Failure{"not JSON: the array is not closed"};
-  // What an empty body means is for its parser to say.
+  // The parser decides what an empty body means.
   place_ = Place::End;
   return std::optional<std::string_view>("");
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/unpacker.h"
+#include "formats/inflating_reader.h"
 
 namespace lagline {
 
@@ -12,17 +12,17 @@ class RecordCutter {
     Whole,    // one piece
     Lines,    // those that are not blank
     Json,     // the objects in an array, or else the whole
-    Msgpack,  // values in a row; of an array, its maps
+    Msgpack,  // consecutive values; for an array, the maps in it
   };
 
   static constexpr Failure kNotObjects{"it is neither an object nor an array of objects"};
 
-  /// `unpacker` must be newly opened.
-  RecordCutter(Unpacker& unpacker, Framing framing) : in_(unpacker), framing_(framing) {}
+  /// `reader` must be newly opened.
+  RecordCutter(InflatingReader& reader, Framing framing) : in_(reader), framing_(framing) {}
 
   /// The next piece, valid until the next call; or nothing at the end.
   Result<std::optional<std::string_view>> next();
-  /// Of the last piece; 0 unless it is a line.
+  /// The line number of the last piece, or 0 if it is not a line.
   [[nodiscard]] size_t line_number() const { return line_number_; }
 
  private:
@@ -40,7 +40,7 @@ class RecordCutter {
   Step take_whole(std::string_view rest);
   Result<std::optional<std::string_view>> finish();
 
-  Unpacker& in_;
+  InflatingReader& in_;
   Framing framing_;
   Place place_ = Place::Start;
   size_t line_number_ = 0;

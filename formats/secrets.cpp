@@ -9,7 +9,7 @@ namespace lagline {
 bool names_a_secret(std::string_view name) {
   static const Regex pattern(
       "pass|pwd|secret|token|credential|auth|header|cookie|jaas|sasl|signature|connection_string|dsn$|_options$|"
-      "(shared|sec|access|api|app|private|account|licen[sc]e|subscription|insert)[-_]?key|key[-_]id",
+      "(shared|sec|access|api|app|private|customer|account|licen[sc]e|subscription|insert)[-_]?key|key[-_]id",
       {.ignore_case = true});
   return pattern.matches(name);
 }

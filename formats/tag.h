@@ -7,6 +7,9 @@
 
 namespace lagline {
 
+/// The length limit for a tag received from a client.
+constexpr size_t kLongestTag = 1024;
+
 /// The part of a tag at `index`, which counts from the end if it is negative.
 inline std::optional<std::string_view> tag_part(std::string_view tag, int64_t index) {
   if (index < 0) index += std::ranges::count(tag, '.') + 1;

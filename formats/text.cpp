@@ -7,6 +7,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "formats/controls.h"
+#include "formats/short_copy.h"
+
 namespace lagline {
 namespace {
 
@@ -84,6 +87,11 @@ size_t utf8_sequence_length(std::string_view text) { return sequence_length(text
 
 size_t valid_non_ascii_prefix(std::string_view text) {
   size_t size = 0;
+  // Three bytes make most Asian characters, and only two of their leads need a closer look.
+  for (; text.size() - size >= 4; size += 3) {
+    const auto word = load<uint32_t>(text.data() + size);
+    if ((word & 0xC0C0F0) != 0x8080E0 || (word & 0xFF) == 0xE0 || (word & 0xFF) == 0xED) break;
+  }
   for (size_t next = 0; (next = sequence_length(text.substr(size))) > 1;) size += next;
   return size;
 }
@@ -127,16 +135,15 @@ void append_utf8(std::string& out, char32_t code_point) {
 std::string printable(std::string_view text, size_t limit) {
   std::string out;
   while (!text.empty() && out.size() < limit) {
-    const auto lead = static_cast<unsigned char>(text[0]);
-    const size_t length = utf8_sequence_length(text);
-    const bool c1_control = length == 2 && lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0;
-    if (length == 0 || lead < 0x20 || lead == 0x7F || c1_control) {
-      out += lead == '\n' ? "\\n" : lead == '\t' ? "\\t" : lead == '\r' ? "\\r" : fmt::format("\\x{:02X}", lead);
-      text.remove_prefix(1);
+    const std::string_view sequence = text.substr(0, utf8_sequence_length(text));
+    if (sequence.empty()) {
+      out += fmt::format("\\x{:02X}", static_cast<unsigned char>(text[0]));
+    } else if (const char32_t c = decode_utf8(sequence); is_control(c)) {
+      out += escape_of(c);
     } else {
-      out += text.substr(0, length);
-      text.remove_prefix(length);
+      out += sequence;
     }
+    text.remove_prefix(std::max<size_t>(sequence.size(), 1));
   }
   return text.empty() ? out : out + "...";
 }

@@ -46,7 +46,7 @@ std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
 void append_integer(std::string& out, int64_t number);
-/// The shortest text that reads back as `number`, spelt as Ruby does: 2.0, 1.0e+20, 1.0e-05.
+/// The shortest text that reads back as `number`, spelled as Ruby does: 2.0, 1.0e+20, 1.0e-05.
 void append_real(std::string& out, double number);
 /// The same for a finite number, into room for 32 bytes. Returns the end.
 char* write_real(char* out, double number);

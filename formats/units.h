@@ -20,10 +20,10 @@ Duration parse_duration(std::string_view text);
 /// Reads 512, 16k, 1.5m, 4GiB and the like, in powers of 1024. Throws Error.
 ByteSize parse_size(std::string_view text);
 
-/// For people: 3 ms, 6.9 s, 4.2 min, 9.0 h, 31.0 d.
+/// For messages: 3 ms, 6.9 s, 4.2 min, 9.0 h, 31.0 d.
 std::string describe_duration(Duration span);
 
-/// For people: 512 B, 1.5 MiB.
+/// For messages: 512 B, 1.5 MiB.
 std::string describe_size(uint64_t bytes);
 
 }  // namespace lagline

@@ -60,10 +60,10 @@ class Value {
   [[nodiscard]] std::span<const Value> items() const { return {data<Value>(), size()}; }
   [[nodiscard]] std::span<const Field> fields() const;
 
-  /// The field named `key`, or null if there is none or this is no object.
+  /// The field named `key`, or null if there is none or this is not an object.
   [[nodiscard]] const Value* find(std::string_view key) const;
 
-  /// A copy that views nothing outside `arena`.
+  /// A deep copy that points only into `arena`.
   [[nodiscard]] Value clone(Arena& arena) const;
 
   /// Same kind and same content, with fields in the same order.
@@ -90,7 +90,7 @@ struct Field {
   std::string_view key;
   Value value;
 
-  /// Keys of one length mostly differ in their first letter, which spares the call of memcmp.
+  /// Keys of one length mostly differ in their first letter, which avoids a call to memcmp.
   [[nodiscard]] bool has_key(std::string_view wanted) const {
     return key.size() == wanted.size() && (key.empty() || key[0] == wanted[0]) && key == wanted;
   }

@@ -6,7 +6,7 @@ set(manual share/doc/lagline)
 
 install(TARGETS lagline DESTINATION bin)
 install(FILES lagline.sysusers DESTINATION lib/sysusers.d RENAME lagline.conf)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md copyright DESTINATION ${manual})
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md copyright DESTINATION ${manual})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${manual})
 
 install(CODE "

@@ -19,7 +19,10 @@ class Batch {
   Record& add(Instant time) { return records.emplace_back(*arena_, time); }
   /// Adds a record with the fields of `object`, whose bytes must last as long as this batch.
   Record& add(Instant time, const Value& object) { return records.emplace_back(*arena_, time, object); }
+  /// Adds a record like `record`, whose bytes must last as long as this batch.
+  Record& add(const Record& record) { return records.emplace_back(record.shallow_copy(*arena_)); }
   Record& add_copy(Instant time, const Value& object) { return add(time, object.clone(*arena_)); }
+  Record& add_copy(const Record& record) { return records.emplace_back(record.clone(*arena_)); }
 
   std::string tag;
   std::vector<Record> records;

@@ -7,9 +7,9 @@
 #include <map>
 #include <mutex>
 
+#include "formats/controls.h"
 #include "formats/json.h"
 #include "formats/record.h"
-#include "formats/time/clock.h"
 #include "pipeline/log_settings.h"
 
 namespace lagline {
@@ -17,7 +17,7 @@ namespace {
 
 using Sink = std::function<void(std::string_view)>;
 
-constexpr size_t kMostRememberedLines = 1000;
+constexpr size_t kMaxRememberedLines = 1000;
 
 spdlog::sink_ptr destination_for(const LogSettings& settings) {
   if (settings.path.empty()) return std::make_shared<spdlog::sinks::stderr_sink_st>();
@@ -50,7 +50,7 @@ struct Log {
     if (interval == Duration::zero()) return false;
     const auto earlier = written_at.find(text);
     if (earlier != written_at.end() && now - earlier->second <= interval) return true;
-    if (settings.ignore_same_for == Duration::zero() || written_at.size() >= kMostRememberedLines) written_at.clear();
+    if (settings.ignore_same_for == Duration::zero() || written_at.size() >= kMaxRememberedLines) written_at.clear();
     written_at[std::string(text)] = now;
     return false;
   }
@@ -58,7 +58,7 @@ struct Log {
   [[nodiscard]] std::string line_for(std::string_view level, std::string_view text, Instant now) const {
     const std::string time =
         (settings.time_format ? *settings.time_format : usual_time_format).format(Moment::of(now), TimeZone::local());
-    if (!settings.as_json) return fmt::format("{} [{}]: {}", time, level, text);
+    if (!settings.as_json) return fmt::format("{} [{}]: {}", time, level, with_controls_escaped(text));
     const std::array<Field, 4> fields{{{"time", Value::text(time)},
                                        {"level", Value::text(level)},
                                        {"message", Value::text(text)},
@@ -97,12 +97,14 @@ void listen_to_log(std::function<void(LogLevel, std::string_view)> listener) {
 void write_log(LogLevel level, std::string_view text) {
   Log& log = the_log();
   const std::string_view level_name = kLogLevelNames[static_cast<size_t>(level)];
-  const Instant now = SystemClock().now();
+  const Instant now = std::chrono::system_clock::now();
   const std::lock_guard lock(log.mutex);
   if (log.is_repeat(text, now)) return;
   if (log.listener) log.listener(level, text);
   if (log.plain_sink) return log.plain_sink(fmt::format("[{}]: {}", level_name, text));
-  log.logger->log(spdlog::level::info, spdlog::string_view_t(log.line_for(level_name, text, now)));
+  const std::string line = log.line_for(level_name, text, now);
+  if (log.settings.path.empty() && log.settings.write_line) return log.settings.write_line(line);
+  log.logger->log(spdlog::level::info, spdlog::string_view_t(line));
 }
 
 }  // namespace lagline

@@ -8,6 +8,15 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 
+def pytest_configure(config):
+    # No test may use the AWS credentials of the machine that it runs on, or ask its metadata service for any.
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull,
+                      AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+    config.addinivalue_line("markers", "services: needs a server or client that ./dev test services installs")
+
+
 @pytest.fixture(scope="session")
 def binary():
     return os.path.abspath(os.environ.get("LAGLINE", ROOT / "build" / "lagline"))
@@ -25,7 +34,7 @@ def lagline(binary, tmp_path):
         result = subprocess.run([binary, *map(str, arguments)], input=stdin, cwd=tmp_path, capture_output=True,
                                 encoding="utf-8", timeout=120, env={**os.environ, **(env or {})})
         assert status is None or result.returncode == status, result.stderr
-        assert "the books do not balance" not in result.stderr
+        assert "record counters disagree" not in result.stderr
         return result
     return run
 

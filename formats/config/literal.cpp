@@ -1,5 +1,7 @@
 #include "formats/config/literal.h"
 
+#include <algorithm>
+
 #include "formats/json.h"
 #include "formats/text.h"
 
@@ -29,6 +31,7 @@ void read_interpolation(TextCursor& in, ConfigEnvironment& environment, Literal&
   const Literal value = located_at(at, [&] { return environment.evaluate(in.take(end - 1), at); });
   in.take(1);
   literal.text += value.text;
+  literal.is_interpolated = true;
   if (value.kind != Parameter::Kind::Text) literal.kind = value.kind;
 }
 
@@ -81,8 +84,13 @@ Literal read_json(TextCursor& in, ConfigEnvironment& environment) {
     const char c = in.peek();
     if (in_string && in.rest().starts_with("#{")) {
       read_interpolation(in, environment, literal);
-    } else if (!in_string && c == '#') {
+    } else if (!in_string && (c == '#' || in.rest().starts_with("//"))) {
       in.take_line();
+    } else if (!in_string && in.rest().starts_with("/*")) {
+      const size_t end = in.rest().find("*/", 2);
+      if (end == std::string_view::npos) fail_at(in.location(), "this comment is not closed");
+      // Its line breaks stay, so that a later fault is reported on its own line.
+      literal.text.append(std::ranges::count(in.take(end + 2), '\n'), '\n');
     } else {
       literal.text += in.take(in_string && c == '\\' ? 2 : 1);
       if (c == '"') in_string = !in_string;

@@ -8,9 +8,9 @@ namespace {
 
 // Sections and includes together.
 constexpr int kMaxDepth = 64;
-// Files that each include the next twice would otherwise multiply without end.
-constexpr size_t kMostIncludes = 10'000;
-constexpr size_t kMostOptions = 10'000;
+// Without this limit, files that each include the next one twice would grow exponentially.
+constexpr size_t kMaxIncludes = 10'000;
+constexpr size_t kMaxOptions = 10'000;
 
 class FileParser {
  public:
@@ -44,8 +44,8 @@ class FileParser {
         include(parameter, section, depth + 1);
       } else {
         section.set(std::move(parameter));
-        if (section.parameters.size() > kMostOptions) {
-          fail_at(section.parameters.back().key_at, "a section may have at most {} options", kMostOptions);
+        if (section.parameters.size() > kMaxOptions) {
+          fail_at(section.parameters.back().key_at, "a section may have at most {} options", kMaxOptions);
         }
       }
     }
@@ -90,6 +90,7 @@ class FileParser {
     parameter.value_at = in_.location();
     if (at_quote()) ++parameter.value_at.column;
     Literal value = read_value(in_, environment_);
+    parameter.is_unset = value.is_interpolated && value.text.empty() && value.kind == Parameter::Kind::Text;
     parameter.value = std::move(value.text);
     parameter.kind = value.kind;
     read_line_end();
@@ -100,7 +101,7 @@ class FileParser {
     const auto files =
         located_at(directive.value_at, [&] { return environment_.include(directive.value, directive.value_at); });
     includes_ += files.size();
-    if (includes_ > kMostIncludes) fail_at(directive.value_at, "more than {} files are included", kMostIncludes);
+    if (includes_ > kMaxIncludes) fail_at(directive.value_at, "more than {} files are included", kMaxIncludes);
     for (const ConfigFile& file : files) FileParser(file, environment_, includes_).read_into(section, depth);
   }
 

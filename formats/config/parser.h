@@ -13,12 +13,13 @@ struct ConfigFile {
   std::string text;
 };
 
-/// What a config can ask of the world outside it. Each call may throw Error.
+/// Gives the config parser access to included files and Ruby code. Each call may throw Error.
 class ConfigEnvironment {
  public:
   struct Evaluated {
     std::string text;
     Parameter::Kind kind = Parameter::Kind::Text;
+    bool is_interpolated = false;
   };
 
   virtual ~ConfigEnvironment() = default;
@@ -32,7 +33,7 @@ class ConfigEnvironment {
   virtual void leave(const Section& /*section*/) {}
 };
 
-/// Reads fluentd's config syntax into a section with no name. Throws Error at the first fault.
+/// Reads fluentd's config syntax into a section with no name. Throws Error at the first error.
 Section parse_config(const ConfigFile& file, ConfigEnvironment& environment);
 
 }  // namespace lagline

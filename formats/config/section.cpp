@@ -6,7 +6,7 @@ namespace lagline {
 
 const Parameter* Section::find(std::string_view key) const {
   const auto found = std::ranges::find(parameters, key, &Parameter::key);
-  return found == parameters.end() ? nullptr : &*found;
+  return found == parameters.end() || found->is_unset ? nullptr : &*found;
 }
 
 const Section* Section::find_section(std::string_view section_name) const {

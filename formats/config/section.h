@@ -18,6 +18,7 @@ struct Parameter {
   Location key_at;
   Location value_at;
   Kind kind = Kind::Text;
+  bool is_unset = false;  // it has a #{...} and came out empty, as from a variable that is not set
 };
 
 /// `<name argument>` ... `</name>`, or a whole file.
@@ -28,6 +29,7 @@ struct Section {
   std::vector<Parameter> parameters;  // each key once, with its last value
   std::vector<Section> sections;
 
+  /// Null also if it is unset.
   [[nodiscard]] const Parameter* find(std::string_view key) const;
   [[nodiscard]] const Section* find_section(std::string_view section_name) const;
   void set(Parameter parameter);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/numeral.h"
 #include "formats/time/iso8601.h"
 #include "formats/time/ruby_format.h"
 #include "formats/time/scanner.h"
@@ -13,10 +14,16 @@ const std::vector<Strptime>& named_month_formats() {
   static const std::vector<Strptime> formats = [] {
     std::vector<Strptime> all;
     for (const std::string_view shape :
-         {"%a, %d %b %Y {} %z", "%a, %d %b %Y {}", "%d %b %Y {} %z", "%d %b %Y {}", "%d-%b-%Y {}", "%a %b %d {} %Y",
-          "%a %b %d {} %z %Y", "%d/%b/%Y:{} %z", "%b %d, %Y {} %p", "%b %d, %Y {}", "%b %d {}", "%b %d %Y {}"}) {
-      for (const std::string_view clock : {"%T", "%T.%N"}) all.emplace_back(fmt::format(fmt::runtime(shape), clock));
+         {"%a, %d %b %Y {}", "%d %b %Y {}", "%d-%b-%Y {}", "%a %b %d {} %Y", "%a %b %d {} %z %Y", "%d/%b/%Y:{}",
+          "%b %d, %Y {}", "%b %d {}", "%b %d %Y {}", "%b %d {} %Y", "%b %d {} %z %Y", "%a %b %d %Y {}", "%Y-%m-%d {}",
+          "%Y/%m/%d {}"}) {
+      for (const std::string_view clock : {"%T", "%T.%N", "%R", "%T %p", "%T.%N %p", "%R %p"}) {
+        const std::string format = fmt::format(fmt::runtime(shape), clock);
+        all.emplace_back(format);
+        if (format.find("%z") == std::string::npos) all.emplace_back(format + " %z");
+      }
     }
+    for (const char* date : {"%a, %d %b %Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y"}) all.emplace_back(date);
     return all;
   }();
   return formats;
@@ -46,6 +53,8 @@ Result<Moment> read_text(std::string_view text, const TimeContext& context) {
 Result<Moment> parse_spelt_time(std::string_view text, const TimeContext& context) {
   text = trim(text);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  // JavaScript and mail put the name of the zone after its offset: GMT+0900 (JST).
+  if (text.ends_with(')')) text = text.substr(0, text.rfind(" ("));
   const Result<Moment> iso = parse_iso8601(text, context.zone);
   if (iso) return iso;
   for (const Strptime& format : named_month_formats()) {
@@ -80,6 +89,10 @@ Result<Moment> read_any_time(const Value& value, const TimeContext& context) {
     case Value::Kind::Time: return Moment::of(value.as_time());
     case Value::Kind::Text: return read_text(value.as_text(), context);
     case Value::Kind::Integer: return read_text(std::to_string(value.as_integer()), context);
+    case Value::Kind::Numeral:
+      if (value.as_text().find_first_of("eE") == std::string_view::npos) return read_text(value.as_text(), context);
+      if (const Value near = approximated(value); near.is_real()) return read_any_time(near, context);
+      break;
     case Value::Kind::Real: {
       const double number = value.as_real();
       if (!(number >= 0 && number < 9e18)) break;

@@ -15,8 +15,8 @@ Result<Moment> parse_spelt_time(std::string_view text, const TimeContext& contex
 /// digits never pass through a double.
 Result<Moment> parse_epoch(std::string_view text, int64_t nanos_per_unit);
 
-/// Reads a time value, a spelt time, or an epoch number in s, ms, µs or ns. A number's size tells its unit, which is
-/// right for all times from 1973 to 5138.
+/// Reads a time value, a written-out time, or an epoch number in s, ms, µs or ns. A number's size tells its unit, which
+/// is right for all times from 1973 to 5138.
 Result<Moment> read_any_time(const Value& value, const TimeContext& context);
 
 }  // namespace lagline

@@ -1,19 +1,22 @@
 #pragma once
 
+#include <string>
+
 #include "formats/instant.h"
 
 namespace lagline {
 
-/// The wall clock, passed in so that tests can set it. Any thread may read it, and it may step either way.
+/// The machine's clocks, passed in so that tests can set them. Any thread may read them.
 class Clock {
  public:
   virtual ~Clock() = default;
-  [[nodiscard]] virtual Instant now() const = 0;
-};
 
-class SystemClock final : public Clock {
- public:
-  [[nodiscard]] Instant now() const override { return std::chrono::system_clock::now(); }
+  /// The wall clock. It may jump forward or back, so use it for timestamps and not for timers.
+  [[nodiscard]] virtual Instant now() const = 0;
+  /// The time that has really passed since the machine booted. It never jumps.
+  [[nodiscard]] virtual Duration uptime() const = 0;
+  /// Readings of uptime() can be compared only if this is the same.
+  [[nodiscard]] virtual std::string boot_id() const { return "the only boot"; }
 };
 
 }  // namespace lagline

@@ -1,7 +1,5 @@
 #include "formats/time/fields.h"
 
-#include <cstdlib>
-
 #include "formats/time/calendar.h"
 
 namespace lagline {
@@ -21,17 +19,23 @@ Result<int64_t> day_in(int year, const TimeFields& fields) {
   return day_number(year, month, day);
 }
 
-Result<int64_t> day_near(const CivilTime& today, TimeFields fields) {
-  if (!fields.month && !fields.day_of_year) {
-    fields.month = today.month;
-    fields.day = fields.day.value_or(today.day);
+/// Logs come from the past, but a sender's clock or zone may be somewhat wrong.
+Result<int64_t> recent_day(const CivilTime& now, TimeFields fields) {
+  constexpr int kMaxDaysAhead = 5;
+  constexpr int kMaxHoursAhead = 12;
+  constexpr int kLongestLeapGap = 8;
+  const bool has_month = fields.month || fields.day_of_year;
+  if (!has_month && !fields.day) return now.days - (fields.hour - now.hour > kMaxHoursAhead ? 1 : 0);
+
+  const CivilTime latest({(now.days + kMaxDaysAhead) * kSecondsPerDay}, TimeZone::utc());
+  Result<int64_t> day = Failure{"the month has no such day"};
+  for (int back = 0; back <= kLongestLeapGap; ++back) {
+    const int month = latest.year * 12 + latest.month - 1 - back * (has_month ? 12 : 1);
+    if (!has_month) fields.month = month % 12 + 1;
+    day = day_in(month / 12, fields);
+    if (day && *day <= latest.days) break;
   }
-  Result<int64_t> nearest = day_in(today.year, fields);
-  for (const int year : {today.year - 1, today.year + 1}) {
-    const Result<int64_t> day = day_in(year, fields);
-    if (day && (!nearest || std::abs(*day - today.days) < std::abs(*nearest - today.days))) nearest = day;
-  }
-  return nearest;
+  return day;
 }
 
 }  // namespace
@@ -51,7 +55,7 @@ Result<Moment> TimeFields::resolve(const TimeContext& context, TimeZone::Repeate
 
   const TimeZone zone = offset ? TimeZone::fixed(*offset) : context.zone;
   const Result<int64_t> days = year || !context.now ? day_in(year.value_or(1970), *this)
-                                                    : day_near(CivilTime(Moment::of(*context.now), zone), *this);
+                                                    : recent_day(CivilTime(Moment::of(*context.now), zone), *this);
   if (!days) return days.failure();
   const int64_t wall = *days * kSecondsPerDay + hour * 3600 + minute * 60 + second;
   return Moment{offset ? wall - *offset : zone.to_utc(wall, repeated), nanos};

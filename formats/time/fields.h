@@ -8,10 +8,11 @@
 
 namespace lagline {
 
-/// What stands in for the parts that a text leaves out.
+/// Defaults for the parts of a time that a text leaves out.
 struct TimeContext {
   TimeZone zone;
-  /// A missing year is the one that lands nearest to this, and a missing date is its date. Without it: 1970-01-01.
+  /// A missing year or month is the latest that puts the date at most five days after this, and a missing date the
+  /// latest that puts the time at most twelve hours after it. Without it: 1970-01-01.
   std::optional<Instant> now;
 };
 

@@ -21,7 +21,7 @@ class JavaReader {
 
     const size_t digits_start = in_.rest().size();
     const size_t blanks = std::min(size_before - digits_start, part.count);
-    const auto number = in_.digits(1, part.crowded ? std::min<size_t>(part.count - blanks, 9) : 9);
+    const auto number = in_.digits(1, part.is_followed_by_number ? std::min<size_t>(part.count - blanks, 9) : 9);
     if (!number) return kMismatch;
     const bool short_year = part.letter == 'y' && part.count <= 2 && digits_start - in_.rest().size() == 2;
     const int64_t value = short_year ? earliest_short_year_ + floor_mod(*number - earliest_short_year_, 100) : *number;
@@ -45,7 +45,7 @@ class JavaReader {
       case 'a': afternoon_ = (found = in_.name(kHalves)) == 1; break;
       case 'E': weekday_ = found = in_.name(kWeekdayNames); break;
       case 'M': fields_.month = (found = in_.name(kMonthNames)).value_or(0) + 1; break;
-      default: fields_.offset = found = in_.offset();
+      default: fields_.offset = found = in_.common_offset();
     }
     return found.has_value();
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/time/digits.h"
-#include "formats/time/scanner.h"
+#include "formats/time/zone_names.h"
 
 namespace lagline {
 namespace {
@@ -65,7 +65,7 @@ int number_for(const Part& part, const CivilTime& at) {
 }
 
 void append_zone_name(std::string& out, const std::string& abbreviation, int32_t offset, bool in_full) {
-  for (const ZoneName& zone : zone_names()) {
+  for (const ZoneName& zone : common_zone_names()) {
     if (zone.abbreviation == abbreviation && zone.offset_minutes * 60 == offset) {
       out += in_full ? zone.full_name : zone.abbreviation;
       return;
@@ -93,7 +93,7 @@ JavaPattern::JavaPattern(std::string_view pattern, Instant today)
   for (std::string_view rest = pattern; !rest.empty();) {
     if (is_letter(rest[0])) {
       Part part = take_letters(rest, shown);
-      if (!parts_.empty()) parts_.back().crowded = part.numeric;
+      if (!parts_.empty()) parts_.back().is_followed_by_number = part.numeric;
       parts_.push_back(std::move(part));
       continue;
     }

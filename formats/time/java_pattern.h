@@ -21,7 +21,7 @@ class JavaPattern {
     size_t count = 0;
     std::string text;
     bool numeric = false;
-    bool crowded = false;  // a number follows directly, so this one is exactly `count` wide
+    bool is_followed_by_number = false;  // a number follows directly, so this one is exactly `count` wide
   };
 
   JavaPattern() = default;

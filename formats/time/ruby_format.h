@@ -35,7 +35,7 @@ class Strftime {
 
  private:
   std::vector<TimeDirective> directives_;
-  uint64_t id_ = 0;  // the same just for copies of one format
+  uint64_t id_ = 0;  // equal only for copies of one format
 };
 
 /// Ruby's Time.strptime, compiled, with fluentd's additions: %iso8601, and text after the last directive is ignored.

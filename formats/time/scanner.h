@@ -10,16 +10,7 @@
 
 namespace lagline {
 
-struct ZoneName {
-  std::string_view abbreviation;
-  int16_t offset_minutes;
-  std::string_view full_name;
-};
-
-/// The zone names that text may use. Where one is ambiguous (CST, IST) it means what Ruby takes it for.
-std::span<const ZoneName> zone_names();
-
-/// Takes the pieces of a time off the front of a text. A call that finds nothing takes nothing.
+/// Consumes the parts of a time from the start of a text. A call that finds no match consumes nothing.
 class TimeScanner {
  public:
   explicit TimeScanner(std::string_view text) : rest_(text) {}
@@ -60,12 +51,16 @@ class TimeScanner {
   std::optional<int32_t> fraction(size_t most = SIZE_MAX);
   /// The index of the name that comes next, in full or as its first three letters, in any case.
   std::optional<int> name(std::span<const std::string_view> names);
-  /// +9, +09, +0900, +09:00 or +09:00:00, as seconds.
+  /// +9, +09, +900, +0900, +09:00 or +09:00:00, as seconds.
   std::optional<int32_t> numeric_offset();
-  /// A numeric offset, Z, a zone name, or GMT+09:00 and the like.
+  /// A numeric offset, Z, a common zone name, or GMT+09:00 and the like.
+  std::optional<int32_t> common_offset();
+  /// The same, or any other name that Ruby knows.
   std::optional<int32_t> offset();
 
  private:
+  std::optional<int32_t> ruby_zone();
+
   std::string_view rest_;
 };
 

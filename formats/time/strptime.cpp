@@ -14,17 +14,74 @@ bool starts_with_number(const TimeDirective& d) {
   return d.letter == 0 ? is_digit(d.text[0]) : kNumericLetters.find(d.letter) != std::string_view::npos;
 }
 
+size_t fraction_width(const TimeDirective& d) { return d.width != 0 ? d.width : d.letter == 'L' ? 3 : 9; }
+
+/// Remembers which directive gives each part of a time, and refuses a second one.
+class DuplicatePartCheck {
+ public:
+  explicit DuplicatePartCheck(std::string_view format) : format_(format) {}
+
+  /// `written` is the directive itself, or the shorthand that it comes from.
+  void add(char letter, const std::string& written) {
+    if (letter == 'G' || letter == 'g') week_year_ = written;
+    if (letter == 'V') has_week_ = true;
+    for (size_t part = 0; part < kParts.size(); ++part) {
+      if (letter == 0 || kParts[part].letters.find(letter) == std::string_view::npos) continue;
+      if (!claims_[part].empty()) refuse(claims_[part], written, kParts[part].name);
+      claims_[part] = written;
+    }
+  }
+
+  void check_week_year() const {
+    if (week_year_.empty() || has_week_ || !claims_[0].empty()) return;
+    fail("the time format \"{}\" has {}, the year of an ISO week, but no week %V; the calendar year is %Y",
+         printable(format_), week_year_);
+  }
+
+ private:
+  struct Part {
+    std::string_view name;
+    std::string_view letters;
+  };
+  static constexpr std::array<Part, 9> kParts{{{"year", "YysQ"},
+                                               {"century", "YCsQ"},
+                                               {"month", "mBbhsQ"},
+                                               {"day", "desQ"},
+                                               {"day of the year", "jsQ"},
+                                               {"hour", "HkIlsQ"},
+                                               {"minute", "MsQ"},
+                                               {"second", "SsQ"},
+                                               {"fraction of a second", "LNQ"}}};
+
+  [[noreturn]] void refuse(std::string_view first, std::string_view second, std::string_view part) const {
+    const auto has = [&](std::string_view directive) { return first == directive || second == directive; };
+    const std::string_view advice =
+        has("%s")                ? "; %s counts seconds since 1970, %S is the second of the minute and %N its fraction"
+        : has("%m") || has("%M") ? "; %m is the month and %M the minute"
+                                 : "";
+    fail("in the time format \"{}\", {} and {} contradict each other, as both give the {}{}", printable(format_), first,
+         second, part, advice);
+  }
+
+  std::string_view format_;
+  std::array<std::string, kParts.size()> claims_;
+  std::string week_year_;
+  bool has_week_ = false;
+};
+
 class StrptimeReader {
  public:
   explicit StrptimeReader(std::string_view text) : in_(text) {}
 
   [[nodiscard]] bool at_end() const { return trim(in_.rest()).empty(); }
 
-  /// `crowded` says that a number follows directly, so this one must keep to its usual width.
-  bool read(const TimeDirective& d, bool crowded) {
+  /// `next` is null after the last directive.
+  bool read(const TimeDirective& d, const TimeDirective* next) {
+    // Where a number follows directly, this one must keep to its usual width.
+    const bool is_followed_by_number = next != nullptr && starts_with_number(*next);
     switch (d.letter) {
-      case 'Y': return year(fields_.year, crowded);
-      case 'G': return year(iso_year_, crowded);
+      case 'Y': return year(fields_.year, is_followed_by_number);
+      case 'G': return year(iso_year_, is_followed_by_number);
       case 'C': return number(century_, 2);
       case 'y': return number(short_year_, 2);
       case 'g': return number(iso_year_, 2) && set(iso_year_, *iso_year_ + (*iso_year_ < 69 ? 2000 : 1900));
@@ -38,10 +95,12 @@ class StrptimeReader {
       case 'l': return number(fields_.hour, 2) && fields_.hour >= 1 && fields_.hour <= 12;
       case 'M': return number(fields_.minute, 2);
       case 'S': return number(fields_.second, 2);
-      case 'L': return set(fields_.nanos, in_.fraction(crowded ? (d.width != 0 ? d.width : 3) : SIZE_MAX));
-      case 'N': return set(fields_.nanos, in_.fraction(crowded ? (d.width != 0 ? d.width : 9) : SIZE_MAX));
-      case 's': return epoch(1000);
-      case 'Q': return epoch(1);
+      case 'L':
+      case 'N': return set(fields_.nanos, in_.fraction(is_followed_by_number ? fraction_width(d) : SIZE_MAX));
+      case 's':
+        return epoch(1000,
+                     is_followed_by_number && (next->letter == 'L' || next->letter == 'N') ? fraction_width(*next) : 0);
+      case 'Q': return epoch(1, 0);
       case 'u': return number(weekday_, 1) && *weekday_ >= 1 && *weekday_ <= 7;
       case 'w': return number(weekday_, 1) && *weekday_ <= 6;
       case 'U':
@@ -55,7 +114,7 @@ class StrptimeReader {
       case 'P':
       case 'p': return meridiem();
       case 'Z':
-      case 'z': return set(fields_.offset, in_.offset());
+      case 'z': return zone();
       case 'n':
       case 't': return literal(" ");
       case '%': return literal("%");
@@ -89,16 +148,28 @@ class StrptimeReader {
     return set(target, in_.digits(1, in_.skip(' ') ? width - 1 : width));
   }
 
-  bool year(std::optional<int>& target, bool crowded) {
+  bool year(std::optional<int>& target, bool is_followed_by_number) {
     const int sign = in_.skip('-') ? -1 : 1;
-    return set(target, in_.digits(1, crowded ? 4 : 9)) && set(target, *target * sign);
+    return set(target, in_.digits(1, is_followed_by_number ? 4 : 9)) && set(target, *target * sign);
   }
 
-  bool epoch(int64_t millis_per_unit) {
+  /// Leaves the last `fraction_digits` of the run of digits, for a format such as %s%L.
+  bool epoch(int64_t millis_per_unit, size_t fraction_digits) {
+    constexpr size_t kMaxDigits = 15;
     epoch_negative_ = in_.skip('-');
-    const auto count = in_.digits(1, 15);
-    if (count) epoch_millis_ = *count * millis_per_unit * (epoch_negative_ ? -1 : 1);
-    return count && !in_.digits(1, 1);
+    const size_t run = std::ranges::find_if_not(in_.rest(), is_digit) - in_.rest().begin();
+    if (run <= fraction_digits || run - fraction_digits > kMaxDigits) return false;
+    epoch_millis_ = in_.digits(1, run - fraction_digits).value_or(0) * millis_per_unit * (epoch_negative_ ? -1 : 1);
+    return true;
+  }
+
+  /// Of `+0800 CST` the offset counts, since a name may be ambiguous or unknown.
+  bool zone() {
+    const bool is_name = !in_.at_end() && is_letter(in_.rest()[0]);
+    const std::optional<int32_t> offset = in_.offset();
+    if (!is_name || !fields_.offset) return set(fields_.offset, offset);
+    if (!offset) in_.skip(in_.rest().substr(0, std::ranges::find_if_not(in_.rest(), is_letter) - in_.rest().begin()));
+    return true;
   }
 
   bool meridiem() {
@@ -144,18 +215,24 @@ class StrptimeReader {
 
 Strptime::Strptime(std::string_view format) : iso8601_(format == "%iso8601") {
   if (iso8601_) return;
+  DuplicatePartCheck claims(format);
   for (TimeDirective& directive : split_time_format(format)) {
     const char letter = directive.letter;
     if (const std::string_view expansion = expand_time_shorthand(letter); !expansion.empty()) {
-      for (TimeDirective& part : split_time_format(expansion)) directives_.push_back(std::move(part));
+      for (TimeDirective& part : split_time_format(expansion)) {
+        claims.add(part.letter, directive.text);
+        directives_.push_back(std::move(part));
+      }
     } else if (letter == 0 || kNumericLetters.find(letter) != format.npos ||
                kOtherLetters.find(letter) != format.npos) {
+      claims.add(letter, directive.text);
       directives_.push_back(std::move(directive));
     } else {
       fail("the time format \"{}\" has the unknown directive {}{}", printable(format), printable(directive.text),
            letter == 'f' ? "; a fraction of a second is %N" : "");
     }
   }
+  claims.check_week_year();
 }
 
 Result<Moment> Strptime::parse(std::string_view text, const TimeContext& context) const {
@@ -171,8 +248,7 @@ Result<Moment> Strptime::read(std::string_view text, const TimeContext& context,
   constexpr Failure kMismatch{"the text does not match the time format"};
   StrptimeReader reader(text);
   for (size_t i = 0; i < directives_.size(); ++i) {
-    const bool crowded = i + 1 < directives_.size() && starts_with_number(directives_[i + 1]);
-    if (!reader.read(directives_[i], crowded)) return kMismatch;
+    if (!reader.read(directives_[i], i + 1 < directives_.size() ? &directives_[i + 1] : nullptr)) return kMismatch;
   }
   if (whole && !reader.at_end()) return kMismatch;
   return reader.finish(context);

@@ -2,6 +2,7 @@
 
 #include <date/tz.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -100,6 +101,16 @@ int64_t TimeZone::to_utc(int64_t wall, Repeated repeated) const {
   const bool fits_before = offset_at(wall - before) == before;
   const bool fits_after = offset_at(wall - after) == after;
   return wall - (fits_after && (!fits_before || repeated == Repeated::Later) ? after : before);
+}
+
+int64_t zone_offset_near(int64_t millis, int64_t threshold_ms) {
+  constexpr int64_t kMinuteMs = 60'000;
+  constexpr int64_t kHalfHourMs = 30 * kMinuteMs;
+  constexpr int64_t kOneDay = 2 * 24;  // which is far more often a wrong date
+  if (std::abs(millis) < kHalfHourMs / 2 || std::abs(millis) > 100 * kHalfHourMs) return 0;
+  const int64_t nearest = floor_div(millis + kHalfHourMs / 2, kHalfHourMs);
+  const bool is_close = std::abs(millis - nearest * kHalfHourMs) <= std::clamp(threshold_ms, kMinuteMs, 5 * kMinuteMs);
+  return is_close && std::abs(nearest) <= kWidestZoneOffset && std::abs(nearest) != kOneDay ? nearest : 0;
 }
 
 }  // namespace lagline

@@ -32,7 +32,7 @@ class TimeZone {
   /// JST, for example; empty for a fixed offset.
   [[nodiscard]] std::string abbreviation_at(int64_t time) const;
 
-  /// The time at which this zone's clocks read `wall`. A reading that they skip keeps the offset from before.
+  /// The time at which this zone's clocks read `wall`. A skipped time (when clocks go forward) uses the earlier offset.
   [[nodiscard]] int64_t to_utc(int64_t wall, Repeated repeated = Repeated::Earlier) const;
 
   bool operator==(const TimeZone&) const = default;
@@ -51,5 +51,10 @@ class TimeZone {
   int32_t offset_ = 0;
   Kind kind_ = Kind::Utc;
 };
+
+/// The difference between two time zones that `millis` is close to, in half hours; else 0.
+int64_t zone_offset_near(int64_t millis, int64_t threshold_ms);
+/// UTC-12 and UTC+14, in half hours.
+constexpr int64_t kWidestZoneOffset = 2 * 26;
 
 }  // namespace lagline

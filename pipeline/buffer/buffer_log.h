@@ -1,14 +1,16 @@
 #pragma once
 
-// A buffer on disk is the log root_dir/buffers/NAME, with one piece in each frame (see piece.h), and a cursor in the
-// journal that says which of the frames still wait:
+// A buffer on disk is the log root_dir/buffers/NAME, with one fragment in each frame (see chunk_fragment.h), and a
+// cursor in the journal that says which of the frames still wait:
 //
 //   buffer/NAME         the horizon: a log offset and the count of records before it. Every frame past it waits.
-//   buffer/NAME/NUMBER  a chunk: XXH3 of its key (8), first offset, end offset, records, whether it is staged (1).
-//                       A frame before the horizon waits if it has the key of such a chunk and lies in its range.
+//   buffer/NAME/NUMBER  a chunk: XXH3 of its key (8), first offset, end offset, records, whether it is staged (1),
+//                       and the rest is its output's note. A frame before the horizon waits if it has the key of such
+//                       a chunk and lies in its range.
 //
 // Numbers without a size are varints. Taking records in only appends frames, in their source's commit. The cursor is
-// written when a chunk leaves, and then just what has changed. A segment goes once none of its frames waits.
+// written when a chunk leaves or gets a note, and then just what has changed. A segment goes once none of its frames
+// waits.
 
 #include "pipeline/buffer/chunk_index.h"
 #include "pipeline/storage/store.h"
@@ -18,17 +20,22 @@ namespace lagline {
 /// The caller's lock covers all but append(), set_aside(), release() and Reader, which any thread may use.
 class BufferLog {
  public:
-  /// Reads pieces back, on one thread.
+  static constexpr std::string_view kStateSpace = "buffer";
+
+  /// Reads fragments back, on one thread.
   class Reader {
    public:
     explicit Reader(const BufferLog& log) : log_(*log.log_) {}
 
     struct Contents {
-      std::string_view bytes;  // in the arena, if they come from disk
-      uint32_t intact = 0;     // records; without any, there are no bytes
+      std::vector<RecordId> ids;  // none if the fragment is damaged
+      Instant entered;
       std::vector<Damage> damage;
+
+      [[nodiscard]] uint32_t intact() const { return static_cast<uint32_t>(ids.size()); }
     };
-    Contents read(const Piece& piece, Arena& arena);
+    /// Adds the fragment's tag and records to the empty `batch`.
+    Contents read(const ChunkFragment& fragment, Batch& batch);
 
    private:
     const SegmentedLog& log_;
@@ -38,10 +45,10 @@ class BufferLog {
 
   /// A state's name, made fit to be a folder's.
   static std::string folder_name(std::string_view state_name);
-  /// True if a buffer of this name is stored, and no output has opened it.
-  static bool is_unowned(const Store& store, const std::string& name);
-  /// Warns of the stored buffers that hold records and that no output has opened.
-  static void report_unowned(const Store& store);
+  /// How many records wait in each stored buffer that is not open; nothing where the journal cannot say.
+  static std::map<std::string, std::optional<uint64_t>> count_unopened(const Store& store);
+  /// Deletes a buffer that is not open. Throws Error.
+  static void remove(Store& store, const std::string& name);
 
   /// A buffer's entries in the journal, which change whenever a chunk leaves.
   static Entries cursor_of(const Store& store, const std::string& name);
@@ -59,18 +66,22 @@ class BufferLog {
   /// Fills `index` with what waits, and returns how many more records should have been there.
   uint64_t load(ChunkIndex& index, Instant now, std::vector<Damage>& damage);
 
+  /// Deletes it. Nothing may use it afterwards. Throws Error.
+  void remove() { remove(store_, name_, *log_); }
+
+  [[nodiscard]] const SegmentedLog& log() const { return *log_; }
   /// As SegmentedLog's.
   [[nodiscard]] std::string set_aside(const Damage& damage) const { return log_->set_aside(damage); }
 
-  void append(Frame piece, Transaction& transaction) const;
-  /// Gives a piece its offset, once it is committed. Calls come in the order of the frames.
-  void place(Piece& piece);
-  /// Lets the pieces' segments go once `transaction` is committed.
-  void release(std::span<const Piece> pieces, Transaction& transaction);
+  void append(Frame fragment, Transaction& transaction) const;
+  /// Gives a fragment its offset and size, once it is committed. Calls come in the order of the frames.
+  void place(ChunkFragment& fragment);
+  /// Lets the fragments' segments go once `transaction` is committed.
+  void release(std::span<const ChunkFragment> fragments, Transaction& transaction);
 
-  /// Says that the pieces have arrived whatever becomes of any commit. Their segments then go even if none succeeds,
+  /// Says that the fragments have arrived whatever becomes of any commit. Their segments then go even if none succeeds,
   /// which is the only way out when the buffer itself has filled the disk.
-  void note_sent(std::span<const Piece> pieces);
+  void note_sent(std::span<const ChunkFragment> fragments);
 
   /// Brings the cursor up to date. Transactions must be submitted in the order of these calls.
   void save(ChunkIndex& index, Transaction& transaction) const;
@@ -78,10 +89,11 @@ class BufferLog {
   void forget(const IndexedChunk& chunk, Transaction& transaction);
 
  private:
-  using Visitor = std::function<void(const PieceHead&, const Piece&)>;
+  using Visitor = std::function<void(const FragmentHeader&, const ChunkFragment&)>;
 
   struct Waiting;
 
+  static void remove(Store& store, const std::string& name, SegmentedLog& log);
   [[nodiscard]] Waiting find_waiting(std::vector<Damage>& damage) const;
   [[nodiscard]] Inspection inspect() const;
   void scan(uint64_t from, std::vector<Damage>& damage, const Visitor& visit) const;
@@ -89,9 +101,10 @@ class BufferLog {
   [[nodiscard]] std::string key_of(uint64_t chunk_number) const;
 
   Store& store_;
+  const std::string name_;
   const std::string key_;
   SegmentedLog* log_;
-  Bookmark bookmark_ = log_->bookmarks().add(0);
+  ReaderOffset reader_offset_ = log_->reader_offsets().add(0);
   LogPosition horizon_;
 
   std::mutex held_mutex_;

@@ -1,7 +1,7 @@
 #include "pipeline/buffer/buffered_output.h"
 
 #include "formats/text.h"
-#include "pipeline/buffer/buffer.h"
+#include "pipeline/buffer/buffer_flusher.h"
 #include "pipeline/buffer/fluentd_chunks.h"
 
 namespace lagline {
@@ -29,7 +29,7 @@ void BufferedOutput::configure_buffer(const Setup& setup, std::string_view desti
   const Setup nested = setup.nested(sections_.buffer ? *section.find_section("buffer") : absent);
   if (!sections_.buffer) lagline::configure(sections_.buffer.emplace(), nested);
   BufferOptions& options = *sections_.buffer;
-  options.complete(defaults, nested);
+  options.complete(defaults, sections_.secondary.has_value(), nested);
   use_chunk_keys(options.keys);
   const std::string path = options.path.value_or(defaults.fluentd_path);
   report_fluentd_chunks(path, setup.reporter());
@@ -45,31 +45,41 @@ void BufferedOutput::configure_buffer(const Setup& setup, std::string_view desti
     if (options.path) throw;
     name = setup.state_name(place, "a buffer");
   }
-  const std::string name_without_id = setup.state_name_without_id(identity);
-  buffer_ = std::make_unique<Buffer>(Buffer::Plan{options, *this, add_secondary(setup), name, name_without_id,
-                                                  sections_.slow_flush_log_threshold, defaults.is_local},
-                                     setup);
+  const StateOwner owner{.name = BufferLog::folder_name(name),
+                         .name_without_id = BufferLog::folder_name(setup.state_name_without_id(identity)),
+                         .type = setup.reporter().type(),
+                         .scope = setup.scope(),
+                         .pattern = section.argument,
+                         .target = std::string(destination)};
+  const BufferFlusher::Settings settings{options, *this, add_secondary(setup), sections_.slow_flush_log_threshold,
+                                         defaults.is_local};
+  queue_ = std::make_unique<BufferQueue>(options, owner, setup, [this] { flusher_->wake(); });
+  flusher_ = std::make_unique<BufferFlusher>(*queue_, settings, setup);
 }
 
-const Outlet* BufferedOutput::add_secondary(const Setup& setup) {
+const OutputHandle* BufferedOutput::add_secondary(const Setup& setup) {
   if (!sections_.secondary) return nullptr;
   const size_t errors_before = setup.error_count();
-  const Outlet& outlet = setup.add_output(*sections_.secondary);
+  const OutputHandle& handle = setup.add_output(*sections_.secondary);
   if (setup.error_count() > errors_before) return nullptr;
-  if (auto* buffered = dynamic_cast<BufferedOutput*>(&outlet.output())) {
+  if (BufferedOutput* buffered = handle.output().as_buffered()) {
     located_at(sections_.secondary->at, [&] { buffered->use_chunk_keys(sections_.buffer->keys); });
   }
-  return &outlet;
+  return &handle;
 }
 
 void BufferedOutput::open(Store& store) {
-  if (buffer_) buffer_->open(store);
+  if (queue_) queue_->open(store);
 }
 
-void BufferedOutput::write(Batch& batch, Transaction& transaction) const { buffer_->write(batch, transaction); }
+void BufferedOutput::write(Batch& batch, Transaction& transaction) const { queue_->write(batch, transaction); }
 
 bool BufferedOutput::offer(Batch& batch, Transaction& transaction) const {
-  return buffer_ ? buffer_->offer(batch, transaction) : Output::offer(batch, transaction);
+  return queue_ ? queue_->offer(batch, transaction) : Output::offer(batch, transaction);
+}
+
+void BufferedOutput::find_queues(const std::string& /*tag*/, std::vector<BoundedQueue*>& queues) const {
+  if (queue_) queue_->find_queues(queues);
 }
 
 void BufferedOutput::for_each_encoded(Chunk& chunk, const std::function<void(std::string_view)>& take) const {

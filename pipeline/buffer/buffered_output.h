@@ -15,7 +15,8 @@
 
 namespace lagline {
 
-class Buffer;
+class BufferFlusher;
+class BufferQueue;
 
 class BufferedOutput : public Output {
  public:
@@ -26,22 +27,21 @@ class BufferedOutput : public Output {
   void open(Store& store) override;
   void write(Batch& batch, Transaction& transaction) const override;
   bool offer(Batch& batch, Transaction& transaction) const override;
-  [[nodiscard]] bool counts_its_deliveries() const override { return buffer_ != nullptr; }
+  void find_queues(const std::string& tag, std::vector<BoundedQueue*>& queues) const override;
+  [[nodiscard]] bool counts_its_deliveries() const override { return queue_ != nullptr; }
+  BufferedOutput* as_buffered() final { return this; }
 
   /// Appends the bytes that stand for these records. Any thread may call it, and several at once.
   virtual void encode(Batch& /*batch*/, std::string& /*out*/) const {}
-  /// Returns once the chunk has safely arrived. Throws Error to have it tried again, or Unrecoverable. Up to
-  /// flush_thread_count threads call it at once.
+  /// Returns once the chunk has safely arrived. Throws Error to have it tried again, Postponed or
+  /// Unrecoverable. Up to flush_thread_count threads call it at once.
   virtual void send(Chunk& chunk) = 0;
 
-  /// Periodic work, such as heartbeats; returns how long until it is next wanted, though it may be called sooner. One
-  /// thread calls it, between its own sends and perhaps during others'. It must not throw.
-  virtual Duration tend() { return Duration::max(); }
+  /// Tells destinations apart, where placeholders make several. One that works says nothing about another.
+  [[nodiscard]] virtual std::string destination_of(const ChunkKey& /*key*/) const { return {}; }
+
   /// Called after the last send.
   virtual void close() {}
-  /// For an output whose peer limits a chunk's size: the size of these records as sent. Otherwise chunk_limit_size
-  /// counts stored bytes, which are about as many as in MessagePack. Any thread may call it.
-  [[nodiscard]] virtual std::optional<uint64_t> weigh(const Batch& /*batch*/) const { return std::nullopt; }
 
  protected:
   /// Declares <buffer> and <secondary>.
@@ -50,8 +50,8 @@ class BufferedOutput : public Output {
     s.template include<Sections>(&BufferedOutput::sections_);
   }
 
-  /// Call it from configure(). Unless there is an @id, a `path` or a `fluentd_path`, the stored records belong to the
-  /// output's type, its label, its match pattern and `destination`, which shows in the log and so must hold no secret.
+  /// Call it from configure(). `destination` helps to recognise the output after a config edit. It starts with the
+  /// host, if there is one, and shows in the log, so it must hold no secret.
   /// Within <secondary> it makes no buffer, and send() gets the primary's chunks. Throws Error.
   void configure_buffer(const Setup& setup, std::string_view destination, const BufferDefaults& defaults = {});
   /// Called once while the config loads, with the keys of the chunks that will come: the place to compile
@@ -59,6 +59,10 @@ class BufferedOutput : public Output {
   virtual void use_chunk_keys(const ChunkKeys& /*keys*/) {}
 
   [[nodiscard]] bool has_buffer_section() const { return sections_.buffer || sections_.secondary; }
+  /// Its chunk_limit_size, which counts stored bytes. Within <secondary> there is none.
+  [[nodiscard]] uint64_t chunk_limit() const {
+    return sections_.buffer ? sections_.buffer->chunk_limit_size->bytes : UINT64_MAX;
+  }
 
   /// Encodes the chunk part by part, so that it need not fit in memory.
   void for_each_encoded(Chunk& chunk, const std::function<void(std::string_view)>& take) const;
@@ -73,10 +77,11 @@ class BufferedOutput : public Output {
     static void describe(Schema<Sections>& s);
   };
 
-  const Outlet* add_secondary(const Setup& setup);
+  const OutputHandle* add_secondary(const Setup& setup);
 
   Sections sections_;
-  std::unique_ptr<Buffer> buffer_;
+  std::unique_ptr<BufferQueue> queue_;
+  std::unique_ptr<BufferFlusher> flusher_;
 };
 
 /// An output that delivers within its source's transaction, unless it is given a <buffer>.

@@ -9,47 +9,53 @@ Instant later_by(Instant time, Duration span) { return time > Instant::max() - s
 
 }  // namespace
 
-bool ChunkIndex::add(const PieceHead& head, Piece piece) {
+bool ChunkIndex::add(const FragmentHeader& head, ChunkFragment fragment) {
+  latest_time_ = head.entered;
   const uint64_t most_bytes = options_.chunk_limit_size->bytes;
   const auto most_records = static_cast<uint64_t>(*options_.chunk_limit_records);
   const auto staged = staged_.find(head.key);
   IndexedChunk* chunk = staged != staged_.end() ? staged->second : nullptr;
-  const bool fits = chunk != nullptr && chunk->bytes + piece.weight <= most_bytes &&
-                    chunk->records + piece.records <= most_records && chunk->on_disk() == !piece.in_memory;
+  const bool fits = chunk != nullptr && chunk->bytes + fragment.weight <= most_bytes &&
+                    chunk->records + fragment.records <= most_records && chunk->on_disk() == !fragment.in_memory;
   if (!fits) {
     if (chunk != nullptr) queue(*chunk);
     chunk = &stage(next_number_, head);
   }
-  append(*chunk, std::move(piece));
+  append(*chunk, std::move(fragment));
   const double filled = static_cast<double>(chunk->bytes) / static_cast<double>(most_bytes);
   const bool is_full = filled >= options_.chunk_full_threshold || chunk->records >= most_records;
   if (is_full) queue(*chunk);
   return is_full || !fits;
 }
 
-void ChunkIndex::restore(uint64_t number, const PieceHead& first, std::vector<Piece> pieces, bool staged) {
+void ChunkIndex::restore(uint64_t number, const FragmentHeader& first, std::vector<ChunkFragment> fragments,
+                         bool staged, std::string note) {
   if (const auto earlier = staged_.find(first.key); earlier != staged_.end()) queue(*earlier->second);
   IndexedChunk& chunk = stage(number, first);
-  for (Piece& piece : pieces) append(chunk, std::move(piece));
+  for (ChunkFragment& fragment : fragments) append(chunk, std::move(fragment));
+  chunk.note = std::move(note);
   if (!staged) queue(chunk);
 }
 
-IndexedChunk& ChunkIndex::stage(uint64_t number, const PieceHead& head) {
+IndexedChunk& ChunkIndex::stage(uint64_t number, const FragmentHeader& head) {
   next_number_ = number + 1;
   IndexedChunk& chunk = chunks_[number];
-  chunk = {.number = number, .key = head.key, .values = cutter_.decode(head.key), .since = head.entered};
+  chunk = {
+      .number = number, .turn = number, .key = head.key, .values = fragments_.decode(head.key), .since = head.entered};
   chunk.due = due_time(chunk);
   staged_[chunk.key] = &chunk;
   due_.emplace(chunk.due, number);
   return chunk;
 }
 
-void ChunkIndex::append(IndexedChunk& chunk, Piece piece) {
-  chunk.records += piece.records;
-  chunk.bytes += piece.weight;
-  records_ += piece.records;
-  bytes_ += piece.weight;
-  chunk.pieces.push_back(std::move(piece));
+void ChunkIndex::append(IndexedChunk& chunk, ChunkFragment fragment) {
+  chunk.records += fragment.records;
+  chunk.bytes += fragment.weight;
+  records_ += fragment.records;
+  bytes_ += fragment.weight;
+  latest_time_ = fragment.entered;
+  chunk.earliest_waiting = std::min(chunk.earliest_waiting, fragment.earliest_waiting);
+  chunk.fragments.push_back(std::move(fragment));
   changed_.insert(chunk.number);
 }
 
@@ -67,50 +73,69 @@ Instant ChunkIndex::due_time(const IndexedChunk& chunk) const {
 void ChunkIndex::queue(IndexedChunk& chunk) {
   staged_.erase(chunk.key);
   due_.erase({chunk.due, chunk.number});
+  chunk.queued_at = latest_time_;
   changed_.insert(chunk.number);
   put_back(chunk);
 }
 
 void ChunkIndex::queue_due(Instant now, size_t limit) {
+  if (now != Instant::max()) latest_time_ = now;
   while (!due_.empty() && next_due() <= now && queue_.size() < limit) queue(chunks_.at(due_.begin()->second));
 }
 
-IndexedChunk* ChunkIndex::take() { return queue_.empty() ? nullptr : &take(*queue_.begin()); }
+void ChunkIndex::queue_entered_after(Instant time) {
+  for (auto& [number, chunk] : chunks_) {
+    if (chunk.since <= time) continue;
+    if (chunk.state == State::Staged) queue(chunk);
+    chunk.since = time;
+  }
+}
+
+IndexedChunk* ChunkIndex::take() { return queue_.empty() ? nullptr : &take(queue_.begin()->second); }
 
 IndexedChunk& ChunkIndex::take(uint64_t number) {
   IndexedChunk& chunk = chunks_.at(number);
   if (chunk.state == State::Staged) queue(chunk);
-  queue_.erase(number);
+  queue_.erase(chunk.turn);
   chunk.state = State::Taken;
   return chunk;
 }
 
 void ChunkIndex::put_back(IndexedChunk& chunk) {
   chunk.state = State::Queued;
-  queue_.insert(chunk.number);
+  queue_[chunk.turn] = chunk.number;
+}
+
+void ChunkIndex::postpone(IndexedChunk& chunk) {
+  queue_.erase(std::exchange(chunk.turn, next_postponed_turn_++));
+  put_back(chunk);
 }
 
 void ChunkIndex::give_up_queue(std::string_view reason) {
-  for (const uint64_t number : queue_) chunks_.at(number).given_up = reason;
+  for (const auto& [turn, number] : queue_) chunks_.at(number).given_up = reason;
 }
 
-void ChunkIndex::remove_first_pieces(IndexedChunk& chunk, size_t count) {
-  const auto start = chunk.pieces.begin();
-  for (const Piece& piece : std::span(start, count)) {
-    chunk.records -= piece.records;
-    chunk.bytes -= piece.weight;
-    records_ -= piece.records;
-    bytes_ -= piece.weight;
+void ChunkIndex::remove_first_fragments(IndexedChunk& chunk, size_t count) {
+  const auto start = chunk.fragments.begin();
+  for (const ChunkFragment& fragment : std::span(start, count)) {
+    chunk.records -= fragment.records;
+    chunk.bytes -= fragment.weight;
+    records_ -= fragment.records;
+    bytes_ -= fragment.weight;
   }
-  chunk.pieces.erase(start, start + static_cast<ptrdiff_t>(count));
+  chunk.fragments.erase(start, start + static_cast<ptrdiff_t>(count));
   changed_.insert(chunk.number);
 }
 
-void ChunkIndex::reduce_piece(IndexedChunk& chunk, size_t piece, uint32_t intact) {
-  const uint32_t lost = std::exchange(chunk.pieces[piece].records, intact) - intact;
-  chunk.pieces[piece].is_known_damaged = true;
+void ChunkIndex::empty_fragment(IndexedChunk& chunk, size_t fragment) {
+  const uint32_t lost = std::exchange(chunk.fragments[fragment].records, 0);
   chunk.records -= lost;
   records_ -= lost;
+}
+
+void ChunkIndex::set_note(uint64_t number, std::string note) {
+  chunks_.at(number).note = std::move(note);
+  changed_.insert(number);
 }
 
 void ChunkIndex::remove(const IndexedChunk& chunk) {
@@ -127,6 +152,23 @@ std::vector<const IndexedChunk*> ChunkIndex::take_changed() {
     if (const IndexedChunk& chunk = chunks_.at(number); chunk.on_disk()) changed.push_back(&chunk);
   }
   return changed;
+}
+
+Instant ChunkIndex::earliest_due() const {
+  // A full chunk does not wait for a time slot that may be hours away.
+  const bool has_interval = options_.flush_mode == BufferOptions::FlushMode::Interval;
+  Instant earliest = Instant::max();
+  for (const auto& [number, chunk] : chunks_) {
+    const Instant due = chunk.state == State::Staged || has_interval ? chunk.due : std::min(chunk.due, chunk.queued_at);
+    earliest = std::min(earliest, std::max({due, chunk.since, Instant()}));
+  }
+  return earliest;
+}
+
+Instant ChunkIndex::earliest_waiting() const {
+  Instant earliest = Instant::max();
+  for (const auto& [number, chunk] : chunks_) earliest = std::min(earliest, chunk.earliest_waiting);
+  return earliest;
 }
 
 void ChunkIndex::describe(BufferFigures& figures) const {

@@ -15,6 +15,14 @@ struct BufferFigures {
     Instant next_time;
   };
 
+  struct Sends {
+    uint64_t write_count = 0;     // sends begun
+    uint64_t retry_count = 0;     // sends that failed; also fluentd's num_errors
+    uint64_t rollback_count = 0;  // chunks put back in the queue
+    uint64_t slow_flush_count = 0;
+    Duration flush_time{0};
+  };
+
   uint64_t records = 0;
   uint64_t stage_length = 0;  // chunks that still take records
   uint64_t stage_bytes = 0;
@@ -25,23 +33,27 @@ struct BufferFigures {
   std::optional<Retry> retry;
 
   // Totals since the start.
-  uint64_t emit_count = 0;  // batches
-  uint64_t emit_records = 0;
   uint64_t emit_size = 0;
-  uint64_t write_count = 0;     // sends begun
-  uint64_t retry_count = 0;     // sends that failed; also fluentd's num_errors
-  uint64_t rollback_count = 0;  // chunks put back in the queue
-  uint64_t slow_flush_count = 0;
-  Duration flush_time{0};
+  Sends sends;
 };
 
-/// For each buffered output, one Station::source in the Roster can be cast to this.
+/// Whether a buffer's chunks leave in time.
+struct SendState {
+  Instant earliest_due = Instant::max();
+  std::optional<Instant> failing_since;
+  bool is_refused = false;  // the destination answers, and says no
+  Duration last_send{0};    // how long the last one that succeeded took
+};
+
+/// What a buffer shows to monitoring. Any thread may use it.
 class BufferGauge {
  public:
   virtual ~BufferGauge() = default;
 
-  /// Any thread may call it.
   [[nodiscard]] virtual BufferFigures figures() const = 0;
+  [[nodiscard]] virtual SendState send_state() const = 0;
+  /// The earliest Trail::waiting_since() of its records. Instant::max() if it is empty.
+  [[nodiscard]] virtual Instant earliest_waiting() const = 0;
 };
 
 }  // namespace lagline

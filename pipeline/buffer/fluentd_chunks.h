@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "pipeline/plugin/reporter.h"
+#include "pipeline/context/reporter.h"
 
 namespace lagline {
 

@@ -10,11 +10,15 @@ void RetryOptions::describe(Schema<RetryOptions>& s) {
       .help("Whether the wait between tries grows.");
   s.option("retry_wait", &Self::wait).defaults_to("1s").at_least("1ms").help("The wait after the first failure.");
   s.option("retry_exponential_backoff_base", &Self::base).defaults_to("2").at_least("1").help("How fast it grows.");
-  s.option("retry_max_interval", &Self::max_interval).at_least("1ms").help("The longest wait.");
+  s.option("retry_max_interval", &Self::max_interval)
+      .at_least("1ms")
+      .help("The longest wait. By default 30s, unless there is a retry_max_times.");
   s.option("retry_randomize", &Self::randomize).defaults_to("true").help("Vary each wait by up to an eighth.");
   s.option("retry_timeout", &Self::timeout)
-      .defaults_to("72h")
-      .help("After failing for this long, the queue goes to <secondary>, or is set aside on disk.");
+      .help(
+          "After failing for this long, the queue goes to <secondary>, or is set aside on disk. By default 72h if "
+          "there "
+          "is a <secondary>, and otherwise never.");
   s.option("retry_max_times", &Self::max_times).at_least("0").help("Likewise after this many retries.");
   s.option("retry_forever", &Self::forever).defaults_to("false").help("Lift both of those limits.");
   s.option("retry_secondary_threshold", &Self::secondary_threshold)
@@ -75,7 +79,7 @@ void BufferOptions::describe(Schema<BufferOptions>& s) {
   s.include(&Self::retry);
 }
 
-void BufferOptions::complete(const BufferDefaults& defaults, const Setup& setup) {
+void BufferOptions::complete(const BufferDefaults& defaults, bool has_secondary, const Setup& setup) {
   complete_keys(defaults, setup);
   complete_limits(defaults);
 
@@ -83,8 +87,11 @@ void BufferOptions::complete(const BufferDefaults& defaults, const Setup& setup)
   if (defaults.is_a_relay) {
     if (flush_mode == FlushMode::Default && !has_interval && !keys.timekey) flush_mode = FlushMode::Immediate;
     if (!retry.max_interval) retry.max_interval = std::max<Duration>(retry.wait, std::chrono::seconds(5));
-    retry.forever |= !retry.max_times && setup.section().find("retry_timeout") == nullptr;
   }
+  if (!retry.timeout && has_secondary && !defaults.is_a_relay) retry.timeout = std::chrono::hours(72);
+  // A limit on the number of tries is meant to last as long as their growing waits do.
+  if (!retry.max_interval && !retry.max_times)
+    retry.max_interval = std::max<Duration>(retry.wait, std::chrono::seconds(30));
   if (flush_mode == FlushMode::Default) {
     flush_mode = keys.timekey && !has_interval ? FlushMode::Lazy : FlushMode::Interval;
   } else if (flush_mode != FlushMode::Interval && has_interval) {
@@ -108,7 +115,9 @@ void BufferOptions::complete_keys(const BufferDefaults& defaults, const Setup& s
       located_at(setup.section().at, [&] { keys.fields.emplace_back(name); });
     }
   }
-  keys.zone = timekey_use_utc ? TimeZone::utc() : timekey_zone.value_or(TimeZone::local());
+  const bool prefers_utc = defaults.has_utc_slots && setup.section().find("timekey_use_utc") == nullptr;
+  keys.zone =
+      timekey_use_utc ? TimeZone::utc() : timekey_zone.value_or(prefers_utc ? TimeZone::utc() : TimeZone::local());
   if (timekey && !keys.timekey) setup.warn(setup.where("timekey"), "timekey has no effect without <buffer time>");
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/buffer/chunk_keys.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 
@@ -12,11 +12,12 @@ struct BufferDefaults {
   std::optional<ByteSize> chunk_limit_size;
   /// Where fluentd keeps this output's chunks unless told otherwise; empty if in memory.
   std::string fluentd_path;
-  /// It only stands in for a commit that a remote service cannot join: it sends at once, and soon tries again, for
-  /// ever.
+  /// It only stands in for a commit that a remote service cannot join: it sends at once, and soon tries again.
   bool is_a_relay = false;
   /// Its sends wait for no peer, so a stop puts no time limit on them.
   bool is_local = false;
+  /// timekey_use_utc is true unless it, or timekey_zone, is given.
+  bool has_utc_slots = false;
 };
 
 /// The retry_* options of <buffer>.
@@ -28,7 +29,7 @@ struct RetryOptions {
   double base = 0;
   std::optional<Duration> max_interval;
   bool randomize = true;
-  Duration timeout{};
+  std::optional<Duration> timeout;
   std::optional<int64_t> max_times;
   bool forever = false;
   double secondary_threshold = 0;
@@ -68,7 +69,7 @@ struct BufferOptions {
   static void describe(Schema<BufferOptions>& s);
 
   /// Settles the keys, the flush mode, flush_at_shutdown and every limit. `setup` is the section's. Throws Error.
-  void complete(const BufferDefaults& defaults, const Setup& setup);
+  void complete(const BufferDefaults& defaults, bool has_secondary, const Setup& setup);
 
   [[nodiscard]] bool in_memory() const { return type == Type::Memory; }
 

@@ -142,4 +142,10 @@ void Placeholders::confine(std::string& out, size_t name_start) const {
   shorten(out, name_start, kLongestFileName);
 }
 
+std::string time_slot_format(int64_t seconds) {
+  using namespace std::chrono_literals;
+  const Duration slot = std::chrono::seconds(seconds);
+  return slot >= 24h ? "%Y%m%d" : slot >= 1h ? "%Y%m%d%H" : slot >= 1min ? "%Y%m%d%H%M" : "%Y%m%d%H%M%S";
+}
+
 }  // namespace lagline

@@ -45,4 +45,7 @@ class Placeholders {
   TimeZone zone_;
 };
 
+/// The strftime format that tells apart slots of so many seconds: %Y%m%d, and as much more as they need.
+std::string time_slot_format(int64_t seconds);
+
 }  // namespace lagline

@@ -12,7 +12,7 @@ class Retry {
  public:
   Retry(const RetryOptions& options, bool has_secondary, Instant now) : start(now), next(now), options_(options) {
     if (options.forever) return;
-    double span = std::min(to_seconds(options.timeout), kLongestSeconds);
+    double span = std::min(to_seconds(options.timeout.value_or(Duration::max())), kLongestSeconds);
     if (has_secondary && options.max_times) {
       double waits = 0;
       for (int64_t step = 0; step < *options.max_times && waits < span; ++step) waits += wait_after(step);

@@ -18,7 +18,7 @@
 #include "pipeline/cli/stream_command.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/system_options.h"
-#include "pipeline/plugin/reference.h"
+#include "pipeline/schema/reference.h"
 
 namespace lagline {
 namespace {
@@ -115,7 +115,7 @@ void add_fluentds_flags(CLI::App& app, DaemonCommand& command) {
   app.option_defaults()->group("Options");
 }
 
-using Generator = std::string (*)(const Outline&);
+using Generator = std::string (*)(const CommandSpec&);
 const std::map<std::string, Generator> kGenerators{
     {"man", man_page}, {"bash", bash_completion}, {"zsh", zsh_completion}, {"fish", fish_completion}};
 
@@ -124,16 +124,14 @@ void add_daemon(CLI::App& app) {
     DaemonCommand command;
     std::string plugin;
     std::string to_generate;
-    int verbose = 0;
-    int quiet = 0;
   };
   auto given = std::make_shared<Arguments>();
   add_config_option(app, given->command.config_path);
   app.add_flag("--dry-run", given->command.dry_run, "Check the config and its SQL, and start nothing");
   app.add_flag("--once", given->command.once, "Read what the inputs hold now, emit the open windows, and exit");
   app.add_option("-o,--log", given->command.log_path, "Log to this file, not to standard error")->type_name("FILE");
-  app.add_flag("-v,--verbose", given->verbose, "Log more: -v for debug, -vv for trace");
-  app.add_flag("-q,--quiet", given->quiet, "Log less: -q for warnings, -qq for errors");
+  app.add_flag("-v,--verbose")->description("Log more: -v for debug, -vv for trace");
+  app.add_flag("-q,--quiet")->description("Log less: -q for warnings, -qq for errors");
   app.add_option("--show-plugin-config", given->plugin, "Print a plugin's options, as for input:tail; or all")
       ->type_name("KIND:NAME");
   app.add_option("--generate", given->to_generate, "Print the man page, or a shell's completion script")
@@ -150,12 +148,12 @@ void add_daemon(CLI::App& app) {
   });
   app.callback([&app, given] {
     if (!app.get_subcommands().empty()) return;
-    if (!given->to_generate.empty()) return Host::system().print(kGenerators.at(given->to_generate)(outline_of(app)));
+    if (!given->to_generate.empty()) return Host::system().print(kGenerators.at(given->to_generate)(spec_of(app)));
     if (!given->plugin.empty()) {
       const bool all = given->plugin == "all";
       return Host::system().print(all ? plugin_reference(describe<SystemOptions>()) : plugin_help(given->plugin));
     }
-    if (const int shift = given->quiet - given->verbose; shift != 0) {
+    if (const int shift = static_cast<int>(app.count("--quiet") - app.count("--verbose")); shift != 0) {
       given->command.log_level = static_cast<LogLevel>(static_cast<int>(LogLevel::Info) + std::clamp(shift, -2, 2));
     }
     if (const std::string& path = given->command.log_path; !path.empty()) {
@@ -167,8 +165,8 @@ void add_daemon(CLI::App& app) {
 
 void add_demo(CLI::App& app) {
   auto seconds = std::make_shared<double>(0);
-  CLI::App* demo =
-      app.add_subcommand("demo", "Write sample logs, tail them through a real pipeline, and show the report");
+  CLI::App* demo = app.add_subcommand(
+      "demo", "Run a small fleet on sample logs, with a late service, a silent forwarder and a slow destination");
   demo->add_option("--seconds", *seconds, "Stop after this long")
       ->type_name("N")
       ->check(CLI::Range(0.001, 1e9).description(""));
@@ -203,6 +201,7 @@ void add_query(CLI::App& app) {
   query->add_option("--state-limit", command->state_limit, "Most memory for open windows")
       ->type_name("SIZE")
       ->capture_default_str();
+  query->add_flag("--allow-errors", command->allow_errors, "Exit with 0 even if some rows fail");
   query->add_flag("--check", command->check_only, "Only compile the SQL");
   query->callback([command] {
     log_plainly();
@@ -308,18 +307,36 @@ void add_latency(CLI::App& app) {
   });
 }
 
+void add_daemon_options(CLI::App& app, StatusCommand& command) {
+  add_config_option(app, command.config_path);
+  app.add_option("--root-dir", command.root_dir, "The daemon's root_dir, in place of its config")->type_name("DIR");
+}
+
 void add_status(CLI::App& app) {
   auto command = std::make_shared<StatusCommand>();
-  CLI::App* status = app.add_subcommand("status", "Show the running daemon's verdicts");
-  status->footer("Exit status: 0 if all is ok or idle, 3 if anything is not, 4 if no daemon answers.");
-  add_config_option(*status, command->config_path);
-  status->add_option("--root-dir", command->root_dir, "The daemon's root_dir, in place of its config")
-      ->type_name("DIR");
+  CLI::App* status = app.add_subcommand("status", "Show the running daemon's incidents, outputs, senders and reports");
+  status->footer(
+      "Exit status: 0 if all is ok or idle, 3 if anything is not or an incident is open, 4 if no daemon answers.");
+  add_daemon_options(*status, *command);
   status->add_flag("--json", command->as_json, "Print what the dashboard's /api/status gives");
   status->callback([command, status] {
     command->config_path = config_of(*status, command->config_path);
     log_plainly();
-    if (const int code = command->run(Host::system()); code != 0) throw CLI::RuntimeError(code);
+    if (const int code = command->show(Host::system()); code != 0) throw CLI::RuntimeError(code);
+  });
+}
+
+void add_forget(CLI::App& app) {
+  auto command = std::make_shared<StatusCommand>();
+  auto name = std::make_shared<std::string>();
+  CLI::App* forget = app.add_subcommand(
+      "forget", "Have the running daemon stop expecting a sender or a group, and close its incidents");
+  forget->add_option("name", *name, "The subject, as lagline status prints it")->type_name("NAME")->required();
+  add_daemon_options(*forget, *command);
+  forget->callback([command, name, forget] {
+    command->config_path = config_of(*forget, command->config_path);
+    log_plainly();
+    if (const int code = command->forget(*name, Host::system()); code != 0) throw CLI::RuntimeError(code);
   });
 }
 
@@ -348,7 +365,9 @@ int run_command_line(int argc, char** argv) {
   app.set_version_flag("--version", "lagline " LAGLINE_VERSION);
   app.require_subcommand(0, 1);
   app.failure_message(explain_usage);
-  for (const auto add : {add_daemon, add_demo, add_query, add_discover, add_latency, add_status, add_stream}) add(app);
+  for (const auto add :
+       {add_daemon, add_demo, add_query, add_discover, add_latency, add_status, add_forget, add_stream})
+    add(app);
   try {
     app.parse(argc, argv);
     return 0;

@@ -2,12 +2,12 @@
 
 // Scripts that complete commands, flags and their values.
 
-#include "pipeline/cli/outline.h"
+#include "pipeline/cli/command_spec.h"
 
 namespace lagline {
 
-std::string bash_completion(const Outline& program);
-std::string zsh_completion(const Outline& program);
-std::string fish_completion(const Outline& program);
+std::string bash_completion(const CommandSpec& program);
+std::string zsh_completion(const CommandSpec& program);
+std::string fish_completion(const CommandSpec& program);
 
 }  // namespace lagline

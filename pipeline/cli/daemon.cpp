@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 
 #include "pipeline/cli/signals.h"
+#include "pipeline/context/handover.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/engine.h"
 #include "pipeline/net/http_server.h"
 #include "pipeline/os/process.h"
 #include "pipeline/os/service_manager.h"
 #include "pipeline/os/text_file.h"
-#include "pipeline/plugin/handover.h"
 #include "pipeline/status/snapshot.h"
 #include "pipeline/status/status_socket.h"
 
@@ -33,7 +33,7 @@ Config read_config(const DaemonCommand& command, const Clock& clock) {
   return config;
 }
 
-HttpResponse answer_rpc(const HttpRequest& request, const Controls& controls) {
+HttpResponse answer_rpc(const HttpRequest& request, const DaemonControl& controls) {
   const std::string_view action = request.path.starts_with("/api/") ? std::string_view(request.path).substr(5) : "";
   const bool reloads = action == "config.reload" || action == "config.gracefulReload";
   const bool flushes = action == "plugins.flushBuffers" || action == "processes.flushBuffersAndKillWorkers";
@@ -44,6 +44,16 @@ HttpResponse answer_rpc(const HttpRequest& request, const Controls& controls) {
   if (flushes) controls.flush();
   if (stops) controls.stop();
   return {200, R"({"ok":true})", "application/json"};
+}
+
+/// For --dry-run: says what the config would do with the state of earlier ones.
+void look_at_stored_state(Topology& topology) {
+  try {
+    Store store(topology.host().disk, topology.root_dir(), topology.host().clock, Store::Access::Snapshot);
+    topology.assign_state(store);
+  } catch (const Error& error) {
+    log(LogLevel::Info, "the stored state was not checked: {}", error.what());
+  }
 }
 
 /// Runs one config after another. A reload is a clean stop and a fresh start within the process, so it loses no more
@@ -57,7 +67,7 @@ class Daemon {
     hold_signals();
     prepare_process();
     if (!command_.pid_file.empty()) background_.emplace(command_.pid_file);
-    const Controls controls{[this] { stop(); }, [this] { flush(); }, [this] { return reload(); }};
+    const DaemonControl controls{[this] { stop(); }, [this] { flush(); }, [this] { return reload(); }};
     const SignalWatcher watcher(controls, command_.time_limit);
     std::optional<HttpServer> rpc;
     if (const auto& endpoint = running_.topology->system().rpc) {
@@ -102,7 +112,11 @@ class Daemon {
 
   void run_engine() {
     Topology& topology = *running_.topology;
-    const StatusSocket status(root_dir_, [&] { return status_json(topology.roster(), host_.clock.now()); });
+    const StatusSocket status(root_dir_, [&](std::string_view request) -> std::string {
+      const ComponentRegistry& components = topology.components();
+      if (!request.starts_with(kForgetRequest)) return status_json(components, host_.clock.now());
+      return components.path_monitor->forget(request.substr(kForgetRequest.size())) ? "true" : "false";
+    });
     log(LogLevel::Info, "running {}, with state in {}", command_.config_path, root_dir_);
     {
       const std::lock_guard lock(mutex_);
@@ -167,7 +181,7 @@ class Daemon {
     if (!engine_) return;
     try {
       apply_log_settings(log_settings_);
-      if (background_) Background::redirect_output(log_settings_.path);
+      if (background_) Daemonizer::redirect_output(log_settings_.path);
     } catch (const Error& error) {
       log(LogLevel::Error, "{}", error.what());
     }
@@ -190,6 +204,7 @@ class Daemon {
   bool read_next() {
     try {
       if (command_.once) fail("--once runs one config to its end");
+      host_.handover.forget_successors();
       Loaded next = load(read_config(command_, host_.clock));
       if (next.topology->root_dir() != root_dir_) fail("root_dir cannot change while the daemon runs");
       const std::lock_guard lock(mutex_);
@@ -199,13 +214,14 @@ class Daemon {
       return true;
     } catch (const Error& error) {
       log(LogLevel::Error, "not reloading, so the old config runs on: {}", error.what());
+      host_.handover.forget_successors();
       return false;
     }
   }
 
   const DaemonCommand& command_;
   const Host host_ = Host::system();
-  std::optional<Background> background_;
+  std::optional<Daemonizer> background_;
   Loaded running_;
   const std::string root_dir_ = running_.topology->root_dir();
 
@@ -223,14 +239,15 @@ class Daemon {
 
 void DaemonCommand::run() const {
   if (!umask.empty()) ::umask(located_at({"--umask"}, [&] { return parse_mode(umask); }));
-  become(user, group);
+  switch_user(user, group);
   set_log_level(log_level.value_or(LogLevel::Info));
   apply_log_settings({.path = log_path});
   try {
     if (!dry_run) return Daemon(*this).run();
     const Host host = Host::system();
-    const Topology checked(read_config(*this, host.clock), host);
+    Topology checked(read_config(*this, host.clock), host);
     set_log_level(log_level.value_or(checked.system().log_level.value_or(LogLevel::Info)));
+    look_at_stored_state(checked);
     log(LogLevel::Info, "{} is valid", config_path);
   } catch (const std::exception& error) {
     // The caller tells standard error, which nobody may be reading.

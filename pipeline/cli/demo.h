@@ -6,8 +6,8 @@
 
 namespace lagline {
 
-/// `lagline demo`: two pretend services write log files, and an ordinary config reports on them. It runs until it is
-/// interrupted, or for `time_limit`. Throws Error.
+/// `lagline demo`: ordinary configs report on a late service, a forwarder that freezes and a destination that slows
+/// down. It runs until it is interrupted, or for `time_limit`. Throws Error.
 void run_demo(std::optional<Duration> time_limit);
 
 }  // namespace lagline

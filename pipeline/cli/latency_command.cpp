@@ -4,102 +4,21 @@
 
 #include "formats/json.h"
 #include "formats/text.h"
-#include "formats/time/any_time.h"
-#include "formats/time/iso8601.h"
+#include "pipeline/cli/latency_flags.h"
 #include "pipeline/cli/progress.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/topology.h"
+#include "pipeline/latency/historical_report.h"
 #include "pipeline/latency/monitor.h"
 #include "pipeline/latency/report_table.h"
-#include "pipeline/latency/retrospective.h"
 #include "pipeline/sql/input/sample_file.h"
 #include "pipeline/storage/store.h"
-#include "pipeline/stream/opaque.h"
+#include "pipeline/stream/raw_records.h"
 
 namespace lagline {
 namespace {
 
-template <class Action>
-auto in_flag(std::string_view flag, Action action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail("{}: {}", flag, error.cause());
-  }
-}
-
-/// Gives each `[NAME=]TEXT` to the stamp of that name, or to all that have a key.
-template <class Assign>
-void assign_to_stamps(const std::vector<std::string>& settings, std::vector<Stamp>& stamps, Assign assign) {
-  std::vector<std::string_view> names;
-  for (const Stamp& stamp : stamps) names.emplace_back(stamp.name);
-  for (const std::string& setting : settings) {
-    const size_t equals = setting.find('=');
-    const std::string name = equals == std::string::npos ? "" : setting.substr(0, equals);
-    if (!name.empty() && std::ranges::find(names, name) == names.end()) {
-      fail("there is no stamp {}{}", printable(name), suggestion(name, names));
-    }
-    for (Stamp& stamp : stamps) {
-      if (name.empty() ? stamp.key.has_value() : stamp.name == name) assign(stamp, setting.substr(equals + 1));
-    }
-  }
-}
-
-ReportOptions with_flags(ReportOptions options, const LatencyCommand& flags, Instant now) {
-  const auto set = [&](std::string_view flag, const std::optional<std::string>& text, std::string_view option) {
-    if (text) in_flag(flag, [&] { describe<ReportOptions>().assign(&options, option, *text); });
-  };
-  set("--window", flags.window, "window");
-  set("--threshold", flags.threshold, "threshold");
-  set("--skew-tolerance", flags.skew_tolerance, "skew_tolerance");
-  set("--max-groups", flags.max_groups, "max_groups");
-  if (!flags.group_by.empty()) options.group_by.clear();
-  for (const std::string& field : flags.group_by) in_flag("--group-by", [&] { options.group_by.emplace_back(field); });
-
-  if (!flags.stamps.empty()) options.stamps.clear();
-  for (const std::string& text : flags.stamps) {
-    Stamp& stamp = options.stamps.emplace_back();
-    stamp.name = text.substr(0, text.find('='));
-    in_flag("--stamp", [&] { stamp.key.emplace(text.substr(text.find('=') + 1)); });
-  }
-  assign_to_stamps(flags.patterns, options.stamps, [](Stamp& stamp, const auto& text) { stamp.pattern = text; });
-  assign_to_stamps(flags.time_formats, options.stamps,
-                   [](Stamp& stamp, const auto& text) { stamp.time_format = text; });
-  assign_to_stamps(flags.timezones, options.stamps, [](Stamp& stamp, const auto& text) {
-    stamp.timezone = in_flag("--timezone", [&] { return TimeZone::parse(text); });
-  });
-  for (Stamp& stamp : options.stamps) in_flag("--stamp " + printable(stamp.name), [&] { stamp.compile(now); });
-  options.check();
-  return options;
-}
-
-ReportOptions default_options() {
-  ReportOptions options;
-  describe<ReportOptions>().assign_defaults(&options);
-  return options;
-}
-
-/// The last --timezone that is for no stamp in particular.
-TimeZone zone_of_bounds(const LatencyCommand& flags) {
-  TimeZone zone = TimeZone::local();
-  for (const std::string& text : flags.timezones) {
-    if (text.find('=') == std::string::npos) zone = in_flag("--timezone", [&] { return TimeZone::parse(text); });
-  }
-  return zone;
-}
-
-/// A time, or a length of time such as 2h for that long ago.
-Instant parse_bound(const std::string& text, const TimeZone& zone, Instant now) {
-  const Result<Moment> time = read_any_time(Value::text(text), {zone, now});
-  if (time && time->instant()) return *time->instant();
-  try {
-    return now - parse_duration(text);
-  } catch (const Error&) {
-    fail("\"{}\" is neither a time like 2024-03-05T10:00:00Z nor an age like 90m", printable(text));
-  }
-}
-
-/// Feeds a Retrospective, tells of the records that it cannot use, and prints its rows.
+/// Feeds a HistoricalReport, reports the records that it cannot use, and prints its rows.
 class Run {
  public:
   Run(const LatencyCommand& command, const Host& host, ReportOptions options, std::optional<std::string> last_stamp)
@@ -108,8 +27,8 @@ class Run {
         now_(host.clock.now()),
         options_(std::move(options)),
         path_(path_of(options_, std::move(last_stamp))),
-        retrospective_(options_, path_),
-        journey_(path_.stamps.size()),
+        report_(options_, path_),
+        times_(path_.stamps.size()),
         found_(options_.stamps.size()),
         unseen_group_fields_(options_.group_by) {}
 
@@ -117,36 +36,37 @@ class Run {
 
   /// `arrival` is the last stamp of a stream's record. `where` names the record for people.
   template <class Where>
-  void add(const Value& record, Instant time, std::optional<Instant> arrival, const RecordPlace& place, Where where) {
+  void add(const Value& record, Instant time, const Trail* trail, std::optional<Instant> arrival,
+           const RecordPlace& place, Where where) {
     ++records_;
-    if (arrival) journey_.back() = {epoch_millis(*arrival)};
+    if (arrival) times_.back() = {epoch_millis(*arrival)};
     for (size_t i = 0; i < options_.stamps.size(); ++i) {
       const Stamp& stamp = options_.stamps[i];
-      const Result<Passage> passage = stamp.read(record, time, arrival.value_or(now_));
-      journey_[i] = passage ? *passage : Passage{};
-      found_[i] = found_[i] || static_cast<bool>(passage);
-      if (passage) continue;
-      warn([&] { return fmt::format("{}: {}", where(), stamp.describe_fault(record, passage.reason())); });
+      const Result<StampTime> stamp_time = stamp.read(record, time, trail, arrival.value_or(now_));
+      times_[i] = stamp_time ? *stamp_time : StampTime{};
+      found_[i] = found_[i] || static_cast<bool>(stamp_time);
+      if (stamp_time) continue;
+      warn([&] { return fmt::format("{}: {}", where(), stamp.describe_fault(record, stamp_time.reason())); });
     }
     std::erase_if(unseen_group_fields_, [&](const FieldPath& field) { return field.find(record) != nullptr; });
-    retrospective_.add(record, journey_, place);
+    report_.add(record, times_, place);
   }
 
   void warn(const std::function<std::string()>& explain) {
-    constexpr uint64_t kMostWarnings = 10;
-    if (++faults_ > kMostWarnings) return;
+    constexpr uint64_t kMaxWarnings = 10;
+    if (++faults_ > kMaxWarnings) return;
     progress.erase();
-    log(LogLevel::Warn, "{}{}", explain(), faults_ == kMostWarnings ? "; no more of these are shown" : "");
+    log(LogLevel::Warn, "{}{}", explain(), faults_ == kMaxWarnings ? "; no more of these are shown" : "");
   }
 
-  void finish(std::optional<Instant> until, const Retrospective::Locate& locate) {
+  void finish(std::optional<Instant> until, const HistoricalReport::Locate& locate) {
     progress.erase();
     if (faults_ > 1) log(LogLevel::Warn, "{} records or stamps could not be read in all", faults_);
-    if (retrospective_.overflowed() > 0) {
+    if (report_.overflowed() > 0) {
       log(LogLevel::Warn, "{} records are in the group {}, since there are more than --max-groups {}",
-          retrospective_.overflowed(), Grouping::kOverflowValue, options_.max_groups);
+          report_.overflowed(), Grouping::kOverflowValue, options_.max_groups);
     }
-    retrospective_.report(until, locate, [&](const Batch& rows) { host_.print(text_of(rows)); });
+    report_.report(until, locate, [&](const Batch& rows) { host_.print(text_of(rows)); });
     if (records_ == 0 && faults_ > 0) fail("no record could be read");
     if (records_ == 0) return log(LogLevel::Warn, "there are no records to report on");
     for (const FieldPath& field : unseen_group_fields_) {
@@ -184,8 +104,8 @@ class Run {
   const Instant now_;
   const ReportOptions options_;
   const Path path_;
-  Retrospective retrospective_;
-  std::vector<Passage> journey_;
+  HistoricalReport report_;
+  std::vector<StampTime> times_;
   std::vector<bool> found_;  // by stamp
   std::vector<FieldPath> unseen_group_fields_;
   uint64_t records_ = 0;
@@ -193,7 +113,7 @@ class Run {
 };
 
 void report_on_files(const LatencyCommand& command, const Host& host) {
-  Run run(command, host, with_flags(default_options(), command, host.clock.now()), std::nullopt);
+  Run run(command, host, report_options_of(command, nullptr, host.clock.now()), std::nullopt);
   const std::vector<std::string> paths = command.files.empty() ? std::vector<std::string>{"-"} : command.files;
   double total_bytes = 0;
   for (const std::string& path : paths) {
@@ -212,7 +132,7 @@ void report_on_files(const LatencyCommand& command, const Host& host) {
     for (; const std::optional<sql::SampleFile::Item> item = file.next(arena); arena.clear()) {
       const auto where = [&] { return Location{file.name(), item->line}.to_string(); };
       if (item->record) {
-        run.add(*item->record, {}, std::nullopt, {number, static_cast<uint64_t>(item->line)}, where);
+        run.add(*item->record, {}, nullptr, std::nullopt, {number, static_cast<uint64_t>(item->line)}, where);
       } else {
         run.warn([&] { return fmt::format("{}: {}", where(), item->record.reason()); });
       }
@@ -224,16 +144,16 @@ void report_on_files(const LatencyCommand& command, const Host& host) {
     Record fields(room, {});
     fields.set_text("file", names[place.shard]);
     fields.set("line", Value::integer(static_cast<int64_t>(place.index)));
-    return Retrospective::Place{fmt::format("line {} of {}", place.index, printable(names[place.shard])),
-                                fields.object()};
+    return HistoricalReport::Place{fmt::format("line {} of {}", place.index, printable(names[place.shard])),
+                                   fields.object()};
   });
 }
 
 /// The config's one monitor that fits the flags, or null if it has none.
-const Monitor* choose_monitor(const LatencyCommand& command, const Roster& roster) {
+const Monitor* choose_monitor(const LatencyCommand& command, const ComponentRegistry& components) {
   std::vector<const Monitor*> fitting;
   std::vector<std::string_view> names;
-  for (const Monitor* monitor : roster.monitors) {
+  for (const Monitor* monitor : components.monitors) {
     if (!command.stream.empty() && monitor->stream_name() != command.stream) continue;
     names.emplace_back(monitor->name());
     if (command.monitor.empty() || monitor->name() == command.monitor) fitting.push_back(monitor);
@@ -258,46 +178,42 @@ Stream& choose_stream(std::string_view name, const Topology& topology) {
 
 void report_on_stream(const LatencyCommand& command, const Host& host) {
   const Instant now = host.clock.now();
-  const TimeZone zone = zone_of_bounds(command);
-  const Instant from =
-      command.from ? in_flag("--from", [&] { return parse_bound(*command.from, zone, now); }) : Instant::min();
-  const Instant to = command.to ? in_flag("--to", [&] { return parse_bound(*command.to, zone, now); }) : Instant::max();
-  if (to <= from) fail("--to ({}) must be later than --from ({})", to_iso8601(to), to_iso8601(from));
-
+  const TimeRange range = time_range_of(command, now);
   Topology topology(load_config_file(*command.config_path, host.clock), host);
-  const Monitor* monitor = choose_monitor(command, topology.roster());
+  const Monitor* monitor = choose_monitor(command, topology.components());
   Stream& stream = choose_stream(monitor != nullptr ? monitor->stream_name() : command.stream, topology);
   if (stream.resuming() != Stream::Resuming::Exactly) {
     fail("stream {} is not embedded; export its records, and give those as a file", stream.name());
   }
   const ReportOptions options =
-      with_flags(monitor != nullptr ? monitor->report_options() : default_options(), command, now);
+      report_options_of(command, monitor != nullptr ? &monitor->report_options() : nullptr, now);
   Run run(command, host, options, "stream");
 
   Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
   stream.open(store);
   Reporter reporter("stream:" + stream.name(), "stream", "stream", host.clock);
-  const auto reader = stream.open_reader({.start = from, .fields = options.fields(), .reporter = &reporter});
+  const auto reader = stream.open_reader({.start = range.from, .fields = options.fields(), .reporter = &reporter});
   const auto total = static_cast<double>(reader->unread());
   Arena arena;
   std::vector<StreamRecord> records;
   std::vector<StreamRecord> objects;
   std::optional<Instant> first;
-  for (; reader->read(arena, records) && records.front().arrival < to; arena.clear(), records.clear()) {
-    unpack_aggregates(records, 0);
+  for (; reader->read(arena, records) && records.front().arrival < range.to; arena.clear(), records.clear()) {
+    deaggregate(records, 0);
     first = first.value_or(records.front().arrival);
-    for (const StreamRecord& record : as_objects(records, objects, arena)) {
-      run.add(record.data, record.time, record.arrival, {record.shard, record.index},
+    for (const StreamRecord& record : as_objects(records, objects, arena, reporter)) {
+      run.add(record.data, record.time, record.trail, record.arrival, {record.shard, record.index},
               [&] { return "sequence number " + stream.sequence_number(record.shard, record.index); });
       run.progress.count([&] {
         return std::max(1 - static_cast<double>(reader->unread()) / total,
-                        to_seconds(record.arrival - *first) / to_seconds(to - *first));
+                        to_seconds(record.arrival - *first) / to_seconds(range.to - *first));
       });
     }
   }
-  run.finish(command.to ? std::optional(std::min(to, now)) : std::nullopt, [&](const RecordPlace& place, Arena& room) {
-    return Retrospective::Place{shard_id(place.shard), fields_of(place, stream, room)};
-  });
+  run.finish(command.to ? std::optional(std::min(range.to, now)) : std::nullopt,
+             [&](const RecordPlace& place, Arena& room) {
+               return HistoricalReport::Place{shard_id(place.shard), fields_of(place, stream, room)};
+             });
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/plugin/host.h"
+#include "pipeline/context/host.h"
 
 namespace lagline {
 

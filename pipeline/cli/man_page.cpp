@@ -52,21 +52,21 @@ std::string roff_text(std::string_view text) {
 
 std::string roff_sentence(std::string_view text) { return roff_text(text) + (text.ends_with('.') ? "\n" : ".\n"); }
 
-std::string roff_value(const Outline::Argument& argument) {
+std::string roff_value(const CommandSpec::Argument& argument) {
   if (!argument.choices.empty()) return fmt::format("\\fB{}\\fR", fmt::join(argument.choices, "\\fR|\\fB"));
   return fmt::format("\\fI{}\\fR", roff_text(argument.value));
 }
 
-std::string roff_synopsis(std::string_view name, const Outline& command) {
+std::string roff_synopsis(std::string_view name, const CommandSpec& command) {
   std::string out = fmt::format("\\fB{}\\fR [\\fIOPTION\\fR]...", name);
-  for (const Outline::Argument& argument : command.positionals) {
+  for (const CommandSpec::Argument& argument : command.positionals) {
     out += argument.is_required ? " " + roff_value(argument) : " [" + roff_value(argument) + "]";
     if (argument.repeats) out += "...";
   }
   return out + "\n.br\n";
 }
 
-std::string roff_entry(const Outline::Argument& argument) {
+std::string roff_entry(const CommandSpec::Argument& argument) {
   std::string term;
   for (const std::string& flag : argument.flags) {
     term += fmt::format("{}\\fB{}\\fR", term.empty() ? "" : ", ", roff_text(flag));
@@ -77,28 +77,28 @@ std::string roff_entry(const Outline::Argument& argument) {
 
 }  // namespace
 
-std::string man_page(const Outline& program) {
+std::string man_page(const CommandSpec& program) {
   std::string out = ".TH LAGLINE 1 \"\" \"lagline " LAGLINE_VERSION "\"\n.nh\n.ad l\n";
   out += ".SH NAME\nlagline \\- collect logs, and find the hop that makes them late\n";
   out += ".SH SYNOPSIS\n" + roff_synopsis(program.name, program);
-  for (const Outline& command : program.commands) out += roff_synopsis(program.name + " " + command.name, command);
+  for (const CommandSpec& command : program.commands) out += roff_synopsis(program.name + " " + command.name, command);
   out += ".SH DESCRIPTION\n" + roff_sentence(program.summary);
   out += "Without a command it runs the daemon, from a config in fluentd's syntax.\n.SH OPTIONS\n";
 
   std::string group = "Options";
-  std::vector<Outline::Argument> options = program.options;
-  std::ranges::stable_sort(options, {}, [&](const Outline::Argument& option) { return option.group != group; });
-  for (const Outline::Argument& option : options) {
+  std::vector<CommandSpec::Argument> options = program.options;
+  std::ranges::stable_sort(options, {}, [&](const CommandSpec::Argument& option) { return option.group != group; });
+  for (const CommandSpec::Argument& option : options) {
     if (std::exchange(group, option.group) != option.group) out += fmt::format(".SS {}\n", roff_text(group));
     out += roff_entry(option);
   }
 
   out += ".SH COMMANDS\n";
-  for (const Outline& command : program.commands) {
+  for (const CommandSpec& command : program.commands) {
     out += fmt::format(".SS {} {}\n{}", program.name, command.name, roff_sentence(command.summary));
     if (!command.footer.empty()) out += roff_sentence(command.footer);
-    for (const Outline::Argument& argument : command.positionals) out += roff_entry(argument);
-    for (const Outline::Argument& option : command.options) {
+    for (const CommandSpec::Argument& argument : command.positionals) out += roff_entry(argument);
+    for (const CommandSpec::Argument& option : command.options) {
       if (option.flags.back() != "--help") out += roff_entry(option);
     }
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "pipeline/cli/outline.h"
+#include "pipeline/cli/command_spec.h"
 
 namespace lagline {
 
 /// lagline(1), in roff.
-std::string man_page(const Outline& program);
+std::string man_page(const CommandSpec& program);
 
 }  // namespace lagline

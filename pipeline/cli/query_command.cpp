@@ -15,6 +15,7 @@ namespace lagline {
 namespace {
 
 constexpr size_t kRecordsToDiscoverFrom = 10'000;
+constexpr size_t kBytesToDiscoverFrom = 32 << 20;  // in memory
 constexpr uint64_t kFailuresToShow = 10;
 constexpr size_t kRowsPerPrint = 512;
 constexpr std::string_view kUsualOutput = "DESTINATION_SQL_STREAM";
@@ -32,6 +33,7 @@ sql::Application load(const QueryCommand& command) {
     const size_t equals = table.find('=');
     application.add_table(table.substr(0, equals), table.substr(equals + 1));
   }
+  application.warn_of_stopped_pumps();
   return application;
 }
 
@@ -49,7 +51,7 @@ class Input {
   std::vector<sql::Column> discover() {
     if (!columns_.empty()) return columns_;
     sql::Discovery discovery(file().is_csv());
-    while (sampled_.size() < kRecordsToDiscoverFrom) {
+    while (sampled_.size() < kRecordsToDiscoverFrom && sample_arena_.bytes_held() < kBytesToDiscoverFrom) {
       std::optional<sql::SampleFile::Item> item = file().next(sample_arena_);
       if (!item) break;
       if (item->record) discovery.add(*item->record);
@@ -62,7 +64,9 @@ class Input {
   /// The item is valid until the next call.
   std::optional<sql::SampleFile::Item> next() {
     arena_.clear();
-    return served_ < sampled_.size() ? sampled_[served_++] : file().next(arena_);
+    if (served_ < sampled_.size()) return sampled_[served_++];
+    sample_arena_.clear();
+    return file().next(arena_);
   }
 
  private:
@@ -110,6 +114,7 @@ class OfflineRun {
  public:
   OfflineRun(const QueryCommand& command, const Host& host)
       : host_(host),
+        allows_errors_(command.allow_errors),
         application_(load(command)),
         input_(command.input, std::exchange(application_.csv, std::nullopt), command.csv),
         rowtime_("--rowtime", command.rowtime_field),
@@ -137,8 +142,12 @@ class OfflineRun {
           "{} records were earlier than one before them and took its time, since ROWTIME never goes back",
           out_of_order_);
     }
-    if (failures_ > 0) log(LogLevel::Warn, "{} {} went to error_stream", failures_, failures_ == 1 ? "row" : "rows");
-    if (failures_ == 0 || program_->has_taken_a_row()) return;
+    if (failures_ == 0) return;
+    const std::string failed = fmt::format("{} {} went to error_stream", failures_, failures_ == 1 ? "row" : "rows");
+    if (program_->has_taken_a_row() && !allows_errors_)
+      fail("{}, so the result is not whole; see --allow-errors", failed);
+    log(LogLevel::Warn, "{}", failed);
+    if (program_->has_taken_a_row()) return;
     fail_at({input_.file().name()}, "none of the records could be read{}",
             any_parsed_ || input_.file().is_csv() ? "" : "; if they are CSV, add --csv");
   }
@@ -186,6 +195,7 @@ class OfflineRun {
   }
 
   const Host& host_;
+  const bool allows_errors_;
   sql::Application application_;
   Input input_;
   const TimeField rowtime_;

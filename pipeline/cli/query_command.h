@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/plugin/host.h"
+#include "pipeline/context/host.h"
 
 namespace lagline {
 
@@ -18,8 +18,9 @@ struct QueryCommand {
   std::string state_limit = "1g";
   bool csv = false;
   bool check_only = false;
+  bool allow_errors = false;
 
-  /// Throws Error. Rows that fail are logged, and fail the command only if no record at all got in.
+  /// Throws Error; for rows that fail, once all the others are printed.
   void run(const Host& host) const;
 };
 

@@ -31,7 +31,7 @@ SignalWatcher::~SignalWatcher() {
   thread_.join();
 }
 
-void SignalWatcher::watch(const Controls& controls, std::optional<Duration> time_limit) const {
+void SignalWatcher::watch(const DaemonControl& controls, std::optional<Duration> time_limit) const {
   const sigset_t signals = answered_signals();
   const Descriptor pending(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
   const auto started = std::chrono::steady_clock::now();

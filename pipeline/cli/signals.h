@@ -10,7 +10,7 @@
 namespace lagline {
 
 /// What can be asked of a running daemon, by a signal or by fluentd's RPC paths.
-struct Controls {
+struct DaemonControl {
   std::function<void()> stop;
   std::function<void()> flush;
   /// False if the new config is refused.
@@ -24,12 +24,12 @@ void hold_signals();
 /// process at once, which is as safe as a crash.
 class SignalWatcher {
  public:
-  SignalWatcher(const Controls& controls, std::optional<Duration> time_limit)
+  SignalWatcher(const DaemonControl& controls, std::optional<Duration> time_limit)
       : thread_([this, &controls, time_limit] { watch(controls, time_limit); }) {}
   ~SignalWatcher();
 
  private:
-  void watch(const Controls& controls, std::optional<Duration> time_limit) const;
+  void watch(const DaemonControl& controls, std::optional<Duration> time_limit) const;
 
   Waker waker_;
   std::atomic<bool> closing_ = false;

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
-#include "pipeline/plugin/host.h"
+#include "pipeline/context/host.h"
 
 namespace lagline {
 
-/// `lagline status`: the running daemon's verdicts, in one screen.
+/// `lagline status` and `lagline forget`, which ask the running daemon.
 struct StatusCommand {
   static constexpr int kNeedsAttention = 3;
   static constexpr int kNoAnswer = 4;
@@ -15,8 +16,13 @@ struct StatusCommand {
   std::string root_dir;  // if empty, the config's
   bool as_json = false;
 
-  /// Returns the exit status: 0, or one of the above. Throws Error for a bad config.
-  [[nodiscard]] int run(const Host& host) const;
+  // These return the exit status: 0, or one of the above. They throw Error for a bad config or an unknown name.
+  [[nodiscard]] int show(const Host& host) const;
+  [[nodiscard]] int forget(const std::string& name, const Host& host) const;
+
+ private:
+  /// It logs why, if there is no answer.
+  [[nodiscard]] std::optional<std::string> ask(std::string_view request, const Host& host) const;
 };
 
 }  // namespace lagline

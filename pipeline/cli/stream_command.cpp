@@ -100,6 +100,7 @@ void append_with_metadata(std::string& out, const EmbeddedStream& stream, const 
   line.set_text("tag", record.tag);
   line.set_text("time", to_iso8601(record.time));
   line.set("data", record.data);
+  if (record.metadata != nullptr) line.set("metadata", *record.metadata);
   append_json(out, line.object());
 }
 
@@ -166,20 +167,21 @@ void StreamCommand::run(const Topology& topology) const {
   if (host.disk.list(topology.root_dir()).empty())
     log(LogLevel::Warn, "nothing is stored in {} yet", topology.root_dir());
   Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
-  std::vector<Stream*> configured;
   for (const auto& stream : topology.streams()) {
     stream->open(store);
-    configured.push_back(stream.get());
     if (action == Action::List && stream->resuming() != Stream::Resuming::Exactly) {
       log(LogLevel::Warn, "stream {} is not embedded, so it is not listed", stream->name());
     }
   }
-  const Catalog catalog(store, host.clock, configured, false);
+  const Catalog catalog(store, host.clock, topology.streams());
   const std::vector<EmbeddedStream*> streams = choose_streams(catalog, *this);
 
   std::string problems;
   for (const Damage& damage : store.journal_damage()) problems += damage.to_string() + '\n';
-  if (action == Action::List) host.print(list(streams));
+  if (action == Action::List) {
+    host.print(list(streams));
+    for (const auto& each : catalog.describe_unconfigured()) log(LogLevel::Warn, "{}", each.sentence);
+  }
   for (EmbeddedStream* stream : streams) {
     if (action == Action::Describe && stream != streams.front()) host.print("\n");
     LogReader::Losses losses;

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <thread>
 
+#include "pipeline/context/reporter.h"
 #include "pipeline/flow/disk_watch.h"
-#include "pipeline/plugin/reporter.h"
 #include "pipeline/storage/store.h"
 
 namespace lagline {

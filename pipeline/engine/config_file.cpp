@@ -4,12 +4,12 @@
 #include <array>
 #include <filesystem>
 
-#include "formats/ruby/expression.h"
 #include "formats/secrets.h"
 #include "pipeline/log.h"
 #include "pipeline/os/glob.h"
-#include "pipeline/os/machine.h"
 #include "pipeline/os/text_file.h"
+#include "pipeline/ruby/expression.h"
+#include "pipeline/ruby/this_machine.h"
 
 namespace lagline {
 namespace {
@@ -54,7 +54,8 @@ class SystemEnvironment final : public ConfigEnvironment {
     Arena arena;
     Record no_record(arena, clock_.now());
     try {
-      const ruby::Expression expression(code, at, {variables, {&this_machine(), &clock_}});
+      const ruby::Expression expression(
+          code, at, {.variables = variables, .environment = {&this_machine(), &clock_}, .runs_once = true});
       return {to_text(expression.evaluate(no_record, worker_))};
     } catch (const NoText& instead) {
       return {"", instead.kind};

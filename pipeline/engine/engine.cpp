@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/buffer/buffer.h"
+#include "pipeline/buffer/figures.h"
 
 namespace lagline {
 namespace {
@@ -13,125 +13,192 @@ size_t worker_count(const SystemOptions& system) {
   return system.threads.value_or(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
 }
 
-/// Null unless the input is a buffer's sender.
-Buffer* buffer_of(const Topology::Input& input) { return dynamic_cast<Buffer*>(input.source); }
-
 }  // namespace
 
 Engine::Engine(Topology& topology)
     : topology_(topology),
-      store_(topology.host().disk, topology.root_dir(), topology.host().clock),
+      store_(topology.host().disk, topology.root_dir(), topology.host().clock, Store::Access::Exclusive,
+             topology.system().disk_limit ? std::optional(topology.system().disk_limit->bytes) : std::nullopt),
       budget_(topology.system().memory_limit.bytes),
+      path_reporter_("path_monitor", "system", "path_monitor", topology.host().clock),
+      path_stats_(Role::Service, *topology.components().path_monitor, path_reporter_, topology.host().clock),
       workers_(worker_count(topology.system())),
-      committer_(store_, topology.roster().disk, topology.host().clock, stopping_) {
-  topology_.roster().started = topology_.host().clock.now();
-  for (const auto& stream : topology_.streams()) stream->open(store_);
-  for (const Outlet& outlet : topology_.outlets()) outlet.output().open(store_);
-  for (const Topology::Input& input : topology_.inputs()) {
-    if (Buffer* buffer = buffer_of(input)) buffer->adopt();
+      committer_(store_, topology.components().disk, topology.host().clock, stopping_) {
+  ComponentRegistry& components = topology_.components();
+  const Clock& clock = topology_.host().clock;
+  components.started = clock.now();
+  components.disk_budget = &store_.budget();
+  components.standard_output->open(store_, stopping_);
+  store_.keep_streams(true);
+  topology_.assign_state(store_);
+  for (const auto& stream : topology_.streams()) {
+    stream->open(store_);
+    if (BoundedQueue* queue = stream->queue()) components.queues.push_back(queue);
   }
-  BufferLog::report_unowned(store_);
+  components.catalog = &catalog_.emplace(store_, clock, topology_.streams());
+  for (Catalog::Unconfigured& each : catalog_->describe_unconfigured()) {
+    log(LogLevel::Warn, "{}", each.sentence);
+    (each.has_unread ? components.stranded_records : components.unconfigured_streams).push_back(each.sentence);
+  }
+  for (const OutputHandle& handle : topology_.output_handles()) handle.output().open(store_);
+  components.path_monitor->open(store_);
   topology_.metrics().add([this](MetricWriter& out) {
     out.gauge(kMemoryInUse, {}, static_cast<double>(budget_.used()));
     committer_.reporter().collect(out);
   });
 
-  for (const Topology::Input& input : topology_.inputs()) {
-    lanes_.emplace_back(input, Lane::Shared{store_, committer_, budget_, workers_, stopping_});
+  // Under settle() the services have no threads, so they must run while a source waits for them.
+  const auto while_waiting = [this] {
+    if (settling_.empty()) return;
+    for (ServiceRunner& service : services_) poll_until_idle(service);
+  };
+  const SourceRunner::Shared shared{components, clock, store_, committer_, budget_, workers_, stopping_, while_waiting};
+  for (const Topology::Input& input : topology_.inputs()) runners_.push_back(&sources_.emplace_back(input, shared));
+  for (const Topology::Background& each : topology_.services()) {
+    runners_.push_back(&services_.emplace_back(*each.service, *each.stats, committer_, stopping_));
   }
-  start_sources();
+  runners_.push_back(&services_.emplace_back(*components.path_monitor, path_stats_, committer_, stopping_));
+  restore_held_groups();
+  start_tasks();
+  for (SourceRunner& source : sources_) source.enforce_limits();
+  store_.keep_streams(topology_.system().without_source);
+  committer_.expire();
 }
 
-void Engine::start_sources() {
-  // Senders and readers start first, so that a reader that starts from "now" misses nothing of this run.
-  auto lane = lanes_.rbegin();
+/// The groups of a source that has left the config go to the first source, where they time out.
+void Engine::restore_held_groups() {
+  if (sources_.empty()) return;
+  for (const auto& saved : store_.get_all(OrderedStage::kKeyPrefix)) {
+    const auto own = std::ranges::find_if(sources_, [&](const SourceRunner& source) {
+      return source.stats.reporter.id() == OrderedStage::source_of(saved.first);
+    });
+    (own != sources_.end() ? *own : sources_.front())
+        .ordered_stage()
+        .restore(saved.first, saved.second, std::bind_front(&Topology::list_named, &topology_));
+  }
+}
+
+void Engine::start_tasks() {
+  // Services and consumers start first, so that a consumer that starts from "now" misses nothing of this run.
+  auto runner = runners_.rbegin();
   try {
-    for (; lane != lanes_.rend(); ++lane) {
-      lane->input().source->start(*lane);
-      lane->flush();
+    for (; runner != runners_.rend(); ++runner) {
+      (*runner)->start();
+      (*runner)->flush();
     }
-    if (!topology_.system().without_source) store_.declare_entries_whole();
+    for (ServiceRunner& each : services_) each.service.complete_start();
+    if (!topology_.system().without_source) store_.mark_entries_restored();
     // If the disk is full, running is what empties it.
     committer_.try_commit();
   } catch (const Error&) {
     // Those that did start give back what a reload handed them.
     stopping_ = true;
-    for (auto started = lane.base(); started != lanes_.end(); ++started) stop_source(*started);
+    for (auto started = runner.base(); started != runners_.end(); ++started) stop_task(**started);
     throw;
   }
 }
 
 Engine::~Engine() {
-  for (Lane& lane : lanes_) lane.abandon();
+  for (SourceRunner& source : sources_) source.abandon();
 }
 
 void Engine::run() {
-  run_lanes(Until::Stopped);
+  // The path monitor asks at each check, and a busy machine may make it a little late.
+  ComponentRegistry& components = topology_.components();
+  components.downtime.detect_freezes(topology_.host().clock,
+                                     components.path_settings.check_interval() + std::chrono::seconds(1));
+  committer_.start();
+  while_polling(runners_, [&] {
+    print_saved_output();
+    stopping_.wait(false);
+  });
   stop();
 }
 
 void Engine::run_once() {
-  topology_.roster().runs_once = true;
-  run_lanes(Until::InputsDrained);
-  for (size_t i = 0; i < lanes_.size(); ++i) {
-    if (lanes_[i].input().role() != Role::Reader) continue;
-    catch_up(i);
-    if (!stopping_) drain(lanes_[i]);
+  store_.require_finishing();
+  committer_.start();
+  while_polling(runners_where([](const Runner& each) { return each.stats.role != Role::Input; }), [&] {
+    std::vector<std::jthread> draining;
+    for (Runner* input : runners_in(Role::Input)) draining.emplace_back([this, input] { drain(*input); });
+    print_saved_output();
+  });
+  const Runners consumers = runners_in(Role::Consumer);
+  for (size_t i = 0; i < consumers.size() && !stopping_; ++i) {
+    catch_up(std::span(consumers).subspan(i));
+    if (!stopping_) while_polling(runners_in(Role::Service), [&] { drain(*consumers[i]); });
   }
-  drain_senders();
+  drain_services();
   stop();
 }
 
 void Engine::request_stop() {
   stopping_ = true;
   stopping_.notify_all();
-  for (const Lane& lane : lanes_) lane.waker().wake();
+  for (const Runner* runner : runners_) runner->wake();
 }
 
 void Engine::request_flush() {
-  for (const Lane& lane : lanes_) {
-    lane.input().source->hurry();
-    lane.waker().wake();
+  for (Runner* runner : runners_) {
+    runner->task.force_flush();
+    runner->wake();
   }
 }
 
 void Engine::settle() {
-  // What one source commits may be work for another, so a quiet round for each is needed to be sure.
-  for (size_t quiet_rounds = 0; quiet_rounds <= lanes_.size(); ++quiet_rounds) {
-    for (Lane& lane : lanes_) {
-      if (!settling_.insert(&lane).second) continue;
-      const uint64_t submitted = lane.submitted();
-      while (lane.input().source->poll() == Source::kPollAgain) quiet_rounds = 0;
-      lane.rest();
-      if (lane.submitted() != submitted) quiet_rounds = 0;
-      settling_.erase(&lane);
-      committer_.try_commit();
+  topology_.components().standard_output->print_saved();
+  // What one task commits may be work for another, so a quiet round for each is needed to be sure.
+  for (size_t quiet_rounds = 0; quiet_rounds <= runners_.size(); ++quiet_rounds) {
+    for (Runner* runner : runners_) {
+      if (poll_until_idle(*runner)) quiet_rounds = 0;
     }
   }
   committer_.expire();
 }
 
-void Engine::stop() {
-  stopping_ = true;
-  for (Lane& lane : lanes_) {
-    if (lane.input().role() != Role::Sender) stop_source(lane);
-  }
-  send_last();
-  for (Lane& lane : lanes_) {
-    if (lane.input().role() == Role::Sender) stop_source(lane);
-  }
-  for (const Reporter& reporter : topology_.roster().plugins) reporter.log_dropped();
-  if (failure_) std::rethrow_exception(failure_);
-  for (const std::string& error : errors_in_the_books()) log(LogLevel::Error, "the books do not balance: {}", error);
+/// For settle(). True if the task had anything to do.
+bool Engine::poll_until_idle(Runner& runner) {
+  if (!settling_.insert(&runner).second) return false;
+  const uint64_t submitted = runner.submitted();
+  bool was_busy = false;
+  while (runner.poll() == Task::kPollAgain) was_busy = true;
+  runner.rest();
+  settling_.erase(&runner);
+  committer_.try_commit();
+  return was_busy || runner.submitted() != submitted;
 }
 
-std::vector<std::string> Engine::errors_in_the_books() const {
-  std::map<const Reporter*, int64_t> held;
-  for (const Topology::Input& input : topology_.inputs()) {
-    if (const Buffer* buffer = buffer_of(input)) held[input.reporter] = static_cast<int64_t>(buffer->figures().records);
+void Engine::stop() {
+  stopping_ = true;
+  for (SourceRunner& source : sources_) stop_task(source);
+  {
+    // Side by side, so that slow peers do not add up, and none takes another's time.
+    std::vector<std::jthread> preparing;
+    for (ServiceRunner& each : services_) {
+      preparing.emplace_back([this, &each] { guarded(each, [&] { each.service.prepare_to_stop(); }); });
+    }
   }
+  for (ServiceRunner& service : services_) stop_task(service);
+  for (const Reporter& reporter : topology_.components().plugins) reporter.log_dropped();
+  if (failure_) std::rethrow_exception(failure_);
+  for (const std::string& error : counter_errors()) log(LogLevel::Error, "record counters disagree: {}", error);
+}
+
+void Engine::stop_task(Runner& runner) {
+  guarded(runner, [&] {
+    runner.task.stop();
+    runner.sync();
+  });
+}
+
+std::vector<std::string> Engine::counter_errors() const {
+  std::map<const Reporter*, int64_t> held;
+  for (const auto& [output, buffer] : topology_.components().buffers) {
+    held[output] = static_cast<int64_t>(buffer->figures().records);
+  }
+  for (const SourceRunner& source : sources_) source.ordered_stage().count_held(held);
   std::vector<std::string> errors;
-  for (const Reporter& plugin : topology_.roster().plugins) {
+  for (const Reporter& plugin : topology_.components().plugins) {
     const int64_t waiting = plugin.counts().waiting();
     if (waiting == held[&plugin]) continue;
     errors.push_back(fmt::format("{} should hold {} records, and holds {}", plugin.id(), waiting, held[&plugin]));
@@ -139,108 +206,110 @@ std::vector<std::string> Engine::errors_in_the_books() const {
   return errors;
 }
 
-/// Side by side, so that slow peers do not add up, and none takes another's time.
-void Engine::send_last() {
-  std::vector<std::jthread> sending;
-  for (Lane& lane : lanes_) {
-    Buffer* buffer = buffer_of(lane.input());
-    if (buffer == nullptr || buffer->is_local()) continue;
-    sending.emplace_back([this, &lane, buffer] { guarded(lane, [&] { buffer->send_last(); }); });
+/// Runs `action`, which must not throw, while each of `runners` is polled on a thread of its own.
+void Engine::while_polling(const Runners& runners, const std::function<void()>& action) {
+  std::atomic<bool> done = false;
+  std::vector<std::jthread> threads;
+  for (Runner* runner : runners) {
+    threads.emplace_back([this, runner, &done] { guarded(*runner, [&] { poll_until(*runner, done); }); });
+  }
+  action();
+  done = true;
+  for (const Runner* runner : runners) runner->wake();
+}
+
+void Engine::poll_until(Runner& runner, const std::atomic<bool>& done) {
+  while (!stopping_ && !done) {
+    const Duration sleep = runner.poll();
+    if (sleep == Task::kPollAgain) continue;
+    runner.rest();
+    runner.sleep(sleep);
+  }
+  runner.flush();
+}
+
+void Engine::print_saved_output() {
+  try {
+    topology_.components().standard_output->print_saved();
+  } catch (const Error&) {
+    note_failure(nullptr);
   }
 }
 
-void Engine::stop_source(Lane& lane) {
-  guarded(lane, [&] {
-    lane.input().source->stop();
-    lane.sync();
-  });
-}
-
-void Engine::run_lanes(Until until) {
-  committer_.start();
-  for (const Lane& lane : lanes_) {
-    if (Buffer* buffer = buffer_of(lane.input())) buffer->enforce_limit();
-  }
-  std::atomic<bool> inputs_drained = false;
-  std::vector<std::thread> draining;
-  std::vector<std::thread> polling;
-  for (Lane& lane : lanes_) {
-    if (until == Until::InputsDrained && lane.input().role() == Role::Intake) {
-      draining.emplace_back([this, &lane] { drain(lane); });
-    } else {
-      polling.emplace_back(
-          [this, &lane, &inputs_drained] { guarded(lane, [&] { poll_until(lane, inputs_drained); }); });
-    }
-  }
-  for (std::thread& thread : draining) thread.join();
-  if (until == Until::InputsDrained) {
-    inputs_drained = true;
-    for (const Lane& lane : lanes_) lane.waker().wake();
-  }
-  for (std::thread& thread : polling) thread.join();
-  if (until == Until::Stopped) stopping_.wait(false);
-}
-
-/// Polls the stream readers from `first` on until none has more to read. Their order alone is not enough, since a tag
-/// with a * hides where its records go.
-void Engine::catch_up(size_t first) {
+/// Polls the consumers until none has more to read. Their order alone is not enough, since a tag with a * hides where
+/// its records go.
+void Engine::catch_up(std::span<Runner* const> consumers) {
   // In a round without reading, a query may still commit rows, hand them on, or do both for its next ones.
   constexpr int kRoundsForProof = 4;
   for (int quiet_rounds = 0; quiet_rounds < kRoundsForProof && !stopping_; ++quiet_rounds) {
-    drain_senders();
-    for (size_t i = first; i < lanes_.size(); ++i) {
-      Lane& lane = lanes_[i];
-      if (lane.input().role() != Role::Reader) continue;
-      guarded(lane, [&] {
-        while (!stopping_ && lane.input().source->poll() == Source::kPollAgain) quiet_rounds = 0;
-        lane.sync();
-      });
+    drain_services();
+    while_polling(runners_in(Role::Service), [&] {
+      for (Runner* consumer : consumers) {
+        guarded(*consumer, [&] {
+          while (!stopping_ && consumer->task.poll() == Task::kPollAgain) quiet_rounds = 0;
+          consumer->sync();
+        });
+      }
+    });
+  }
+}
+
+void Engine::drain(Runner& runner) {
+  guarded(runner, [&] {
+    runner.drain();
+    runner.sync();
+  });
+}
+
+/// One buffer may empty into another. So the other outputs' services run meanwhile, and one round may not be enough.
+void Engine::drain_services() {
+  for (size_t round = 0; round < services_.size(); ++round) {
+    for (ServiceRunner& service : services_) {
+      const auto is_of_another = [&](const Runner& each) {
+        return each.stats.role == Role::Service && &each.stats.reporter != &service.stats.reporter;
+      };
+      if (stopping_ || !service.task.backlog(topology_.host().clock.now())) continue;
+      while_polling(runners_where(is_of_another), [&] { drain(service); });
+      // What the others have passed on meanwhile must be in its buffer for the next look.
+      committer_.try_commit();
     }
   }
 }
 
-void Engine::drain(Lane& lane) {
-  guarded(lane, [&] {
-    lane.input().source->drain();
-    lane.sync();
-  });
+Engine::Runners Engine::runners_where(const std::function<bool(const Runner&)>& is_wanted) const {
+  Runners found;
+  std::ranges::copy_if(runners_, std::back_inserter(found), [&](const Runner* each) { return is_wanted(*each); });
+  return found;
 }
 
-void Engine::drain_senders() {
-  for (Lane& lane : lanes_) {
-    if (lane.input().role() == Role::Sender && !stopping_) drain(lane);
-  }
+Engine::Runners Engine::runners_in(Role role) const {
+  return runners_where([&](const Runner& each) { return each.stats.role == role; });
 }
 
-void Engine::poll_until(Lane& lane, const std::atomic<bool>& done) {
-  Source& source = *lane.input().source;
-  while (!stopping_ && !done) {
-    const Duration sleep = source.poll();
-    if (sleep == Source::kPollAgain) continue;
-    lane.rest();
-    lane.waker().wait(sleep, source.wake_descriptor());
-  }
-  lane.flush();
-}
-
-/// Runs a source's `action`. If it fails the daemon stops, and that source saves nothing more: what it had read but
-/// not committed is read again next time.
+/// Runs a task's `action`. If it fails the daemon stops, and that task saves nothing more: what it had read but not
+/// committed is read again next time.
 template <class Action>
-void Engine::guarded(Lane& lane, Action action) {
+void Engine::guarded(Runner& runner, Action action) {
   {
     const std::lock_guard lock(failure_mutex_);
-    if (std::ranges::find(failed_, &lane) != failed_.end()) return;
+    if (std::ranges::find(failed_, &runner) != failed_.end()) return;
   }
   try {
     action();
   } catch (const std::exception& error) {
-    lane.input().reporter->log(LogLevel::Error, "stopping, since this source cannot go on: {}", error.what());
-    lane.abandon();
-    const std::lock_guard lock(failure_mutex_);
-    failed_.push_back(&lane);
-    if (!failure_) failure_ = std::current_exception();
-    request_stop();
+    runner.stats.reporter.log(LogLevel::Error, "stopping, since this {} cannot go on: {}",
+                              runner.stats.role == Role::Service ? "output" : "source", error.what());
+    runner.abandon();
+    note_failure(&runner);
   }
+}
+
+/// Call it while handling the exception.
+void Engine::note_failure(const Runner* runner) {
+  const std::lock_guard lock(failure_mutex_);
+  failed_.push_back(runner);
+  if (!failure_) failure_ = std::current_exception();
+  request_stop();
 }
 
 }  // namespace lagline

@@ -3,11 +3,12 @@
 #include <deque>
 #include <exception>
 
-#include "pipeline/engine/lane.h"
+#include "pipeline/engine/source_runner.h"
+#include "pipeline/stream/catalog.h"
 
 namespace lagline {
 
-/// Runs a topology: opens its store and streams, starts its sources, and moves their batches.
+/// Runs a topology: opens its store and streams, starts its services and sources, and moves their batches.
 class Engine {
  public:
   /// Throws Error if root_dir cannot be used or a source cannot start.
@@ -15,7 +16,7 @@ class Engine {
   ~Engine();
 
   /// Runs until request_stop(), then saves every source's progress. Open windows stay open. Throws the first Error
-  /// that a source met.
+  /// that a task met.
   void run();
   /// Reads what the inputs hold now, drains every stream, closes the open windows, and stops.
   void run_once();
@@ -24,39 +25,49 @@ class Engine {
   /// Has every buffer sent at once. Any thread may call it.
   void request_flush();
 
-  /// In place of run(), for tests: on the calling thread, polls every source until none has anything more to do.
+  /// In place of run(), for tests: on the calling thread, polls every task until none has anything more to do.
   /// An output may call it while it blocks a source, to let the others run meanwhile.
   void settle();
   /// Ends a run of settle() calls as a signal would.
   void stop();
-  /// While no batch is on its way: a line for each plugin whose counters leave other records waiting than it holds.
-  [[nodiscard]] std::vector<std::string> errors_in_the_books() const;
+  /// While no batch is on its way: a line for each plugin whose counters disagree with the records that it holds.
+  [[nodiscard]] std::vector<std::string> counter_errors() const;
   [[nodiscard]] bool is_disk_failing() const { return store_.is_failing(); }
 
  private:
-  enum class Until { Stopped, InputsDrained };
+  using Runners = std::vector<Runner*>;
 
-  void start_sources();
-  void stop_source(Lane& lane);
-  void send_last();
-  void run_lanes(Until until);
-  void catch_up(size_t first);
-  void drain(Lane& lane);
-  void drain_senders();
-  void poll_until(Lane& lane, const std::atomic<bool>& done);
+  void restore_held_groups();
+  void start_tasks();
+  void stop_task(Runner& runner);
+  bool poll_until_idle(Runner& runner);
+  void while_polling(const Runners& runners, const std::function<void()>& action);
+  void poll_until(Runner& runner, const std::atomic<bool>& done);
+  void print_saved_output();
+  void catch_up(std::span<Runner* const> consumers);
+  void drain(Runner& runner);
+  void drain_services();
+  [[nodiscard]] Runners runners_where(const std::function<bool(const Runner&)>& is_wanted) const;
+  [[nodiscard]] Runners runners_in(Role role) const;
   template <class Action>
-  void guarded(Lane& lane, Action action);
+  void guarded(Runner& runner, Action action);
+  void note_failure(const Runner* runner);
 
   Topology& topology_;
   std::atomic<bool> stopping_ = false;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
-  std::vector<const Lane*> failed_;
-  std::set<const Lane*> settling_;
+  std::vector<const Runner*> failed_;
+  std::set<const Runner*> settling_;
 
   Store store_;
+  std::optional<Catalog> catalog_;
   MemoryBudget budget_;
-  std::deque<Lane> lanes_;
+  Reporter path_reporter_;
+  TaskStats path_stats_;
+  std::deque<SourceRunner> sources_;
+  std::deque<ServiceRunner> services_;
+  Runners runners_;  // the sources, then the services
   WorkerPool workers_;
   Committer committer_;
 };

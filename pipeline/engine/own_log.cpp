@@ -7,7 +7,7 @@ namespace lagline {
 namespace {
 
 // Whoever logs cannot be made to wait: it may be the very output that these lines are waiting for.
-constexpr size_t kMostWaitingLines = 10'000;
+constexpr size_t kMaxWaitingLines = 10'000;
 
 std::string tag_for(LogLevel level) { return fmt::format("fluent.{}", kLogLevelNames[static_cast<size_t>(level)]); }
 
@@ -23,7 +23,7 @@ void OwnLog::start(Emitter& emitter) {
     // A warning that nothing takes the tag would be one more line to take.
     if (router_.destination_of(tag_for(level)) == nullptr) return;
     const std::lock_guard lock(mutex_);
-    if (lines_.size() == kMostWaitingLines) return reporter_.count_dropped("log_overflow", 1);
+    if (lines_.size() == kMaxWaitingLines) return reporter_.count_dropped("log_overflow", 1);
     lines_.push_back({clock_.now(), level, std::string(text)});
     emitter_->waker().wake();
   });
@@ -40,6 +40,12 @@ Duration OwnLog::poll() {
     emitter_->emit(std::move(batch));
   }
   return kSleepUntilWoken;
+}
+
+std::vector<std::string> OwnLog::tags() const {
+  std::vector<std::string> all;
+  for (size_t level = 0; level < kLogLevelNames.size(); ++level) all.push_back(tag_for(static_cast<LogLevel>(level)));
+  return all;
 }
 
 void OwnLog::stop() {

@@ -18,6 +18,7 @@ class OwnLog final : public Source {
   Duration poll() override;
   void drain() override { poll(); }
   void stop() override;
+  [[nodiscard]] std::vector<std::string> tags() const override;
 
  private:
   struct Line {

@@ -14,11 +14,26 @@ namespace lagline {
 /// One list of <filter> and <match> rules: the top level's, or a <label>'s. Once built, any thread may use it.
 class Router final : public Routes {
  public:
+  struct Rule {
+    TagPattern pattern;
+    const OutputHandle* handle;  // null for a filter
+    std::shared_ptr<const Filter> filter;
+    Reporter* reporter;
+  };
+
+  /// Where a HoldingFilter stands on a tag's route.
+  struct FilterPlace {
+    const Router* list;
+    size_t next;  // the number of filters up to and including it
+    const HoldingFilter* filter = nullptr;
+    Reporter* reporter = nullptr;
+  };
+
   void add(TagPattern pattern, std::unique_ptr<Filter> filter, Reporter& reporter);
-  void add(TagPattern pattern, const Outlet& outlet);
+  void add(TagPattern pattern, const OutputHandle& handle);
   /// Adds the rules that `other` has now, from the `first` on. They stay the same plugins.
   void add_rules_of(const Router& other, size_t first = 0);
-  [[nodiscard]] size_t size() const { return rules_.size(); }
+  [[nodiscard]] std::span<const Rule> rules() const { return rules_; }
   /// Where records that a plugin rejects go.
   void send_rejected_to(const Router& error_label) { error_label_ = &error_label; }
 
@@ -28,33 +43,34 @@ class Router final : public Routes {
   void deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const;
   void reroute(Batch& batch, Transaction& transaction, Reporter& sender) const override;
   void take_uncounted(Batch& batch, Transaction& transaction, Reporter& sender) const override;
+  void find_queues(const std::string& tag, std::vector<BoundedQueue*>& queues) const override;
+
+  /// Like take_uncounted(), for records that have already passed the first `passed` filters of their route.
+  void resume(size_t passed, Batch& batch, Transaction& transaction, Reporter& sender) const;
+  [[nodiscard]] std::optional<FilterPlace> find_holding_filter(const std::string& tag, std::string_view id) const;
 
   /// The reporter of the output that takes `tag`, or null.
   [[nodiscard]] const Reporter* destination_of(const std::string& tag) const;
 
+  std::string name;  // its <worker> and its label
+
  private:
-  struct Rule {
-    TagPattern pattern;
-    const Outlet* outlet;  // null for a filter
-    std::shared_ptr<const Filter> filter;
-    Reporter* reporter;
-  };
   struct Route {
     std::vector<const Rule*> filters;
-    const Outlet* outlet = nullptr;
+    const OutputHandle* handle = nullptr;
   };
 
   /// Records that reached no output.
-  struct Untaken {
+  struct Unrouted {
     size_t count = 0;
     std::string_view reason;
     std::string why;
 
     /// Returns how many it counted as dropped.
-    size_t charge_to(Reporter& sender, size_t in_its_books) const;
+    size_t charge_to(Reporter& sender, size_t counted_in) const;
   };
 
-  Untaken pass(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& sender) const;
+  Unrouted pass(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& sender, size_t passed = 0) const;
   [[nodiscard]] std::shared_ptr<const Route> route_for(const std::string& tag) const;
 
   std::vector<Rule> rules_;

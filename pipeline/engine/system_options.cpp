@@ -5,6 +5,9 @@
 #include <filesystem>
 
 #include "formats/text.h"
+#include "pipeline/incidents/finding.h"
+#include "pipeline/os/standard_error.h"
+#include "pipeline/ruby/this_machine.h"
 #include "pipeline/storage/frame.h"
 
 namespace lagline {
@@ -71,10 +74,29 @@ void SystemOptions::describe(Schema<SystemOptions>& s) {
   s.option("log_level", &SystemOptions::log_level)
       .one_of({kLogLevelNames.begin(), kLogLevelNames.end()})
       .help("Least level that the daemon logs: info unless -v or -q says otherwise.");
+  s.option("node_name", &SystemOptions::node_name_)
+      .help("What this daemon is called downstream, and in its incidents. The default is the host name.");
+  s.option("late_after", &SystemOptions::late_after_)
+      .defaults_to("30s")
+      .at_least("100ms")
+      .at_most("366d")
+      .help(
+          "How long past due something may be before it is an incident. A chunk is due when its flush interval or time "
+          "slot ends.");
+  s.option("forget_after", &SystemOptions::forget_after_)
+      .defaults_to("24h")
+      .at_least("1s")
+      .at_most("3660d")
+      .help("How long a silent sender is remembered, and an incident stays open without evidence either way.");
   s.option("memory_limit", &SystemOptions::memory_limit)
       .defaults_to("24m")
       .at_least("1m")
       .help("Most memory for records between starting to arrive and being committed. Inputs pause when it is reached.");
+  s.option("disk_limit", &SystemOptions::disk_limit)
+      .at_least("1m")
+      .help(
+          "Most bytes under root_dir. Near it, what every consumer has read is removed, and then inputs pause. The "
+          "default is the file system, less a twentieth of it or 1g, whichever is smaller.");
   s.option("threads", &SystemOptions::threads)
       .at_least("0")
       .at_most("256")
@@ -104,6 +126,9 @@ void SystemOptions::describe(Schema<SystemOptions>& s) {
 
 void SystemOptions::configure(const Setup& setup) {
   if (root_dir == "") fail_at(setup.where("root_dir"), "root_dir: it cannot be empty");
+  if (node_name_ == "") fail_at(setup.where("node_name"), "node_name: it cannot be empty");
+  path = {bounded_name(node_name_.value_or(std::string(this_machine().name()))), late_after_, forget_after_,
+          without_source};
   permissions = {located_at(setup.where("file_permission"), [&] { return parse_mode(file_permission_); }),
                  located_at(setup.where("dir_permission"), [&] { return parse_mode(dir_permission_); })};
   if (rpc_endpoint_) rpc = located_at(setup.where("rpc_endpoint"), [&] { return parse_endpoint(*rpc_endpoint_); });
@@ -120,7 +145,8 @@ LogSettings SystemOptions::log_settings() const {
                        log_.format == LogOptions::Format::Json,
                        log_.time_format,
                        ignore_repeated_log_interval_,
-                       ignore_same_log_interval_};
+                       ignore_same_log_interval_,
+                       write_line_to_standard_error};
   if (log_.rotate_age || log_.rotate_size) {
     settings.rotation = {log_.rotate_size.value_or(ByteSize{1 << 20}).bytes,
                          static_cast<size_t>(parse_integer(log_.rotate_age.value_or("")).value_or(5))};

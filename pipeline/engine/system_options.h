@@ -3,9 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "pipeline/file_output/output_file.h"
+#include "pipeline/flow/path_settings.h"
 #include "pipeline/log_settings.h"
-#include "pipeline/plugin/output_file.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 
@@ -33,6 +34,7 @@ struct SystemOptions {
   std::optional<std::string> root_dir;
   std::optional<LogLevel> log_level;
   ByteSize memory_limit;
+  std::optional<ByteSize> disk_limit;
   std::optional<int64_t> threads;
   int64_t workers = 1;
   bool without_source = false;
@@ -41,6 +43,7 @@ struct SystemOptions {
   // Worked out by configure().
   OutputPermissions permissions;
   std::optional<Endpoint> rpc;
+  PathSettings path;
 
   static void describe(Schema<SystemOptions>& s);
   void configure(const Setup& setup);
@@ -51,6 +54,9 @@ struct SystemOptions {
 
  private:
   LogOptions log_;
+  std::optional<std::string> node_name_;
+  Duration late_after_{};
+  Duration forget_after_{};
   Duration ignore_repeated_log_interval_{};
   Duration ignore_same_log_interval_{};
   std::string file_permission_;

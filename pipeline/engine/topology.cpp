@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "formats/text.h"
-#include "pipeline/buffer/figures.h"
+#include "pipeline/buffer/buffer_assignment.h"
 #include "pipeline/buffer/fluentd_chunks.h"
 #include "pipeline/engine/own_log.h"
+#include "pipeline/engine/route_map.h"
 #include "pipeline/status/snapshot.h"
+#include "pipeline/stream/consumer.h"
 
 namespace lagline {
 namespace {
@@ -31,9 +33,9 @@ LogLevel log_level_named(std::string_view name) {
 
 }  // namespace
 
-class Topology::Builder final : Wiring {
+class Topology::Builder final : TopologyBuilder {
  public:
-  explicit Builder(Topology& built) : built_(built), loading_{built.host_, built.metrics_, built.roster_, *this} {}
+  explicit Builder(Topology& built) : built_(built), loading_{built.host_, built.metrics_, built.components_, *this} {}
 
   void build(const Config& config) {
     const Section& root = config.root;
@@ -41,20 +43,26 @@ class Topology::Builder final : Wiring {
     read_system(root);
     for_each(root, {"stream"}, &Builder::add_stream);
     add_plugins(root);
-    if (loading_.errors.empty()) {
+    for (auto& [name, list] : built_.routers_) {
+      list.name = name.first + name.second;
+      // With workers, the top level's list has the rules of them all. Each worker's list has those that it really
+      // meets.
+      if (&list != list_ || root.find_section("worker") == nullptr) route_map_.warn_of_hidden_rules(list);
+    }
+    if (loading_.failures == 0) {
       for (const auto& check : loading_.last_checks) noting_errors(root.at, check);
+      for (const Reporter& plugin : built_.components_.plugins) look_for_fluentd_chunks(plugin);
+      add_own_log(root);
+      connect_error_labels();
+      follow_routes();
+      warn_of_dead_ends();
     }
     throw_errors_beside(config.faults);
-
-    for (const Input& input : built_.inputs_) look_for_fluentd_chunks(input);
-    add_own_log(root);
-    connect_error_labels();
-    for (const Input& input : built_.inputs_) connect_to_streams(input);
     order_inputs();
   }
 
  private:
-  /// What is wrong with a value that could not be evaluated would be no news.
+  /// What is wrong with a value that could not be evaluated has been reported already.
   void throw_errors_beside(const std::vector<Error>& faults) {
     std::erase_if(loading_.errors, [&](const Error& error) {
       return error.where() && std::ranges::any_of(faults, [&](const Error& fault) {
@@ -77,8 +85,8 @@ class Topology::Builder final : Wiring {
     for_each_worker(root, [&](const Section& worker) {
       check_contents(worker, {"source", "filter", "match", "label"});
       noting_errors(worker.at, [&] { check_worker_numbers(worker.argument); });
-      if (list_->size() == 0) list_->add_rules_of(shared);
-      const size_t first_own = list_->size();
+      if (list_->rules().empty()) list_->add_rules_of(shared);
+      const size_t first_own = list_->rules().size();
       add_rules(worker);
       top_level.add_rules_of(*list_, first_own);
     });
@@ -129,6 +137,7 @@ class Topology::Builder final : Wiring {
       located_at(at, action);
     } catch (const Error& error) {
       loading_.errors.push_back(error);
+      ++loading_.failures;
     }
   }
 
@@ -163,6 +172,7 @@ class Topology::Builder final : Wiring {
     }
     Reporter reporter("system", "system", "system", built_.host_.clock);
     configure(built_.system_, Setup(first != nullptr ? *first : absent, loading_, reporter));
+    built_.components_.path_settings = built_.system_.path;
   }
 
   void add_stream(const Section& section) {
@@ -195,24 +205,32 @@ class Topology::Builder final : Wiring {
       std::unique_ptr<Filter> filter = create<Filter>(setup);
       list_->add(TagPattern(section.argument), std::move(filter), setup.reporter());
     } else {
-      const Outlet& outlet = add_output(section);
-      list_->add(TagPattern(section.argument), outlet);
+      const OutputHandle& handle = add_output(section);
+      list_->add(TagPattern(section.argument), handle);
     }
   }
 
-  const Outlet& add_output(const Section& section) override {
+  const OutputHandle& add_output(const Section& section) override {
     const Setup setup = setup_for(section, PluginKind::Output);
+    const Reporter* outer = std::exchange(output_, &setup.reporter());
+    if (outer != nullptr) route_map_.add_store(*outer, *output_);
     std::unique_ptr<Output> output = create<Output>(setup);
     if (!output) check_outputs_within(section);
-    return built_.outlets_.emplace_back(std::move(output), setup.reporter());
+    output_ = outer;
+    DeliveryStats& deliveries = built_.components_.deliveries_of(setup.reporter(), built_.host_.clock);
+    if (output && output->is_destination() && section.name != "secondary") {
+      const Stream* stream = stream_of(&setup.reporter());
+      built_.components_.routes.push_back({&setup.reporter(), &deliveries, stream != nullptr ? stream->name() : ""});
+    }
+    return built_.output_handles_.emplace_back(std::move(output), setup.reporter(), deliveries);
   }
 
-  /// An output with errors may not have got as far as these, and one run is to tell of every problem.
+  /// An output with errors may not have got as far as these, and one run is to report every problem.
   void check_outputs_within(const Section& parent) {
     for (const Section& section : parent.sections) {
       const auto is_it = [&](const auto& built) { return built.second.at.to_string() == section.at.to_string(); };
       if (section.name != "store" && section.name != "secondary") continue;
-      if (std::ranges::none_of(built_.roster_.sections, is_it)) add_output(section);
+      if (std::ranges::none_of(built_.components_.sections, is_it)) add_output(section);
     }
   }
 
@@ -222,9 +240,9 @@ class Topology::Builder final : Wiring {
     const Router& router = routes(section.find("@label"));
     if (source == nullptr) return;
     const Stream* reads = stream_of(&setup.reporter());
-    Station& station = add_station(reads != nullptr ? Role::Reader : Role::Intake, *source, setup.reporter());
-    if (reads != nullptr) station.reads = reads->name();
-    built_.inputs_.push_back({source, &setup.reporter(), &router, reads, &station});
+    TaskStats& stats = add_stats(reads != nullptr ? Role::Consumer : Role::Input, *source, setup.reporter());
+    if (reads != nullptr) stats.reads = reads->name();
+    built_.inputs_.push_back({source, &setup.reporter(), &router, reads, &stats});
   }
 
   void add_own_log(const Section& root) {
@@ -232,20 +250,26 @@ class Topology::Builder final : Wiring {
     if (router == nullptr && std::ranges::any_of(root.sections, asks_for_own_log)) router = list_;
     if (router == nullptr) return;
     Reporter& reporter =
-        built_.roster_.plugins.emplace_back(std::string(kOwnLogLabel), "input", "log", built_.host_.clock);
+        built_.components_.plugins.emplace_back(std::string(kOwnLogLabel), "input", "log", built_.host_.clock);
     Source& source = *built_.sources_.emplace_back(std::make_unique<OwnLog>(*router, reporter, built_.host_.clock));
-    built_.inputs_.push_back({&source, &reporter, router, nullptr, &add_station(Role::Intake, source, reporter)});
+    built_.inputs_.push_back({&source, &reporter, router, nullptr, &add_stats(Role::Input, source, reporter)});
   }
 
-  void add_sender(Source& sender, Reporter& reporter) override {
-    built_.inputs_.push_back({&sender, &reporter, list_, nullptr, &add_station(Role::Sender, sender, reporter)});
+  void add_service(Service& service, Reporter& reporter) override {
+    built_.services_.push_back({&service, &add_stats(Role::Service, service, reporter)});
   }
 
-  Station& add_station(Role role, const Source& source, const Reporter& reporter) {
-    return built_.roster_.stations.emplace_back(role, source, reporter, built_.host_.clock);
+  TaskStats& add_stats(Role role, const Task& task, const Reporter& reporter) {
+    return built_.components_.task_stats.emplace_back(role, task, reporter, built_.host_.clock);
   }
 
   const Router& routes(const Parameter* label) override {
+    const Router& list = list_for(label);
+    if (output_ != nullptr) route_map_.add_rerouting(*output_, list);
+    return list;
+  }
+
+  const Router& list_for(const Parameter* label) const {
     if (label == nullptr || label->kind != Parameter::Kind::Text) return *list_;
     if (const Router* found = find_list(worker_, label->value)) return *found;
     std::vector<std::string_view> names;
@@ -260,7 +284,7 @@ class Topology::Builder final : Wiring {
     const Parameter* written_id = find_system_parameter(section, "@id");
     const std::string type(written_type != nullptr ? written_type->value : default_type);
 
-    std::deque<Reporter>& reporters = built_.roster_.plugins;
+    std::deque<Reporter>& reporters = built_.components_.plugins;
     const std::string stem = kind == PluginKind::Stream ? "stream:" + section.argument : type;
     std::string id = written_id != nullptr ? written_id->value : stem;
     for (int number = 2; !ids_.insert(id).second && written_id == nullptr; ++number) {
@@ -268,7 +292,7 @@ class Topology::Builder final : Wiring {
     }
 
     Setup setup(section, loading_, reporters.emplace_back(id, std::string(name_of(kind)), type, built_.host_.clock));
-    built_.roster_.sections[&setup.reporter()] = section;
+    built_.components_.sections[&setup.reporter()] = section;
     if (written_id != nullptr) {
       noting_errors(section.at, [&] { setup.claim("the @id " + id, "give each plugin its own"); });
     }
@@ -279,11 +303,10 @@ class Topology::Builder final : Wiring {
   }
 
   /// Where fluentd keeps a file buffer that has an @id and no path.
-  void look_for_fluentd_chunks(const Input& input) const {
-    if (!built_.system_.root_dir || dynamic_cast<const BufferGauge*>(input.source) == nullptr) return;
+  void look_for_fluentd_chunks(const Reporter& plugin) const {
+    if (!built_.system_.root_dir || built_.components_.buffer_of(plugin) == nullptr) return;
     for (int64_t worker = 0; worker < built_.system_.workers; ++worker) {
-      report_fluentd_chunks(fmt::format("{}/worker{}/{}/buffer", built_.root_dir(), worker, input.reporter->id()),
-                            *input.reporter);
+      report_fluentd_chunks(fmt::format("{}/worker{}/{}/buffer", built_.root_dir(), worker, plugin.id()), plugin);
     }
   }
 
@@ -299,27 +322,65 @@ class Topology::Builder final : Wiring {
     return used != loading_.streams_used.end() ? used->second : nullptr;
   }
 
-  /// As far as the config tells. A lane adds the streams that it sees its records go to.
-  void connect_to_streams(const Input& input) const {
-    if (const Stream* stream = stream_of(input.reporter); stream != nullptr && input.role() == Role::Sender) {
-      input.station->connect_to(stream->name());
+  /// Connects each task to its streams, as far as the config tells. A source adds those that it sees its records go to.
+  void follow_routes() {
+    for (const Background& each : built_.services_) {
+      if (const Stream* stream = stream_of(&each.stats->reporter)) each.stats->connect_to(stream->name());
     }
+    for (Input& input : built_.inputs_) {
+      // Any source's records may be rejected.
+      for (const auto& [name, list] : built_.routers_) {
+        if (name.second == kErrorLabel) note_reach_of(input, route_map_.follow(list, "*"));
+      }
+      follow_routes_of(input);
+    }
+  }
+
+  void note_reach_of(Input& input, const RouteMap::Reachable& reach) {
+    input.is_ordered |= reach.has_holding_filter;
+    for (Route& route : built_.components_.routes) {
+      if (reach.outputs.contains(route.output) && std::ranges::count(route.sources, input.stats) == 0) {
+        route.sources.push_back(input.stats);
+      }
+    }
+  }
+
+  void follow_routes_of(Input& input) {
     for (const std::string& tag : input.source->tags()) {
-      const Stream* stream = stream_of(input.router->destination_of(tag));
-      if (stream == nullptr) continue;
-      input.station->connect_to(stream->name());
-      if (stream != input.reads) continue;
-      // A filter may break the circle, so it is no error.
-      input.reporter->log(LogLevel::Warn,
-                          "its records with the tag {} go back into stream {}, where it reads them again",
-                          printable(tag), stream->name());
+      const RouteMap::Reachable reach = route_map_.follow(*input.router, tag);
+      note_reach_of(input, reach);
+      for (const Stream* stream : reach.streams) {
+        input.stats->connect_to(stream->name());
+        if (stream != input.reads) continue;
+        // A filter may break the circle, so it is no error.
+        input.reporter->log(LogLevel::Warn,
+                            "its records with the tag {} go back into stream {}, where it reads them again",
+                            printable(tag), stream->name());
+      }
+    }
+  }
+
+  void warn_of_dead_ends() {
+    const std::vector<Input>& inputs = built_.inputs_;
+    if (inputs.empty()) return;
+    for (const auto& [name, list] : built_.routers_) {
+      // The top level and its workers share their rules, and one of them may have no source.
+      if (name.second != kTopLevel || route_map_.has_entered(list))
+        route_map_.warn_of_unreached_rules(list, name.second);
+    }
+    const auto serves_streams = [](const Input& input) { return input.reporter->type() == "kinesis_api"; };
+    for (const Input& input : inputs) {
+      const bool is_embedded = input.reads != nullptr && input.reads->resuming() == Stream::Resuming::Exactly;
+      if (!is_embedded || route_map_.is_written(*input.reads) || std::ranges::any_of(inputs, serves_streams)) continue;
+      input.reporter->log(LogLevel::Warn, "it reads stream {}, but nothing in this config writes to that",
+                          input.reads->name());
     }
   }
 
   void order_inputs() {
     const auto comes_before = [](const Input& writer, const Input& reader) {
       if (writer.role() != reader.role()) return writer.role() < reader.role();
-      return &writer != &reader && reader.reads != nullptr && writer.station->feeds(reader.reads->name());
+      return &writer != &reader && reader.reads != nullptr && writer.stats->feeds(reader.reads->name());
     };
     std::vector<Input>& inputs = built_.inputs_;
     std::ranges::stable_sort(inputs, {}, &Input::role);
@@ -332,7 +393,9 @@ class Topology::Builder final : Wiring {
   }
 
   Topology& built_;
-  Loading loading_;
+  LoadContext loading_;
+  RouteMap route_map_{built_.components_, loading_.streams_used};
+  const Reporter* output_ = nullptr;  // that is being made
   // The list that is being filled, and where it stands.
   Router* list_ = nullptr;
   std::set<std::string> ids_;
@@ -341,11 +404,29 @@ class Topology::Builder final : Wiring {
 };
 
 Topology::Topology(const Config& config, Host host) : host_(std::move(host)), config_path_(config.root.at.file) {
+  components_.standard_output = &standard_output_;
+  components_.queues.push_back(&standard_output_);
+  components_.path_monitor = &path_monitor_;
   Builder(*this).build(config);
   metrics_.add([this](MetricWriter& out) {
-    for (const Reporter& reporter : roster_.plugins) reporter.collect(out);
-    collect_status(roster_, host_.clock.now(), out);
+    for (const Reporter& reporter : components_.plugins) reporter.collect(out);
+    collect_status(components_, host_.clock.now(), out);
   });
+}
+
+const Router& Topology::list_named(std::string_view name) const {
+  for (const auto& each : routers_) {
+    if (each.second.name == name) return each.second;
+  }
+  return routers_.at({"", std::string(kTopLevel)});
+}
+
+void Topology::assign_state(Store& store) {
+  components_.stranded_records = assign_buffers(store, components_.buffer_queues);
+  for (const std::string& problem : components_.stranded_records) log(LogLevel::Warn, "{}", problem);
+  // Without its sources, the config says nothing of which consumers have left it.
+  if (system_.without_source) return;
+  for (const auto& stream : streams_) Consumer::assign_positions(store, *stream, components_.consumers);
 }
 
 }  // namespace lagline

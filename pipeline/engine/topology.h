@@ -4,11 +4,13 @@
 #include <map>
 #include <memory>
 
+#include "pipeline/context/component_registry.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/router.h"
 #include "pipeline/engine/system_options.h"
-#include "pipeline/plugin/roster.h"
+#include "pipeline/file_output/standard_output.h"
 #include "pipeline/plugin/source.h"
+#include "pipeline/status/path_monitor.h"
 #include "pipeline/stream/stream.h"
 
 namespace lagline {
@@ -21,9 +23,14 @@ class Topology {
     Reporter* reporter;
     const Router* router;
     const Stream* reads;  // null unless it reads a stream
-    Station* station;
+    TaskStats* stats;
+    bool is_ordered = false;  // its records may reach a HoldingFilter
 
-    [[nodiscard]] Role role() const { return station->role; }
+    [[nodiscard]] Role role() const { return stats->role; }
+  };
+  struct Background {
+    Service* service;
+    TaskStats* stats;
   };
 
   /// Throws one Error that lists every problem, a line each.
@@ -34,11 +41,17 @@ class Topology {
   [[nodiscard]] const SystemOptions& system() const { return system_; }
   [[nodiscard]] std::string root_dir() const { return system_.state_folder(config_path_); }
   [[nodiscard]] Metrics& metrics() { return metrics_; }
-  [[nodiscard]] Roster& roster() { return roster_; }
-  [[nodiscard]] const std::deque<Outlet>& outlets() const { return outlets_; }
+  [[nodiscard]] ComponentRegistry& components() { return components_; }
+  [[nodiscard]] const std::deque<OutputHandle>& output_handles() const { return output_handles_; }
   [[nodiscard]] const std::vector<std::unique_ptr<Stream>>& streams() const { return streams_; }
-  /// Whatever writes to a stream comes before whatever reads it, unless they form a circle. Senders come last.
+  /// Whatever writes to a stream comes before whatever reads it, unless they form a circle.
   [[nodiscard]] const std::vector<Input>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<Background>& services() const { return services_; }
+  /// The list of rules with this Router::name, or else the top level's.
+  [[nodiscard]] const Router& list_named(std::string_view name) const;
+
+  /// Gives each buffer and consumer its state in `store`, before any is opened, and warns of buffers that are left.
+  void assign_state(Store& store);
 
  private:
   class Builder;
@@ -47,13 +60,16 @@ class Topology {
   std::string config_path_;
   SystemOptions system_;
   Metrics metrics_;
-  Roster roster_;
+  ComponentRegistry components_;
+  StandardOutput standard_output_{host_};
+  PathMonitor path_monitor_{components_, host_.clock};
   std::vector<std::unique_ptr<Stream>> streams_;
   /// By the <worker> that they stand in, which is empty for none, and their label.
   std::map<std::pair<std::string, std::string>, Router> routers_;
-  std::deque<Outlet> outlets_;
+  std::deque<OutputHandle> output_handles_;
   std::vector<std::unique_ptr<Source>> sources_;
   std::vector<Input> inputs_;
+  std::vector<Background> services_;
 };
 
 }  // namespace lagline

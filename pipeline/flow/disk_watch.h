@@ -4,11 +4,11 @@
 #include <optional>
 #include <utility>
 
-#include "pipeline/flow/rush.h"
+#include "pipeline/flow/backpressure_span.h"
 
 namespace lagline {
 
-/// How commits are faring. Any thread may use it.
+/// Whether commits are failing or slow. Any thread may use it.
 class DiskWatch {
  public:
   void note_failure(Instant began, std::string fault) {
@@ -32,7 +32,7 @@ class DiskWatch {
     return fault_;
   }
 
-  [[nodiscard]] std::vector<Rush> slow_commits() const {
+  [[nodiscard]] std::vector<BackpressureSpan> slow_commits() const {
     const std::lock_guard lock(mutex_);
     return slow_commits_.all();
   }
@@ -41,7 +41,7 @@ class DiskWatch {
   mutable std::mutex mutex_;
   std::string fault_;
   std::optional<Instant> failing_since_;
-  RushLog slow_commits_;
+  BackpressureHistory slow_commits_;
 };
 
 }  // namespace lagline

@@ -98,14 +98,14 @@ Client::Client(Kind kind, const Properties& properties, Reporter& reporter, cons
     : reporter_(reporter), clock_(clock) {
   Conf conf = conf_of(properties);
   rd_kafka_conf_set_opaque(conf.get(), this);
-  // What matters comes as an error too, and is then told once.
+  // Important problems also arrive as errors, and are reported once from there.
   rd_kafka_conf_set_log_cb(conf.get(), [](const rd_kafka_t* handle, int, const char* topic, const char* text) {
     static_cast<Client*>(rd_kafka_opaque(handle))->reporter_.log(LogLevel::Debug, "{}: {}", topic, text);
   });
   rd_kafka_conf_set_error_cb(conf.get(), [](rd_kafka_t*, int code, const char* why, void* self) {
     auto& client = *static_cast<Client*>(self);
     if (code == RD_KAFKA_RESP_ERR__PARTITION_EOF) return;
-    // It follows each broker's own error, which says more.
+    // This error comes after each broker's own error, which has more detail.
     if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || !client.trouble()) client.note_trouble(why);
   });
   finish(conf.get());

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "pipeline/flow/backlog.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 struct rd_kafka_s;
 struct rd_kafka_conf_s;
@@ -15,7 +15,7 @@ namespace lagline::kafka {
 /// librdkafka's properties, by name.
 using Properties = std::map<std::string, std::string>;
 
-/// The options that say how to reach a cluster, under the names that fluentd's plugins give them.
+/// The options for connecting to a cluster, with the same names as in fluentd's plugins.
 class Cluster {
  public:
   static void describe(Schema<Cluster>& s);
@@ -45,7 +45,7 @@ class Cluster {
   Properties properties_;
 };
 
-/// A librdkafka handle, whose log goes to a plugin's, and which remembers why it cannot reach the cluster.
+/// A librdkafka handle. It logs through a plugin's reporter, and remembers why it cannot reach the cluster.
 class Client {
  public:
   enum class Kind { Producer, Consumer };
@@ -61,7 +61,7 @@ class Client {
   // Any thread may call these.
   void note_trouble(std::string_view why);
   void note_success();
-  /// Since the last success.
+  /// The connection error since the last success, if any.
   [[nodiscard]] std::optional<Backlog> trouble() const;
 
   void* owner = nullptr;  // for the callbacks

@@ -40,7 +40,7 @@ GroupReader::GroupReader(Properties properties, const std::vector<std::string>& 
       held_(nullptr, rd_kafka_message_destroy) {
   properties.insert(
       {{"group.id", request.consumer}, {"queued.max.messages.kbytes", "16384"}, {"session.timeout.ms", "10000"}});
-  // Nothing is lost only if offsets move as lagline says, and reading never jumps ahead.
+  // To lose nothing, only lagline may commit offsets, and reading must never skip ahead.
   properties["enable.auto.commit"] = "false";
   properties["auto.offset.reset"] = "earliest";
   properties["enable.partition.eof"] = "true";
@@ -142,13 +142,13 @@ bool GroupReader::read(Arena& arena, std::vector<StreamRecord>& records) {
 GroupReader::Message GroupReader::next_message(int wait_ms) {
   for (;;) {
     Message message(rd_kafka_consumer_poll(client_->handle(), wait_ms), rd_kafka_message_destroy);
-    // A poll that has served a callback may give nothing although more is queued, and then no wake would follow.
+    // A poll that ran a callback may return nothing although more is queued, and no wake-up would follow.
     if (message ? accept(*message) : rd_kafka_queue_length(queue_of(*client_).get()) == 0) return message;
     wait_ms = 0;
   }
 }
 
-/// False for what is no message, or is not wanted.
+/// Returns false if this is not a message, or is not wanted.
 bool GroupReader::accept(const rd_kafka_message_s& message) {
   const bool is_the_end = message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
   if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_the_end) {
@@ -170,7 +170,7 @@ bool GroupReader::accept(const rd_kafka_message_s& message) {
   partition.skip_before = Instant::min();
   const bool is_first = std::exchange(partition.next, message.offset) < 0;
   lock.unlock();
-  // So that whoever follows starts here, and not at its own "now".
+  // Commit now, so that the next reader starts here and not at its own "now".
   if (is_first) commit({{name, message.offset}});
   return !is_the_end;
 }
@@ -251,7 +251,7 @@ bool GroupReader::brokers_have_the_topics() const {
   });
 }
 
-/// librdkafka tells when a connection fails, but not when it works again, and an idle topic would never show that.
+/// librdkafka reports when a connection fails, but not when it works again, and an idle topic would never show that.
 void GroupReader::watch_for_recovery(const std::stop_token& stop) {
   std::mutex unshared;
   std::condition_variable_any sleep;
@@ -299,13 +299,14 @@ void GroupReader::close() {
   prober_ = {};
   held_.reset();
   rd_kafka_queue_cb_event_enable(queue_of(*client_).get(), nullptr, nullptr);
-  // Closing sees the last commits through and leaves the group, but would wait long for a cluster that is down.
+  // Closing completes the last commits and leaves the group, but would wait long for a cluster that is down.
   const Queue events(rd_kafka_queue_new(client_->handle()), rd_kafka_queue_destroy);
   if (rd_kafka_error_t* error = rd_kafka_consumer_close_queue(client_->handle(), events.get()))
     return rd_kafka_error_destroy(error);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kRequestMs);
   while (rd_kafka_consumer_closed(client_->handle()) == 0 && std::chrono::steady_clock::now() < deadline) {
-    rd_kafka_queue_poll_callback(events.get(), 10);
+    // It runs the callbacks too, and unlike rd_kafka_queue_poll_callback() does not abort on a message or an error.
+    if (rd_kafka_message_t* unread = rd_kafka_consume_queue(events.get(), 10)) rd_kafka_message_destroy(unread);
   }
 }
 
@@ -316,8 +317,8 @@ int64_t GroupReader::unread_in(const PartitionName& name, const Partition& parti
   return partition.is_assigned && partition.next >= 0 ? std::max<int64_t>(0, high - partition.next) : 0;
 }
 
-/// An unread message's time is not known, but it is no earlier than the last one read, or the last look that found
-/// none.
+/// An unread message's time is not known, but it is no earlier than the last one read, or the last look
+/// that found none.
 std::vector<ShardLag> GroupReader::lag(Instant now) const {
   std::vector<ShardLag> lags;
   const std::lock_guard lock(mutex_);

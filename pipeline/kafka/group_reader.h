@@ -43,8 +43,8 @@ class GroupReader final : public StreamReader {
   struct Partition {
     bool is_assigned = false;
     int64_t next = -1;          // the offset after the last message read, if any was
-    int64_t acknowledged = -1;  // as far as the group has been told
-    int64_t known_until = -1;   // after a rebalance it is given again what its open windows hold already
+    int64_t acknowledged = -1;  // the offset last committed to the group
+    int64_t known_until = -1;   // after a rebalance, messages before this are already in open windows
     Instant skip_before = Instant::min();
     Instant last_arrival;
     mutable Instant caught_up;  // when it was last seen to have nothing unread

@@ -7,8 +7,8 @@ namespace {
 
 constexpr int kPollMs = 100;
 constexpr int kMetadataMs = 2000;
-/// While nothing of a chunk has arrived, giving up repeats nothing, and lets the buffer say what is wrong.
-constexpr Duration kPatienceWithNothingDelivered = std::chrono::seconds(3);
+/// If no message of a chunk was delivered yet, giving up causes no duplicates and lets the buffer report the error.
+constexpr Duration kFirstDeliveryTimeout = std::chrono::seconds(3);
 
 bool is_about_the_record(rd_kafka_resp_err_t error) {
   return error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
@@ -17,22 +17,30 @@ bool is_about_the_record(rd_kafka_resp_err_t error) {
          error == RD_KAFKA_RESP_ERR__INVALID_ARG;
 }
 
+/// A broker's own codes are the positive ones.
+[[noreturn]] void fail_with(rd_kafka_resp_err_t error) {
+  const std::string why = fmt::format("Kafka fails ({})", rd_kafka_err2str(error));
+  if (error > 0 || error == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC) throw Refused(why);
+  throw Error(why);
+}
+
 }  // namespace
 
-void Producer::send(Chunk& chunk, const std::function<void(const Produce&)>& write) {
+uint64_t Producer::send(Chunk& chunk, const std::function<void(const Produce&)>& write) {
   const std::lock_guard lock(mutex_);
   if (!client_) {
     client_.emplace(Client::Kind::Producer, properties_, reporter_, clock_, [](rd_kafka_conf_t* conf) {
       rd_kafka_conf_set_dr_msg_cb(conf, [](rd_kafka_t*, const rd_kafka_message_t* message, void* client) {
         auto& self = *static_cast<Producer*>(static_cast<Client*>(client)->owner);
+        const uint64_t place = *static_cast<const uint64_t*>(message->_private);
         --self.unreported_;
         if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
           ++self.delivered_;
+          self.chunk_->mark_delivered(place);
         } else if (is_about_the_record(message->err)) {
-          ++self.refused_;
-          self.refusal_ = rd_kafka_err2str(message->err);
+          self.chunk_->mark_refused(place, rd_kafka_err2str(message->err));
         } else {
-          self.failure_ = rd_kafka_err2str(message->err);
+          self.failure_ = message->err;
         }
       });
     });
@@ -40,25 +48,24 @@ void Producer::send(Chunk& chunk, const std::function<void(const Produce&)>& wri
   }
   began_ = std::chrono::steady_clock::now();
   partition_counts_.clear();
-  unreported_ = delivered_ = refused_ = 0;
-  failure_.clear();
+  chunk_ = &chunk;
+  places_.clear();
+  unreported_ = delivered_ = 0;
+  failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   try {
-    write([&](const Outgoing& message) { produce(message, chunk); });
+    write([&](const ProducerRecord& message) { produce(message, chunk); });
     while (unreported_ > 0) await_reports(chunk);
-    if (!failure_.empty()) fail("Kafka fails ({})", failure_);
+    if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR) fail_with(static_cast<rd_kafka_resp_err_t>(failure_));
   } catch (...) {
-    // Or what it still holds would arrive beside the next try.
+    // Otherwise its queued messages would be delivered in addition to the retry.
     client_.reset();
     throw;
   }
   client_->note_success();
-  if (refused_ > 0) {
-    throw Unrecoverable(
-        fmt::format("Kafka refuses {} records ({}), and took the other {}", refused_, refusal_, delivered_));
-  }
+  return delivered_;
 }
 
-void Producer::produce(const Outgoing& message, Chunk& chunk) {
+void Producer::produce(const ProducerRecord& message, Chunk& chunk) {
   const int32_t partition = message.partition       ? *message.partition
                             : message.partition_key ? partition_for(message.topic, *message.partition_key)
                                                     : RD_KAFKA_PARTITION_UA;
@@ -69,6 +76,7 @@ void Producer::produce(const Outgoing& message, Chunk& chunk) {
   };
   add(RD_KAFKA_VTYPE_TOPIC).cstr = message.topic.c_str();
   add(RD_KAFKA_VTYPE_PARTITION).i32 = partition;
+  add(RD_KAFKA_VTYPE_OPAQUE).ptr = &places_.emplace_back(places_.size());
   add(RD_KAFKA_VTYPE_MSGFLAGS).i = RD_KAFKA_MSG_F_COPY;
   add_bytes(RD_KAFKA_VTYPE_VALUE, message.value);
   if (message.key) add_bytes(RD_KAFKA_VTYPE_KEY, *message.key);
@@ -84,10 +92,14 @@ void Producer::produce(const Outgoing& message, Chunk& chunk) {
         rd_kafka_produceva(client_->handle(), parts.data(), parts.size()), rd_kafka_error_destroy);
     const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
     if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR && !is_about_the_record(code))
-      fail("Kafka fails ({})", rd_kafka_error_string(error.get()));
-    ++(error ? refused_ : unreported_);
-    if (error) refusal_ = rd_kafka_err2str(code);
+    if (!error) {
+      ++unreported_;
+    } else if (is_about_the_record(code)) {
+      chunk.mark_refused(places_.back(), rd_kafka_err2str(code));
+    } else {
+      // The rest may be for other topics.
+      failure_ = code;
+    }
     return;
   }
 }
@@ -120,7 +132,7 @@ void Producer::await_reports(Chunk& chunk) {
   if (unreported_ == 0) return;
   const std::optional<Backlog> trouble = client_->trouble();
   if (chunk.is_cancelled()) fail("{} before lagline had to stop", trouble ? trouble->why : "Kafka gave no answer");
-  if (trouble && delivered_ == 0 && std::chrono::steady_clock::now() - began_ > kPatienceWithNothingDelivered) {
+  if (trouble && delivered_ == 0 && std::chrono::steady_clock::now() - began_ > kFirstDeliveryTimeout) {
     throw Error(trouble->why);
   }
 }

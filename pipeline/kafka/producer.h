@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
+
 #include "pipeline/buffer/chunk.h"
 #include "pipeline/kafka/client.h"
 
 namespace lagline::kafka {
 
-struct Outgoing {
+struct ProducerRecord {
   std::string topic;
   std::string_view value;
   std::optional<std::string_view> key;
@@ -18,17 +20,17 @@ struct Outgoing {
 /// Sends a chunk's messages, and waits until the cluster has them all. Any thread may use it; they take turns.
 class Producer {
  public:
-  using Produce = std::function<void(const Outgoing&)>;
+  using Produce = std::function<void(const ProducerRecord&)>;
 
   Producer(Properties properties, Reporter& reporter, const Clock& clock)
       : properties_(std::move(properties)), reporter_(reporter), clock_(clock) {}
 
-  /// `write` calls its argument for each message. Throws as BufferedOutput::send() does.
-  void send(Chunk& chunk, const std::function<void(const Produce&)>& write);
+  /// `write` calls its argument for each record. Returns how many Kafka took. Throws as BufferedOutput::send() does.
+  uint64_t send(Chunk& chunk, const std::function<void(const Produce&)>& write);
   void close();
 
  private:
-  void produce(const Outgoing& message, Chunk& chunk);
+  void produce(const ProducerRecord& message, Chunk& chunk);
   int32_t partition_for(const std::string& topic, std::string_view key);
   void await_reports(Chunk& chunk);
 
@@ -38,14 +40,14 @@ class Producer {
 
   std::mutex mutex_;
   std::optional<Client> client_;
-  // Of the send that is under way.
+  // The state of the send in progress.
   std::chrono::steady_clock::time_point began_;
   std::map<std::string, int32_t> partition_counts_;
+  Chunk* chunk_ = nullptr;
+  std::deque<uint64_t> places_;  // each message points to its own
   uint64_t unreported_ = 0;
   uint64_t delivered_ = 0;
-  uint64_t refused_ = 0;
-  std::string refusal_;
-  std::string failure_;
+  int failure_ = 0;  // librdkafka's code
 };
 
 }  // namespace lagline::kafka

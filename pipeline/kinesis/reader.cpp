@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostQueuedBytes = 8 << 20;
+constexpr size_t kMaxQueuedBytes = 8 << 20;
 constexpr size_t kBytesPerRead = 128 << 10;
 constexpr Duration kShortestInterval = 200ms;  // a shard takes five calls a second
 constexpr Duration kAfterFault = 1s;
@@ -21,9 +21,12 @@ uint32_t number_of(const Value& id) {
   return *shard;
 }
 
+/// Compares two sequence numbers, which are decimals too long for any integer type.
+bool is_not_after(std::string_view a, std::string_view b) { return std::pair(a.size(), a) <= std::pair(b.size(), b); }
+
 }  // namespace
 
-Reader::Reader(const Client& client, Settings settings, const ReadRequest& request, const Clock& clock)
+Reader::Reader(const aws::Client& client, Settings settings, const ReadRequest& request, const Clock& clock)
     : client_(client),
       settings_(std::move(settings)),
       waker_(request.waker),
@@ -34,10 +37,8 @@ Reader::Reader(const Client& client, Settings settings, const ReadRequest& reque
     ByteReader in(*request.position);
     start_ = instant_from_nanos(in.signed_varint());
     polled_stream_created_ = read_stream_created_ = in.text();
-    while (!in.at_end()) {
-      const auto shard = static_cast<uint32_t>(in.varint());
-      polls_[shard].place = places_[shard] = {std::string(in.text()), in.varint() != 0};
-    }
+    places_ = positions_in(*request.position);
+    for (const auto& [shard, place] : places_) polls_[shard].place = place;
   }
   thread_ = std::thread([this] { run(); });
 }
@@ -54,6 +55,35 @@ std::string Reader::position() const {
   return out.str();
 }
 
+std::map<uint32_t, Reader::ShardPosition> Reader::positions_in(std::string_view position) {
+  ByteReader in(position);
+  in.signed_varint();
+  in.text();
+  std::map<uint32_t, ShardPosition> places;
+  while (!in.at_end()) {
+    const auto shard = static_cast<uint32_t>(in.varint());
+    places[shard] = {std::string(in.text()), in.varint() != 0};
+  }
+  return places;
+}
+
+bool Reader::precedes(const StreamRecord& record, std::string_view position) const {
+  const ShardPosition place = positions_in(position)[record.shard];
+  return place.has_ended || is_not_after(record.sequence, place.last);
+}
+
+bool Reader::has_reached(std::string_view position) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(positions_in(position), [&](const auto& entry) {
+    const auto& [shard, wanted] = entry;
+    const ShardPosition own = places_.contains(shard) ? places_.at(shard) : ShardPosition();
+    if (own.has_ended || (!wanted.has_ended && is_not_after(wanted.last, own.last))) return true;
+    // The records that it lacks may have expired.
+    if (!unfinished_ || !pages_.empty()) return false;
+    return !unfinished_->contains(shard) || unfinished_->at(shard).empty_at != Steady::time_point();
+  });
+}
+
 bool Reader::read(Arena& arena, std::vector<StreamRecord>& records) {
   const size_t before = records.size();
   const std::lock_guard lock(mutex_);
@@ -64,13 +94,13 @@ bool Reader::read(Arena& arena, std::vector<StreamRecord>& records) {
       pages_.pop_front();
       continue;
     }
-    Place& place = places_[page.shard];
+    ShardPosition& place = places_[page.shard];
     if (page.records.empty()) {
       place.has_ended = page.ends_shard;
       pages_.pop_front();
       continue;
     }
-    const Fetched& next = page.records.front();
+    const FetchedRecord& next = page.records.front();
     records.push_back({.data = Value::text(arena.copy(next.data)),
                        .time = next.arrival,
                        .arrival = next.arrival,
@@ -131,7 +161,7 @@ void Reader::identify_stream() {
   try {
     const Value reply = call("DescribeStreamSummary", {{"StreamName", Value::text(settings_.stream)}}, arena);
     created = to_text(member(member(reply, "StreamDescriptionSummary"), "StreamCreationTimestamp"));
-  } catch (const ServiceError& error) {
+  } catch (const aws::ServiceError& error) {
     if (error.name != "AccessDeniedException") throw;
   }
   if (created.empty() || created == polled_stream_created_) return;
@@ -157,7 +187,7 @@ void Reader::list_shards() {
         "ListShards",
         {token.empty() ? Field{"StreamName", Value::text(settings_.stream)} : Field{"NextToken", Value::text(token)}},
         arena);
-    for (const Value& shard : members(reply, "Shards")) {
+    for (const Value& shard : aws::members(reply, "Shards")) {
       const uint32_t number = number_of(member(shard, "ShardId"));
       Poll& poll = listed[number] = polls_[number];
       poll.parents.clear();
@@ -198,7 +228,7 @@ bool Reader::is_ready(const Poll& poll) const {
   });
 }
 
-/// One shard's fault must not hold up the others.
+/// An error in one shard must not delay the others.
 void Reader::try_to_fetch(uint32_t shard, Poll& poll) {
   try {
     poll.is_failing = false;
@@ -217,7 +247,7 @@ void Reader::fetch(uint32_t shard, Poll& poll) {
   try {
     if (poll.iterator.empty()) poll.iterator = iterator_for(shard, poll.place);
     reply = call("GetRecords", {{"ShardIterator", Value::text(poll.iterator)}}, arena);
-  } catch (const ServiceError& error) {
+  } catch (const aws::ServiceError& error) {
     if (error.is_throttling()) {
       reporter_.count_event("throttled", 1, [&] { return fmt::format("{}; slowing down", error.what()); });
       poll.due = Steady::now() + kShortestInterval * (1 << std::min(++poll.throttlings, 5));
@@ -230,7 +260,7 @@ void Reader::fetch(uint32_t shard, Poll& poll) {
   }
 
   Page page{shard, {}, member(reply, "NextShardIterator").is_null()};
-  for (const Value& record : members(reply, "Records")) {
+  for (const Value& record : aws::members(reply, "Records")) {
     std::optional<std::string> data = from_base64(to_text(member(record, "Data")));
     const Result<Moment> arrival = parse_epoch(to_text(member(record, "ApproximateArrivalTimestamp")), kNanosPerSecond);
     if (!data || !arrival || !arrival->instant())
@@ -250,7 +280,7 @@ void Reader::fetch(uint32_t shard, Poll& poll) {
   hand_over(std::move(page), behind, asked_at);
 }
 
-std::string Reader::iterator_for(uint32_t shard, const Place& place) {
+std::string Reader::iterator_for(uint32_t shard, const ShardPosition& place) {
   Arena arena;
   const std::string id = shard_id(shard);
   const std::string seconds = fmt::format("{:.3f}", static_cast<double>(epoch_millis(start_)) / 1000);
@@ -277,13 +307,13 @@ void Reader::hand_over(Page page, Duration behind, Steady::time_point asked_at) 
     progress.behind = behind;
     if (page.records.empty() && behind == 0ms && !page.ends_shard) progress.empty_at = asked_at;
   }
-  for (const Fetched& record : page.records) queued_bytes_ += record.data.size() + sizeof record;
+  for (const FetchedRecord& record : page.records) queued_bytes_ += record.data.size() + sizeof record;
   if (!page.records.empty() || page.ends_shard) {
     pages_.push_back(std::move(page));
     if (waker_ != nullptr) waker_->wake();
   }
   changed_.notify_all();
-  changed_.wait(lock, [this] { return closing_ || queued_bytes_ < kMostQueuedBytes; });
+  changed_.wait(lock, [this] { return closing_ || queued_bytes_ < kMaxQueuedBytes; });
 }
 
 void Reader::note_fault(const Error& error) {

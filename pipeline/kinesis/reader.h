@@ -4,7 +4,8 @@
 #include <deque>
 #include <thread>
 
-#include "pipeline/kinesis/client.h"
+#include "pipeline/aws/client.h"
+#include "pipeline/stream/stream.h"
 
 namespace lagline::kinesis {
 
@@ -17,12 +18,14 @@ class Reader final : public StreamReader {
   };
 
   /// The request needs a reporter.
-  Reader(const Client& client, Settings settings, const ReadRequest& request, const Clock& clock);
+  Reader(const aws::Client& client, Settings settings, const ReadRequest& request, const Clock& clock);
   ~Reader() override { close(); }
 
   bool read(Arena& arena, std::vector<StreamRecord>& records) override;
   bool await_more(const Cancelled& cancelled) override;
   [[nodiscard]] std::string position() const override;
+  [[nodiscard]] bool precedes(const StreamRecord& record, std::string_view position) const override;
+  [[nodiscard]] bool has_reached(std::string_view position) const override;
   void close() override;
   [[nodiscard]] std::vector<ShardLag> lag(Instant now) const override;
   [[nodiscard]] uint64_t unread() const override;
@@ -31,31 +34,33 @@ class Reader final : public StreamReader {
  private:
   using Steady = std::chrono::steady_clock;
 
-  struct Place {
+  struct ShardPosition {
     std::string last;  // a sequence number; empty before the first record
     bool has_ended = false;
   };
-  struct Fetched {
+  struct FetchedRecord {
     std::string data;
     std::string key;
     std::string sequence;
     Instant arrival;
   };
-  /// What one call brought.
+  /// The result of one call.
   struct Page {
     uint32_t shard;
-    std::deque<Fetched> records;
+    std::deque<FetchedRecord> records;
     bool ends_shard;
-    std::string stream_created;  // if set, the page says only that those after it are of that stream
+    std::string stream_created;  // if set, this page only marks that later pages come from that stream
   };
   struct Poll {
-    Place place;
+    ShardPosition place;
     std::vector<uint32_t> parents;
     std::string iterator;
     Steady::time_point due;
     int throttlings = 0;
     bool is_failing = false;
   };
+
+  static std::map<uint32_t, ShardPosition> positions_in(std::string_view position);
 
   // On the polling thread.
   void run();
@@ -64,20 +69,21 @@ class Reader final : public StreamReader {
   [[nodiscard]] bool is_ready(const Poll& poll) const;
   void try_to_fetch(uint32_t shard, Poll& poll);
   void fetch(uint32_t shard, Poll& poll);
-  std::string iterator_for(uint32_t shard, const Place& place);
+  std::string iterator_for(uint32_t shard, const ShardPosition& place);
   void hand_over(Page page, Duration behind, Steady::time_point asked_at);
   void note_fault(const Error& error);
   Value call(std::string_view operation, std::initializer_list<Field> request, Arena& arena);
 
-  const Client& client_;
+  const aws::Client& client_;
   const Settings settings_;
   const Waker* waker_;
   Reporter& reporter_;
   const Clock& clock_;
   Instant start_;
-  // Of what read() has given. A stream's creation time tells it from an earlier one of its name.
+  // The state of what read() has returned. The creation time distinguishes a stream from an earlier one of
+  // the same name.
   std::string read_stream_created_;
-  std::map<uint32_t, Place> places_;
+  std::map<uint32_t, ShardPosition> places_;
   // The polling thread's.
   std::string polled_stream_created_;
   std::map<uint32_t, Poll> polls_;

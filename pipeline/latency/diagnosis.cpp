@@ -14,46 +14,32 @@ std::string describe_share(uint64_t some, uint64_t all) {
 /// Both stamps are named, since either could be the wrong one.
 std::string zone_hint(const Path& path, const Evidence& evidence) {
   return fmt::format("almost exactly {} h in {}, so stamp {} or {} is probably read in the wrong time zone",
-                     static_cast<double>(std::abs(evidence.zone_half_hours())) / 2, path.name_of(evidence.stretch),
-                     path.stamps[evidence.stretch.from], path.stamps[evidence.stretch.to]);
+                     static_cast<double>(std::abs(evidence.zone_half_hours())) / 2, path.name_of(evidence.range),
+                     path.stamps[evidence.range.from], path.stamps[evidence.range.to]);
 }
 
 Diagnosis diagnose_skew(const Path& path, const WindowTally& tally, const Evidence& evidence) {
   const bool is_zone = evidence.zone_half_hours() != 0;
-  const std::string hop = path.name_of(evidence.stretch);
+  const std::string hop = path.name_of(evidence.range);
   const std::string how = is_zone ? zone_hint(path, evidence)
                                   : fmt::format("{} on average in {}, so the clock at {} is ahead of the one at {}",
                                                 describe_millis(-evidence.mean_ms()), hop,
-                                                path.stamps[evidence.stretch.from], path.stamps[evidence.stretch.to]);
+                                                path.stamps[evidence.range.from], path.stamps[evidence.range.to]);
   return {Status::Skewed, hop, is_zone ? Cause::Zone : Cause::Clock,
           fmt::format("{} went back in time by {}.", describe_share(tally.skewed, tally.count), how)};
 }
 
-Value text_or_null(std::string_view text, Arena& arena) {
-  return text.empty() ? Value() : Value::text(arena.copy(text));
-}
-
-Value known_amount(uint64_t amount) { return amount > 0 ? Value::count(amount) : Value(); }
-
 }  // namespace
 
 void Diagnosis::write_to(Record& row) const {
-  Arena& arena = row.arena();
   row.set("status", Value::text(name_of(status)));
-  row.set("blame", text_or_null(blame, arena));
-  row.set("cause", text_or_null(name_of(cause), arena));
-  row.set("reason", text_or_null(reason, arena));
+  row.set_text_or_null("blame", blame);
+  row.set_text_or_null("cause", name_of(cause));
+  row.set_text_or_null("reason", reason);
   if (!waiting) return row.set("waiting", {});
-  Record fields(arena, {});
+  Record fields(row.arena(), {});
   write_backlog(waiting->backlog, waiting->age, fields);
   row.set("waiting", fields.object());
-}
-
-void write_backlog(const Backlog& backlog, Duration age, Record& out) {
-  out.set_text("place", backlog.place);
-  out.append("age_ms", Value::integer(to_millis(age)));
-  out.append("records", known_amount(backlog.records));
-  out.append("bytes", known_amount(backlog.bytes));
 }
 
 Diagnosis diagnose(const Path& path, const WindowTally& tally, std::string_view slowest_place) {
@@ -61,7 +47,7 @@ Diagnosis diagnose(const Path& path, const WindowTally& tally, std::string_view 
   if (const std::optional<Evidence> skew = tally.skew()) return diagnose_skew(path, tally, *skew);
   const std::optional<Evidence> late = tally.lateness();
   if (!late) return {Status::Ok};
-  const std::string hop = path.name_of(late->stretch);
+  const std::string hop = path.name_of(late->range);
   if (late->zone_half_hours() != 0) {
     return {Status::Late, hop, Cause::Zone,
             fmt::format("{} took {}.", describe_share(tally.late, tally.count), zone_hint(path, *late))};

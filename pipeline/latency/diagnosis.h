@@ -6,19 +6,16 @@
 
 #include "formats/record.h"
 #include "pipeline/flow/backlog.h"
+#include "pipeline/flow/downtime.h"
+#include "pipeline/flow/status.h"
 #include "pipeline/latency/path.h"
 
 namespace lagline {
 
-/// From the best to the worst.
-enum class Status { Ok, Idle, Late, Skewed, Stalled };
-constexpr std::array<std::string_view, 5> kStatusNames{"ok", "idle", "late", "skewed", "stalled"};
-constexpr std::string_view name_of(Status status) { return kStatusNames[static_cast<size_t>(status)]; }
-
 /// What lies behind a status, where more is known than the hop.
-enum class Cause { Unknown, BackPressure, CatchingUp, SlowConsumer, Zone, Clock };
-constexpr std::array<std::string_view, 6> kCauseNames{"",     "back_pressure", "catching_up", "slow_consumer",
-                                                      "zone", "clock"};
+enum class Cause { Unknown, BackPressure, CatchingUp, SlowConsumer, Zone, Clock, OwnDowntime, SenderAway };
+constexpr std::array<std::string_view, 8> kCauseNames{"",     "back_pressure", "catching_up",  "slow_consumer",
+                                                      "zone", "clock",         "own_downtime", "sender_away"};
 constexpr std::string_view name_of(Cause cause) { return kCauseNames[static_cast<size_t>(cause)]; }
 
 /// The verdict on one group in one window.
@@ -33,6 +30,7 @@ struct Diagnosis {
   Cause cause = Cause::Unknown;
   std::string reason;  // a sentence, unless the status is ok
   std::optional<Waiting> waiting;
+  std::optional<Downtime::Span> downtime;  // with the cause OwnDowntime
 
   /// Sets the fields status, blame, cause, reason and waiting.
   void write_to(Record& row) const;
@@ -41,9 +39,6 @@ struct Diagnosis {
 /// The verdict from the records' stamps alone; the reason of an idle one is left to the caller. `slowest_place` says
 /// where the slowest record is, for people.
 Diagnosis diagnose(const Path& path, const WindowTally& tally, std::string_view slowest_place);
-
-/// Sets the fields place, age_ms, records and bytes.
-void write_backlog(const Backlog& backlog, Duration age, Record& out);
 
 /// How the reason of every late window starts: "3 of 40 records took over 5.0 s (99th percentile 8.4 s)".
 std::string describe_lateness(const WindowTally& tally);

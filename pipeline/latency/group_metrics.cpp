@@ -35,11 +35,11 @@ Labels GroupMetrics::labels_for(const std::string& monitor, const std::vector<Fi
   return labels;
 }
 
-void GroupMetrics::observe(Journey journey) {
+void GroupMetrics::observe(StampTimes times) {
   for (size_t hop = 0; hop < hops_.size(); ++hop) {
-    if (!journey[hop].is_known() || !journey[hop + 1].is_known()) continue;
+    if (!times[hop].is_known() || !times[hop + 1].is_known()) continue;
     // Prometheus takes a sum that falls for a restart, so a hop just below zero counts as zero.
-    const int64_t millis = std::max<int64_t>(0, journey[hop + 1].ms - journey[hop].ms);
+    const int64_t millis = std::max<int64_t>(0, times[hop + 1].ms - times[hop].ms);
     // Records mostly fall where the one before did.
     size_t& bucket = hops_[hop].last_bucket;
     while (bucket < kBoundsMs.size() && millis > kBoundsMs[bucket]) ++bucket;
@@ -71,7 +71,7 @@ void GroupMetrics::collect_verdict(const Labels& labels, const std::optional<Dia
                                    MetricWriter& out) const {
   const std::optional<Diagnosis>& verdict = stall ? stall : diagnosis_;
   if (!verdict) return;
-  for (const std::string_view status : kStatusNames) {
+  for (const std::string_view status : kGroupStatusNames) {
     out.gauge(kStatus, with(labels, "status", status), status == name_of(verdict->status) ? 1 : 0);
   }
   if (verdict->blame.empty()) return;

@@ -14,7 +14,7 @@ class GroupMetrics {
   /// `monitor`, then a label without a value for each field, under a name that no other label has.
   static Labels labels_for(const std::string& monitor, const std::vector<FieldPath>& group_by);
 
-  void observe(Journey journey);
+  void observe(StampTimes times);
   void close_window(const WindowTally& tally, Diagnosis diagnosis, int64_t end_ms);
   [[nodiscard]] const std::optional<Diagnosis>& diagnosis() const { return diagnosis_; }
 

@@ -1,6 +1,7 @@
 #include "pipeline/latency/grouping.h"
 
 #include "formats/json.h"
+#include "formats/numeral.h"
 #include "formats/packed.h"
 #include "formats/text.h"
 
@@ -25,10 +26,10 @@ std::string_view Grouping::key_of(const Value& record) {
       pack(key_, Value());
     } else if (value->is_text()) {
       pack(key_, Value::text(utf8_prefix(value->as_text(), kLongestValue)));
-    } else if (value->is_array() || value->is_object() || value->kind() == Value::Kind::Numeral) {
+    } else if (value->is_array() || value->is_object() || approximated(*value).kind() == Value::Kind::Numeral) {
       pack(key_, Value::text(utf8_prefix(to_json(*value), kLongestValue)));
     } else {
-      pack(key_, *value);
+      pack(key_, approximated(*value));
     }
   }
   return key_.view();

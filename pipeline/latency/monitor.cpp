@@ -5,25 +5,21 @@
 #include "formats/json.h"
 #include "formats/packed.h"
 #include "formats/text.h"
-#include "pipeline/stream/opaque.h"
+#include "formats/units.h"
+#include "pipeline/storage/frame.h"
+#include "pipeline/stream/raw_records.h"
 
 namespace lagline {
 namespace {
 
 /// A monitor that has not closed its window this long after its end is taken to be blocked.
 constexpr int64_t kOverdueMs = 1000;
+constexpr Duration kMinClockLead = std::chrono::seconds(1);
 /// A longer window is not waited out before a stall shows in the live verdict.
 constexpr Duration kLongestWaitForStall = std::chrono::seconds(10);
 
 constexpr Metric kStampAbsent{"lagline_window_stamp_absent",
                               "1 for a stamp that no record had in the last window with records."};
-
-/// Also the fields that the report does not read, for a message.
-Value whole(const StreamRecord& record, Arena& arena) {
-  ByteReader in(record.packed);
-  const Value stored = in.at_end() ? Value() : unpack(in, arena);
-  return stored.is_object() ? stored : record.data;
-}
 
 std::optional<int64_t> restore_clock_reading(ByteReader& in) {
   const int64_t millis = in.signed_varint();
@@ -47,20 +43,29 @@ void MonitorOptions::describe(Schema<MonitorOptions>& s) {
   s.option("forget_after", &MonitorOptions::forget_after)
       .defaults_to("10m")
       .help("How long a group that has gone silent still gets idle rows.");
+  s.option("expect_every", &MonitorOptions::expect_every)
+      .at_least("10ms")
+      .help("A group that has had no record for longer is silent. It is then kept for the forget_after of <system>.");
   s.option("ignore_waiting_in", &MonitorOptions::ignore_waiting_in)
       .help(
           "Ids of sources and outputs that are meant to be behind, such as a slow archiver, and so raise no verdict.");
 }
 
-void MonitorOptions::configure(const Setup& setup) const {
+void MonitorOptions::configure(const Setup& setup) {
   report.check();
   for (const Stamp& stamp : report.stamps) {
     if (stamp.name == "stream" || stamp.name == "query")
       fail("the stamp {} is always there; choose another name", stamp.name);
   }
-  setup.once_loaded([ids = ignore_waiting_in, at = setup.where("ignore_waiting_in"), &roster = setup.roster()] {
+  // Only an embedded stream keeps the records' trails.
+  if (report.stamps.empty() && setup.stream().resuming() == Stream::Resuming::Exactly)
+    report.stamps = Stamp::from_trails();
+  PathSettings& settings = setup.components().path_settings;
+  if (!report.stamps.empty()) settings.reported_streams.insert(setup.stream().name());
+  settings.meant_to_be_behind.insert(ignore_waiting_in.begin(), ignore_waiting_in.end());
+  setup.once_loaded([ids = ignore_waiting_in, at = setup.where("ignore_waiting_in"), &components = setup.components()] {
     std::vector<std::string_view> known;
-    for (const Station& station : roster.stations) known.emplace_back(station.reporter.id());
+    for (const TaskStats& stats : components.task_stats) known.emplace_back(stats.reporter.id());
     for (const std::string& id : ids) {
       if (std::ranges::find(known, id) != known.end()) continue;
       fail_at(at, "no source or buffered output has the id {}{}", printable(id), suggestion(id, known));
@@ -68,26 +73,26 @@ void MonitorOptions::configure(const Setup& setup) const {
   });
 }
 
-Monitor::Monitor(MonitorOptions options, std::string name, const Consumer& consumer, const Setup& setup)
+Monitor::Monitor(MonitorOptions options, std::string name, const Consumer& consumer, IncidentLog& incidents,
+                 const Setup& setup)
     : options_(std::move(options)),
       name_(std::move(name)),
       consumer_(consumer),
       reporter_(setup.reporter()),
       clock_(setup.clock()),
       path_(path_of(options_.report)),
-      viewpoint_{setup.roster(),
-                 path_,
-                 reporter_,
-                 setup.stream().name(),
-                 options_.report.threshold,
-                 options_.ignore_waiting_in},
+      context_{setup.components(),        path_, reporter_, setup.stream().name(), options_.report.threshold,
+               options_.ignore_waiting_in},
       empty_(path_.stamps.size(), options_.report.limits()),
       grouping_(options_.report.group_by, options_.report.max_groups),
-      nobody_(empty_) {}
+      nobody_(empty_),
+      incidents_(incidents, fmt::format("report/{:016x}", checksum(name_) ^ fingerprint()), reporter_.id()),
+      history_(path_, incidents_.scope()) {}
 
 void Monitor::process(std::span<const StreamRecord> records, Instant now, Outbox& /*out*/) {
   const std::vector<Stamp>& stamps = options_.report.stamps;
-  std::vector<Passage> journey(path_.stamps.size(), {epoch_millis(now)});
+  std::vector<StampTime> times(path_.stamps.size(), {epoch_millis(now + wall_clock_lead(now))});
+  const bool are_counted = is_window_held_ && epoch_millis(now) < window_start_ms_;
   const auto on_overflow = [&] {
     reporter_.count_event("group_overflow", 1, [&] {
       return fmt::format("there are more than max_groups {} groups; the rest count as {}", options_.report.max_groups,
@@ -96,50 +101,79 @@ void Monitor::process(std::span<const StreamRecord> records, Instant now, Outbox
   };
   Arena arena;
   std::vector<StreamRecord> scratch;
-  const std::span<const StreamRecord> objects = as_objects(records, scratch, arena);
+  const std::span<const StreamRecord> objects = as_objects(records, scratch, arena, reporter_);
   RecordPlace place;
-  std::vector<SecondMemo> memos(stamps.size());
+  std::vector<SameSecondCache> memos(stamps.size());
+  const bool starts_at_event = !stamps.empty() && stamps.front().is_event_time();
+  const char* hashed_tag = nullptr;
+  size_t tag_hash = 0;
   const std::lock_guard lock(mutex_);
   for (const StreamRecord& record : objects) {
-    for (size_t i = 0; i < stamps.size(); ++i) journey[i] = read_stamp(stamps[i], record, memos[i]);
-    journey[path_.stream()] = {epoch_millis(record.arrival)};
+    if (std::exchange(hashed_tag, record.tag.data()) != record.tag.data()) tag_hash = TagSet::hash_of(record.tag);
+    for (size_t i = 0; i < stamps.size(); ++i) times[i] = read_stamp(stamps[i], record, memos[i]);
+    times[path_.stream()] = {epoch_millis(record.arrival)};
     Group& group = grouping_.find(record.data, groups_, on_overflow, empty_).second;
     group.last_heard = now;
+    group.tag_hash = tag_hash;
+    if (are_counted) continue;
+    if (starts_at_event && record.time_is_estimated) ++group.estimated_times;
     place.shard = record.shard;
     place.index = record.index;
     if (!record.sequence.empty() || !place.sequence.empty()) place.sequence = record.sequence;
-    if (group.tally.add(journey, place)) group.metrics.observe(journey);
+    if (group.tally.add(times, place)) group.metrics.observe(times);
   }
   nobody_.last_heard = now;
 }
 
-Passage Monitor::read_stamp(const Stamp& stamp, const StreamRecord& record, SecondMemo& memo) {
-  const Result<Passage> passage = stamp.read(record.data, record.time, record.arrival, &memo);
-  if (passage) return *passage;
+/// Windows follow a step of the wall clock only once it has lasted. The other stamps follow at once, and so the query
+/// stamp must too.
+Duration Monitor::wall_clock_lead(Instant now) const {
+  const Duration lead = clock_.now() - now;
+  return !is_recovering_ && std::chrono::abs(lead) > kMinClockLead ? lead : Duration::zero();
+}
+
+StampTime Monitor::read_stamp(const Stamp& stamp, const StreamRecord& record, SameSecondCache& memo) {
+  const Result<StampTime> stamp_time = stamp.read(record.data, record.time, record.trail, record.arrival, &memo);
+  if (stamp_time) return *stamp_time;
   reporter_.count_event("missing_stamp", 1, [&] {
-    Arena arena;
-    return fmt::format("{} ({}, sequence number {})", stamp.describe_fault(whole(record, arena), passage.reason()),
+    return fmt::format("{} ({}, sequence number {})", stamp.describe_fault(record.whole_data(), stamp_time.reason()),
                        shard_id(record.shard), consumer_.stream().sequence_number_of(record));
   });
   return {};
 }
 
 void Monitor::advance(Instant now, Outbox& out) {
+  if (is_window_held_) return;
   const int64_t window_ms = options_.report.window_ms();
   const int64_t current = floor_div(epoch_millis(now), window_ms) * window_ms;
   if (window_start_ms_ && *window_start_ms_ < current) {
     // Windows while the daemon was down were not watched, and make no row. Others that passed unseen make one.
-    if (!just_restored_ || oldest_open()) close_window(std::min(end_of_open_window(), current), out);
-    if (!just_restored_ && *window_start_ms_ < current) close_window(current, out);
+    const Duration lead = wall_clock_lead(now);
+    if (!just_restored_ || oldest_open()) close_window(std::min(end_of_open_window(), current), lead, out);
+    if (!just_restored_ && *window_start_ms_ < current) close_window(current, lead, out);
   }
   just_restored_ = false;
   const std::lock_guard lock(mutex_);
-  window_start_ms_ = current;
+  // A window that was opened under a shorter `window` setting keeps its start.
+  window_start_ms_ = std::max(window_start_ms_.value_or(current), current);
+}
+
+/// The open window becomes the present one.
+void Monitor::rewind(Instant from, Instant to, Outbox& /*out*/) {
+  const int64_t window_ms = options_.report.window_ms();
+  const std::lock_guard lock(mutex_);
+  window_start_ms_ = floor_div(epoch_millis(to), window_ms) * window_ms;
+  const auto set_back = [&](Group& group) {
+    if (group.last_heard) group.last_heard = std::max(*group.last_heard - (from - to), Instant());
+  };
+  set_back(nobody_);
+  for (auto& [key, group] : groups_) set_back(group);
 }
 
 std::optional<Instant> Monitor::next_deadline() const {
   if (!window_start_ms_) return std::nullopt;
-  return instant_from_millis(*window_start_ms_) + options_.report.window;
+  const int64_t window_ms = options_.report.window_ms();
+  return instant_from_millis((floor_div(*window_start_ms_, window_ms) + 1) * window_ms);
 }
 
 /// Going by its last record, since it may have been opened under another `window` setting.
@@ -150,65 +184,146 @@ int64_t Monitor::end_of_open_window() const {
 }
 
 void Monitor::finish(Outbox& out) {
-  if (window_start_ms_) close_window(end_of_open_window(), out);
+  if (window_start_ms_) close_window(end_of_open_window(), Duration::zero(), out);
   const std::lock_guard lock(mutex_);
   window_start_ms_.reset();
   groups_.clear();
 }
 
-void Monitor::close_window(int64_t end_ms, Outbox& out) {
+void Monitor::close_window(int64_t end_ms, Duration wall_lead, Outbox& out) {
   const int64_t start_ms = *window_start_ms_;
   const Instant end = instant_from_millis(end_ms);
-  const Circumstances circumstances(viewpoint_, instant_from_millis(start_ms), end, clock_.now());
+  const BackpressureAnalysis analysis(context_, instant_from_millis(start_ms) + wall_lead, end + wall_lead,
+                                      clock_.now());
   const Duration lag = consumer_.lag();
   Batch& batch = oldest_open() ? out.batch_for(options_.tag) : out.notices_for(options_.tag);
 
   const std::lock_guard lock(mutex_);
-  // In a stall, a group's silence says nothing about the group.
-  if (!circumstances.stall()) forget_silent_groups(end);
+  forget_silent_groups(analysis, end, wall_lead);
   if (options_.report.group_by.empty()) groups_.try_emplace("", empty_);
   Arena arena;
   std::map<std::string, std::pair<Value, Group*>> in_order;
   for (auto& [key, group] : groups_) in_order[grouping_.json_of(key) + key] = {grouping_.values_of(key, arena), &group};
-  if (in_order.empty()) in_order[""] = {Value::object({}), &nobody_};
 
   std::vector<ReportRow> rows;
-  for (const auto& entry : in_order) {
-    const auto [values, group] = entry.second;
-    const WindowTally& tally = group->tally;
-    const Diagnosis from_stamps = diagnose(path_, tally, shard_id(tally.slowest.shard));
-    group->metrics.close_window(tally, circumstances.refine(from_stamps, tally, group->last_heard), end_ms);
+  const auto add_row = [&](const Value& values, Group& group) {
+    const WindowTally& tally = group.tally;
+    group.metrics.close_window(tally, judge(group, analysis, end, wall_lead), end_ms);
     const Value oldest = tally.count > 0 ? fields_of(tally.oldest, consumer_.stream(), arena) : Value();
-    rows.push_back({path_, tally, *group->metrics.diagnosis(), start_ms, end_ms, values, oldest, lag});
+    rows.push_back({path_, tally, *group.metrics.diagnosis(), start_ms, end_ms, values, oldest, lag});
     rows.back().write_to(batch.add(end));
-  }
+  };
+  for (const auto& entry : in_order) add_row(entry.second.first, *entry.second.second);
+  const std::optional<Diagnosis> stall = analysis.stall();
+  const auto has_the_stall = [&](const ReportRow& row) { return row.diagnosis.reason == stall->reason; };
+  nobody_has_a_row_ = rows.empty() || (stall && std::ranges::none_of(rows, has_the_stall));
+  if (nobody_has_a_row_) add_row(Value::object({}), nobody_);
+
   overview_.add(rows);
-  for (auto& [key, group] : groups_) group.tally = empty_;
+  // A window that is closed again after a crash was judged when it was due, with what was waiting then.
+  if (!is_recovering_) {
+    history_.add(rows, overview_.worst());
+    incidents_.note_window(rows, instant_from_millis(start_ms) + wall_lead > context_.components.started);
+  }
+  for (auto& [key, group] : groups_) {
+    group.tally = empty_;
+    group.estimated_times = 0;
+  }
   window_start_ms_ = end_ms;
 }
 
-void Monitor::forget_silent_groups(Instant end) {
-  if (options_.report.group_by.empty()) return;
-  std::erase_if(groups_, [&](const auto& entry) {
-    const Group& group = entry.second;
-    return group.tally.count == 0 && end - *group.last_heard > options_.forget_after;
-  });
+BackpressureAnalysis::Group Monitor::facts_of(const Group& group, Duration wall_lead) const {
+  return {group.last_heard ? std::optional(*group.last_heard + wall_lead) : std::nullopt, group.tag_hash,
+          options_.report.group_by.empty() || &group == &nobody_, group.is_from_last_run};
 }
 
-std::string Monitor::fingerprint() const {
+Diagnosis Monitor::judge(const Group& group, const BackpressureAnalysis& analysis, Instant end,
+                         Duration wall_lead) const {
+  const WindowTally& tally = group.tally;
+  Diagnosis own = diagnose(path_, tally, shard_id(tally.slowest.shard));
+  const std::string& first = path_.stamps.front();
+  const bool is_estimated = group.estimated_times > tally.count / 2;
+  if (own.status == Status::Ok && (is_estimated || tally.min_stamps.front() == kNoStamp)) {
+    own = {.status = Status::Unmeasured,
+           .reason = is_estimated
+                         ? fmt::format("{} of {} records have no time of their own, so stamp {} is only when they "
+                                       "were read. Check time_key in <parse>.",
+                                       group.estimated_times, tally.count, first)
+                         : fmt::format("No record has the stamp {}. The log shows what is in its field.", first)};
+  }
+  Diagnosis verdict = analysis.refine(std::move(own), tally, facts_of(group, wall_lead));
+  if (verdict.status != Status::Idle || !options_.expect_every || (&group == &nobody_ && !groups_.empty()))
+    return verdict;
+
+  // Nothing could come while this daemon was not running.
+  const ComponentRegistry& components = context_.components;
+  const Instant resumed = std::max(components.started, components.downtime.last_end()) - wall_lead;
+  const bool was_silent = group.metrics.diagnosis() && group.metrics.diagnosis()->status == Status::Silent;
+  const Instant last_heard = group.last_heard.value_or(resumed);
+  if (end - (was_silent ? last_heard : std::max(last_heard, resumed)) <= *options_.expect_every) return verdict;
+  return {.status = Status::Silent,
+          .reason = fmt::format("No record has come for {}, and expect_every is {}.",
+                                describe_duration(end - last_heard), describe_duration(*options_.expect_every))};
+}
+
+void Monitor::forget_silent_groups(const BackpressureAnalysis& analysis, Instant end, Duration wall_lead) {
+  if (options_.report.group_by.empty()) return;
+  const Duration keep_for =
+      options_.expect_every
+          ? std::max(options_.forget_after, *options_.expect_every + context_.components.path_settings.forget_after)
+          : options_.forget_after;
+  Arena arena;
+  for (auto each = groups_.begin(); each != groups_.end();) {
+    Group& group = each->second;
+    // In a stall, a group's silence says nothing about the group.
+    const bool is_gone =
+        std::exchange(group.is_to_be_forgotten, false) ||
+        (end - *group.last_heard > keep_for && !analysis.stall_of(facts_of(group, wall_lead), Status::Idle));
+    if (!is_gone || group.tally.count > 0) {
+      ++each;
+      continue;
+    }
+    incidents_.forget(grouping_.values_of(each->first, arena));
+    each = groups_.erase(each);
+  }
+}
+
+bool Monitor::forget(std::string_view name) {
+  bool is_known = false;
+  Arena arena;
+  const std::lock_guard lock(mutex_);
+  for (auto& [key, group] : groups_) {
+    if (GroupIncidents::name_of(grouping_.values_of(key, arena)) == name) is_known = group.is_to_be_forgotten = true;
+  }
+  return is_known;
+}
+
+void Monitor::restore_history(const Store& store) {
+  const std::lock_guard lock(mutex_);
+  history_.restore(store);
+}
+
+void Monitor::save_history(Transaction& transaction) {
+  const std::lock_guard lock(mutex_);
+  history_.save(transaction);
+}
+
+uint64_t Monitor::fingerprint() const {
   const ReportOptions& report = options_.report;
-  // The window and the limits are left out: records that are read again would get later query stamps.
   std::string text = "latency 4";
   for (const FieldPath& field : report.group_by) text += "\ngroup " + field.text();
   for (const Stamp& stamp : report.stamps) {
     text += fmt::format("\nstamp {} {} {} {}", stamp.name, stamp.key ? stamp.key->text() : "",
                         stamp.pattern.value_or(""), stamp.time_format.value_or(""));
   }
-  return text;
+  return checksum(text);
 }
 
-void Monitor::save(ByteWriter& out) const {
-  out.signed_varint(window_start_ms_.value_or(kNoStamp));
+void Monitor::save_progress(ByteWriter& out) { out.signed_varint(window_start_ms_.value_or(kNoStamp)); }
+
+void Monitor::save(ByteWriter& out) {
+  out.fixed(fingerprint());
+  save_progress(out);
   out.varint(groups_.size());
   for (const auto& [key, group] : groups_) {
     out.text(key);
@@ -217,16 +332,41 @@ void Monitor::save(ByteWriter& out) const {
   }
 }
 
-void Monitor::restore(ByteReader& in) {
+std::optional<Instant> Monitor::restore(const Saved& saved) {
+  just_restored_ = is_recovering_ = true;
+  is_window_held_ = !saved.is_version_1;
+  ByteReader in(saved.state);
+  const bool fits = in.fixed<uint64_t>() == fingerprint();
   window_start_ms_ = restore_clock_reading(in);
+  if (fits) restore_groups(in);
+  if (!saved.progress.empty()) {
+    ByteReader progress(saved.progress.back());
+    const std::optional<int64_t> last_start_ms = restore_clock_reading(progress);
+    if (std::exchange(window_start_ms_, last_start_ms) != last_start_ms) {
+      for (auto& [key, group] : groups_) group.tally = empty_;
+    }
+  }
+  is_window_held_ = is_window_held_ && window_start_ms_;
+  if (fits) return std::nullopt;
+  reporter_.log(LogLevel::Info, "the report's stamps or groups have changed; reading its open window again");
+  return history().since;
+}
+
+void Monitor::restore_groups(ByteReader& in) {
   for (size_t left = in.count(); left > 0; --left) {
     Group& group = groups_.try_emplace(std::string(in.text()), empty_).first->second;
     if (const std::optional<int64_t> heard = restore_clock_reading(in)) group.last_heard = instant_from_millis(*heard);
     nobody_.last_heard = std::max(nobody_.last_heard, group.last_heard);
+    group.is_from_last_run = group.last_heard.has_value();
     group.tally.restore(in);
     if (!window_start_ms_ && group.tally.count > 0) ByteReader::malformed();
   }
-  just_restored_ = true;
+}
+
+Query::History Monitor::history() const {
+  if (!window_start_ms_) return {};
+  const Instant start = instant_from_millis(*window_start_ms_);
+  return {start, {start}};
 }
 
 std::optional<Instant> Monitor::oldest_open() const {
@@ -234,7 +374,7 @@ std::optional<Instant> Monitor::oldest_open() const {
   return any ? std::optional(instant_from_millis(*window_start_ms_)) : std::nullopt;
 }
 
-std::optional<Diagnosis> Monitor::stall_before_its_row() const {
+LiveStalls Monitor::live_stalls() const {
   const Instant now = clock_.now();
   std::unique_lock lock(mutex_);
   const std::optional<Instant> due = next_deadline();
@@ -242,14 +382,24 @@ std::optional<Diagnosis> Monitor::stall_before_its_row() const {
   const Duration window = options_.report.window;
   const Duration look_back = std::min(window, std::max(options_.report.threshold, kLongestWaitForStall));
   const bool is_overdue = due && epoch_millis(now) >= epoch_millis(*due) + kOverdueMs;
-  if (!is_overdue && look_back == window) return std::nullopt;
-  return Circumstances(viewpoint_, now - look_back, now, now).stall();
+  if (!is_overdue && look_back == window) return {};
+  const BackpressureAnalysis analysis(context_, now - look_back, now, now);
+  LiveStalls stalls{analysis.stall()};
+  if (!stalls.worst) return stalls;
+  stalls.by_group["{}"] = *stalls.worst;
+  lock.lock();
+  for (const auto& [key, group] : groups_) {
+    const Status own = group.metrics.diagnosis() ? group.metrics.diagnosis()->status : Status::Idle;
+    if (auto stall = analysis.stall_of(facts_of(group, {}), own))
+      stalls.by_group[grouping_.json_of(key)] = std::move(*stall);
+  }
+  return stalls;
 }
 
 Diagnosis Monitor::verdict() const {
-  const std::optional<Diagnosis> stall = stall_before_its_row();
+  const LiveStalls stalls = live_stalls();
   const std::lock_guard lock(mutex_);
-  return stall.value_or(overview_.worst());
+  return stalls.worst.value_or(overview_.worst());
 }
 
 void Monitor::write_to(Record& out) const {
@@ -261,14 +411,14 @@ void Monitor::write_to(Record& out) const {
   out.append("window_ms", Value::integer(options_.report.window_ms()));
   out.append("threshold_ms", Value::integer(options_.report.limits().threshold_ms));
   out.append("stamps", Value::array(arena.copy<Value>(stamps)));
-  const std::optional<Diagnosis> stall = stall_before_its_row();
+  const LiveStalls stalls = live_stalls();
   const std::lock_guard lock(mutex_);
-  overview_.write_to(out, path_, stall);
+  overview_.write_to(out, history_, stalls);
 }
 
 void Monitor::collect(MetricWriter& out) const {
   Labels labels = GroupMetrics::labels_for(name_, options_.report.group_by);
-  const std::optional<Diagnosis> stall = stall_before_its_row();
+  const LiveStalls stalls = live_stalls();
   // Values that differ only in type, like 200 and "200", are one label, and Prometheus refuses a repeated series.
   std::set<Labels> written;
   Arena scratch;
@@ -276,13 +426,18 @@ void Monitor::collect(MetricWriter& out) const {
   for (const std::string& stamp : overview_.absent_stamps()) {
     out.gauge(kStampAbsent, {labels.front(), {"stamp", stamp}}, 1);
   }
-  if (groups_.empty()) nobody_.metrics.collect_verdict(labels, stall, out);
+  const Labels of_nobody = labels;
   for (const auto& [key, group] : groups_) {
-    const auto values = grouping_.values_of(key, scratch).fields();
-    for (size_t i = 0; i < values.size(); ++i) labels[i + 1].second = valid_utf8(to_text(values[i].value));
+    const Value values = grouping_.values_of(key, scratch);
+    for (size_t i = 0; i < values.fields().size(); ++i)
+      labels[i + 1].second = valid_utf8(to_text(values.fields()[i].value));
     if (!written.insert(labels).second) continue;
     group.metrics.collect_delays(path_, labels, out);
-    group.metrics.collect_verdict(labels, stall, out);
+    group.metrics.collect_verdict(labels, stalls.of(values), out);
+  }
+  const bool has_a_lone_stall = stalls.worst && stalls.by_group.size() == 1;
+  if ((groups_.empty() || nobody_has_a_row_ || has_a_lone_stall) && !written.contains(of_nobody)) {
+    nobody_.metrics.collect_verdict(of_nobody, stalls.worst, out);
   }
 }
 

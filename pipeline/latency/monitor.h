@@ -2,7 +2,8 @@
 
 #include <mutex>
 
-#include "pipeline/latency/circumstances.h"
+#include "pipeline/latency/backpressure_analysis.h"
+#include "pipeline/latency/group_incidents.h"
 #include "pipeline/latency/group_metrics.h"
 #include "pipeline/latency/grouping.h"
 #include "pipeline/latency/overview.h"
@@ -16,30 +17,37 @@ struct MonitorOptions {
   std::string tag;
   ReportOptions report;
   Duration forget_after;
+  std::optional<Duration> expect_every;
   std::vector<std::string> ignore_waiting_in;
 
   static void describe(Schema<MonitorOptions>& s);
-  void configure(const Setup& setup) const;
+  void configure(const Setup& setup);
 };
 
 /// The latency report as a query: one row for each window and group.
 class Monitor final : public Query {
  public:
-  Monitor(MonitorOptions options, std::string name, const Consumer& consumer, const Setup& setup);
+  Monitor(MonitorOptions options, std::string name, const Consumer& consumer, IncidentLog& incidents,
+          const Setup& setup);
 
   [[nodiscard]] FieldSelection fields() const override { return options_.report.fields(); }
   void process(std::span<const StreamRecord> records, Instant now, Outbox& out) override;
   void advance(Instant now, Outbox& out) override;
   [[nodiscard]] std::optional<Instant> next_deadline() const override;
   void finish(Outbox& out) override;
+  void rewind(Instant from, Instant to, Outbox& out) override;
+  [[nodiscard]] std::optional<Duration> shortest_window() const override { return options_.report.window; }
 
-  [[nodiscard]] std::string fingerprint() const override;
-  void save(ByteWriter& out) const override;
-  void restore(ByteReader& in) override;
   [[nodiscard]] std::optional<Instant> oldest_open() const override;
+  [[nodiscard]] History history() const override;
+  void save(ByteWriter& out) override;
+  void save_progress(ByteWriter& out) override;
+  std::optional<Instant> restore(const Saved& saved) override;
+  void end_rebuild() override {}
+  void resume(Instant /*now*/, Outbox& /*out*/) override { is_recovering_ = is_window_held_ = false; }
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] const std::string& stream_name() const { return viewpoint_.stream; }
+  [[nodiscard]] const std::string& stream_name() const { return context_.stream; }
   [[nodiscard]] const ReportOptions& report_options() const { return options_.report; }
 
   // Any thread may call these. While the monitor is itself blocked, they judge what is waiting on their own.
@@ -48,6 +56,13 @@ class Monitor final : public Query {
   [[nodiscard]] Diagnosis verdict() const;
   /// Its settings and its Overview.
   void write_to(Record& out) const;
+  /// Of its incidents and its history.
+  [[nodiscard]] const std::string& scope() const { return incidents_.scope(); }
+  // As WindowHistory's.
+  void restore_history(const Store& store);
+  void save_history(Transaction& transaction);
+  /// Has it forget the group of this name when the window ends. False if there is none.
+  bool forget(std::string_view name);
 
  private:
   struct Group {
@@ -56,14 +71,25 @@ class Monitor final : public Query {
     WindowTally tally;
     GroupMetrics metrics;
     std::optional<Instant> last_heard;
+    std::optional<size_t> tag_hash;  // of its last record
+    uint64_t estimated_times = 0;    // in this window, where the first stamp is the event time
+    bool is_from_last_run = false;
+    bool is_to_be_forgotten = false;
   };
 
-  Passage read_stamp(const Stamp& stamp, const StreamRecord& record, SecondMemo& memo);
-  void close_window(int64_t end_ms, Outbox& out);
-  void forget_silent_groups(Instant end);
+  /// Of the options that the saved tallies depend on.
+  [[nodiscard]] uint64_t fingerprint() const;
+  void restore_groups(ByteReader& in);
+  [[nodiscard]] Duration wall_clock_lead(Instant now) const;
+  StampTime read_stamp(const Stamp& stamp, const StreamRecord& record, SameSecondCache& memo);
+  void close_window(int64_t end_ms, Duration wall_lead, Outbox& out);
+  [[nodiscard]] BackpressureAnalysis::Group facts_of(const Group& group, Duration wall_lead) const;
+  [[nodiscard]] Diagnosis judge(const Group& group, const BackpressureAnalysis& analysis, Instant end,
+                                Duration wall_lead) const;
+  void forget_silent_groups(const BackpressureAnalysis& analysis, Instant end, Duration wall_lead);
   [[nodiscard]] int64_t end_of_open_window() const;
-  /// A stall that no row can tell of yet, since the window is long or the monitor itself is blocked.
-  [[nodiscard]] std::optional<Diagnosis> stall_before_its_row() const;
+  /// The stalls that no row can report yet, since the window is long or the monitor itself is blocked.
+  [[nodiscard]] LiveStalls live_stalls() const;
 
   const MonitorOptions options_;
   const std::string name_;
@@ -71,16 +97,21 @@ class Monitor final : public Query {
   Reporter& reporter_;
   const Clock& clock_;
   const Path path_;
-  const Circumstances::Viewpoint viewpoint_;
+  const BackpressureAnalysis::Context context_;
   const WindowTally empty_;
   Grouping grouping_;
   bool just_restored_ = false;
+  bool is_recovering_ = false;
+  bool is_window_held_ = false;  // while recovering: it is the one that was open last, so earlier records are counted
 
   mutable std::mutex mutex_;  // keeps other threads out while what follows changes
   Grouping::Groups<Group> groups_;
-  Group nobody_;  // reported on while there is no group
+  Group nobody_;  // reported on while there is no group, and for a stall that is no group's
+  bool nobody_has_a_row_ = false;
   std::optional<int64_t> window_start_ms_;
   Overview overview_;
+  GroupIncidents incidents_;
+  WindowHistory history_;
 };
 
 }  // namespace lagline

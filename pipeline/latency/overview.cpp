@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/time/iso8601.h"
+#include "formats/json.h"
 
 namespace lagline {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 auto badness(const ReportRow* row) {
   const Sketch& total = row->tally.total;
   const Diagnosis& diagnosis = row->diagnosis;
-  // A silent group is less of a headline than one that is talking.
+  // An idle group is less of a headline than one that is talking.
   const int rank = diagnosis.status == Status::Idle ? -1 : static_cast<int>(diagnosis.status);
   return std::tuple(rank, diagnosis.cause != Cause::CatchingUp, total.count() > 0 ? total.percentile(99) : INT64_MIN);
 }
@@ -28,71 +28,52 @@ std::vector<std::string> stamps_absent_from(std::span<const ReportRow> rows) {
 
 }  // namespace
 
+std::optional<Diagnosis> LiveStalls::of(const Value& group) const {
+  const auto found = by_group.empty() ? by_group.end() : by_group.find(to_json(group));
+  return found != by_group.end() ? std::optional(found->second) : std::nullopt;
+}
+
 void Overview::add(std::span<const ReportRow> rows) {
   std::vector<std::pair<decltype(badness(nullptr)), const ReportRow*>> ranking;
-  std::vector<Sketch> hops(rows.front().tally.hops.size());
-  uint64_t count = 0;
-  group_counts_ = {};
+  statuses_.clear();
   for (const ReportRow& row : rows) {
     ranking.emplace_back(badness(&row), &row);
-    count += row.tally.count;
-    ++group_counts_[static_cast<size_t>(row.diagnosis.status)];
-    for (size_t hop = 0; hop < hops.size(); ++hop) hops[hop].merge(row.tally.hops[hop]);
+    statuses_[to_json(row.group)] = row.diagnosis.status;
   }
   std::ranges::stable_sort(ranking, [](const auto& a, const auto& b) { return a.first > b.first; });
-  ranking.resize(std::min(ranking.size(), kMostGroups));
+  ranking.resize(std::min(ranking.size(), kMaxGroups));
   groups_ = Batch("");
   for (const auto& each : ranking) each.second->write_to(groups_.add({}));
   worst_ = ranking.front().second->diagnosis;
-  if (count > 0) absent_stamps_ = stamps_absent_from(rows);
-
-  Window& window = history_.emplace_back(Window{rows.front().end_ms, count, worst_.status, worst_.blame});
-  if (worst_.status == Status::Stalled && worst_.waiting) window.stalled_for = worst_.waiting->age;
-  for (const Sketch& hop : hops) {
-    window.hop_p99_ms.push_back(hop.count() > 0 ? std::optional(hop.percentile(99)) : std::nullopt);
+  if (std::ranges::any_of(rows, [](const ReportRow& row) { return row.tally.count > 0; })) {
+    absent_stamps_ = stamps_absent_from(rows);
   }
-  if (history_.size() > kMostWindows) history_.pop_front();
 }
 
-void Overview::write_to(Record& out, const Path& path, const std::optional<Diagnosis>& stall) const {
+void Overview::write_to(Record& out, const WindowHistory& history, const LiveStalls& stalls) const {
   Arena& arena = out.arena();
-  stall.value_or(worst_).write_to(out);
+  stalls.worst.value_or(worst_).write_to(out);
 
-  std::vector<Value> items;
-  for (const Record& group : groups_.records) {
-    Record row(arena, {}, group.object().clone(arena));
-    if (stall) stall->write_to(row);
-    items.push_back(row.object());
+  size_t listed = 0;
+  out.append("groups", array_of_objects(groups_.records, arena, [&](const Record& group, Record& row) {
+               row.assign(group.object().clone(arena));
+               const Value values = member(row.object(), "group");
+               if (const std::optional<Diagnosis> stall = stalls.of(values)) stall->write_to(row);
+               if (++listed <= kMaxGroupsWithHistory) row.append("history", history.of_group(values, arena));
+             }));
+
+  std::array<int64_t, kGroupStatusNames.size()> counts{};
+  for (const auto& [group, status] : statuses_) {
+    ++counts[static_cast<size_t>(stalls.by_group.contains(group) ? Status::Stalled : status)];
   }
-  out.append("groups", Value::array(arena.copy<Value>(items)));
-
-  std::array<int64_t, kStatusNames.size()> counts = group_counts_;
-  for (size_t i = 0; stall && i + 1 < counts.size(); ++i) counts.back() += std::exchange(counts[i], 0);
   Record by_status(arena, {});
-  for (size_t i = 0; i < counts.size(); ++i) by_status.append(kStatusNames[i], Value::integer(counts[i]));
+  for (size_t i = 0; i < counts.size(); ++i) by_status.append(kGroupStatusNames[i], Value::integer(counts[i]));
   out.append("group_counts", by_status.object());
 
-  items.clear();
-  for (const std::string& stamp : absent_stamps_) items.push_back(Value::text(arena.copy(stamp)));
-  out.append("absent_stamps", Value::array(arena.copy<Value>(items)));
-
-  items.clear();
-  for (const Window& window : history_) {
-    Record hops(arena, {});
-    for (size_t hop = 0; hop < window.hop_p99_ms.size(); ++hop) {
-      const std::optional<int64_t>& p99 = window.hop_p99_ms[hop];
-      hops.append(arena.copy(path.hop_name(hop)), p99 ? Value::integer(*p99) : Value());
-    }
-    Record point(arena, {});
-    point.set_text("window_end", to_iso8601(instant_from_millis(window.end_ms)));
-    point.append("count", Value::count(window.count));
-    point.append("status", Value::text(name_of(window.status)));
-    point.append("blame", window.blame.empty() ? Value() : Value::text(arena.copy(window.blame)));
-    point.append("p99_ms", hops.object());
-    point.append("stalled_ms", window.stalled_for ? Value::integer(to_millis(*window.stalled_for)) : Value());
-    items.push_back(point.object());
-  }
-  out.append("history", Value::array(arena.copy<Value>(items)));
+  std::vector<Value> stamps;
+  for (const std::string& stamp : absent_stamps_) stamps.push_back(Value::text(arena.copy(stamp)));
+  out.append("absent_stamps", Value::array(arena.copy<Value>(stamps)));
+  out.append("history", history.of_all(arena));
 }
 
 }  // namespace lagline

@@ -1,44 +1,38 @@
 #pragma once
 
-#include <deque>
-
 #include "pipeline/batch.h"
-#include "pipeline/latency/report.h"
+#include "pipeline/latency/window_history.h"
 
 namespace lagline {
 
-/// A monitor's recent windows, for people: the last one's worst groups, and all the groups together further back. Its
-/// size does not depend on how many groups there are.
+/// The stalls that no row reports yet, which stand in for the last window's verdicts.
+struct LiveStalls {
+  std::optional<Diagnosis> worst;
+  std::map<std::string, Diagnosis> by_group;  // by the group's values as JSON
+
+  [[nodiscard]] std::optional<Diagnosis> of(const Value& group) const;
+};
+
+/// The worst groups of a report's last window, for people.
 class Overview {
  public:
-  static constexpr size_t kMostWindows = 120;
-  static constexpr size_t kMostGroups = 50;
+  static constexpr size_t kMaxGroups = 50;
+  static constexpr size_t kMaxGroupsWithHistory = 10;
 
   /// Takes in one window: a row for each group.
   void add(std::span<const ReportRow> rows);
 
-  /// Sets the fields of the worst group's diagnosis, and `groups`, `group_counts`, `absent_stamps` and `history`. A
-  /// `stall` stands in for the last window's verdicts.
-  void write_to(Record& out, const Path& path, const std::optional<Diagnosis>& stall) const;
+  /// Sets the fields of the worst group's diagnosis, and `groups`, `group_counts`, `absent_stamps` and `history`.
+  void write_to(Record& out, const WindowHistory& history, const LiveStalls& stalls) const;
 
   [[nodiscard]] const Diagnosis& worst() const { return worst_; }
   /// Those that no record had in the last window with records, which points to a mistake in the config.
   [[nodiscard]] const std::vector<std::string>& absent_stamps() const { return absent_stamps_; }
 
  private:
-  struct Window {
-    int64_t end_ms;
-    uint64_t count;
-    Status status;
-    std::string blame;
-    std::optional<Duration> stalled_for;
-    std::vector<std::optional<int64_t>> hop_p99_ms;
-  };
-
   Diagnosis worst_{.status = Status::Idle, .reason = "The first window has not ended yet."};
   Batch groups_{""};
-  std::array<int64_t, kStatusNames.size()> group_counts_{};
-  std::deque<Window> history_;
+  std::map<std::string, Status> statuses_;  // by the group's values as JSON
   std::vector<std::string> absent_stamps_;
 };
 

@@ -11,9 +11,7 @@ namespace lagline {
 struct Path {
   std::vector<std::string> stamps;
 
-  [[nodiscard]] std::string name_of(Stretch stretch) const {
-    return stamps[stretch.from] + "_to_" + stamps[stretch.to];
-  }
+  [[nodiscard]] std::string name_of(HopRange range) const { return stamps[range.from] + "_to_" + stamps[range.to]; }
   [[nodiscard]] std::string hop_name(size_t hop) const { return name_of({hop, hop + 1}); }
 
   // In a daemon's report, where the last two stamps are stream and query.

@@ -12,6 +12,8 @@ Value time_text(int64_t millis, Arena& arena) {
   return Value::text(arena.copy(text));
 }
 
+}  // namespace
+
 Value quantiles_of(const Sketch& sketch, Arena& arena) {
   const bool any = sketch.count() > 0;
   Record object(arena, {});
@@ -20,8 +22,6 @@ Value quantiles_of(const Sketch& sketch, Arena& arena) {
   object.append("max_ms", any ? Value::integer(sketch.max()) : Value());
   return object.object();
 }
-
-}  // namespace
 
 Value fields_of(const RecordPlace& place, const Stream& stream, Arena& arena) {
   Record fields(arena, {});

@@ -21,6 +21,9 @@ struct ReportRow {
   void write_to(Record& record) const;
 };
 
+/// An object with p50_ms, p99_ms and max_ms, which are null for an empty sketch.
+Value quantiles_of(const Sketch& sketch, Arena& arena);
+
 /// A row's `oldest`, for a record of `stream`.
 Value fields_of(const RecordPlace& place, const Stream& stream, Arena& arena);
 

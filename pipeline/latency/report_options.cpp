@@ -18,7 +18,9 @@ void ReportOptions::describe(Schema<ReportOptions>& s) {
       .at_least("1")
       .help("Most groups to keep apart. Records of further ones are gathered in the group \"(other)\".");
   s.section("stamp", &ReportOptions::stamps)
-      .help("A place on the records' path, in order. The places stream and query always follow.");
+      .help(
+          "A place on the records' path, in order. The places stream and query always follow. Without any, an embedded "
+          "stream has event, read and received.");
 }
 
 void ReportOptions::check() const {

@@ -18,6 +18,16 @@ void Stamp::describe(Schema<Stamp>& s) {
   s.option("timezone", &Stamp::timezone).help("Zone of stamps that name none. The default is the process's.");
 }
 
+std::vector<Stamp> Stamp::from_trails() {
+  std::vector<Stamp> stamps;
+  for (const auto& [name, origin] : {std::pair("event", Origin::LocalEvent), std::pair("read", Origin::FirstRead),
+                                     std::pair("received", Origin::LastRead)}) {
+    stamps.emplace_back().name = name;
+    stamps.back().origin = origin;
+  }
+  return stamps;
+}
+
 void Stamp::configure(const Setup& setup) {
   located_at(setup.where(pattern ? "pattern" : "time_format"), [&] { compile(setup.clock().now()); });
 }
@@ -50,8 +60,16 @@ std::string other_fields(std::string_view missing, const Value& record) {
 
 }  // namespace
 
-Result<Passage> Stamp::read(const Value& record, Instant event_time, Instant now, SecondMemo* memo) const {
-  if (!key) return Passage{epoch_millis(event_time), epoch_nanos(event_time) % kNanosPerSecond == 0};
+Result<StampTime> Stamp::read(const Value& record, Instant event_time, const Trail* trail, Instant now,
+                              SameSecondCache* memo) const {
+  if (is_event_time()) {
+    const bool is_shifted = origin == Origin::LocalEvent && trail != nullptr;
+    return StampTime{
+        is_shifted ? epoch_millis(nearest_instant(trail->local_millis(event_time))) : epoch_millis(event_time),
+        epoch_nanos(event_time) % kNanosPerSecond == 0};
+  }
+  if (!key && trail == nullptr) return StampTime{epoch_millis(now)};
+  if (!key) return StampTime{epoch_millis(origin == Origin::FirstRead ? trail->first_read() : trail->last_read())};
   const Value* value = key->find(record);
   if (value == nullptr || value->is_null()) return Failure{"the field is missing"};
   const auto parse_value = [&] { return parse(*value, now); };
@@ -59,7 +77,7 @@ Result<Passage> Stamp::read(const Value& record, Instant event_time, Instant now
       memo != nullptr && value->is_text() ? memo->read(value->as_text(), parse_value) : parse_value();
   const Result<Instant> instant = time ? time->instant() : time.failure();
   if (!instant) return instant.failure();
-  return Passage{time->millis(), time->nanos == 0 && !spells_fraction(*value)};
+  return StampTime{time->millis(), time->nanos == 0 && !spells_fraction(*value)};
 }
 
 Result<Moment> Stamp::parse(const Value& value, Instant now) const {

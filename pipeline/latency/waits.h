@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pipeline/plugin/roster.h"
+#include "pipeline/context/component_registry.h"
 
 namespace lagline {
 
@@ -14,18 +14,16 @@ struct Wait : Backlog {
     OutOfMemory  // the source is waiting for memory that another holds, so the cause lies there
   };
 
-  const Station* station = nullptr;
+  const TaskStats* stats = nullptr;
   Kind kind = Kind::Unread;
+  std::string held_by;  // the output, or the stream, that holds the source up
 
   [[nodiscard]] Duration age(Instant now) const { return std::max(now - since, Duration::zero()); }
-  /// For people: "1200 records in buffer of forward have waited 32.0 s".
+  /// For messages: "1200 records in buffer of forward have waited 32.0 s".
   [[nodiscard]] std::string describe(Instant now) const;
 };
 
 /// All that is waiting anywhere in the daemon, oldest first. Any thread may call it, whatever is blocked.
-std::vector<Wait> find_waits(const Roster& roster, Instant now);
-
-/// For people: "output stdout", or the memory limit if `output` is empty.
-std::string describe_holder(std::string_view output);
+std::vector<Wait> find_waits(const ComponentRegistry& components, Instant now);
 
 }  // namespace lagline

@@ -3,40 +3,30 @@
 #include <algorithm>
 
 #include "formats/instant.h"
+#include "formats/time/zone.h"
 
 namespace lagline {
 namespace {
 
 constexpr int64_t kMinuteMs = 60'000;
-constexpr int64_t kHalfHourMs = 30 * kMinuteMs;
-constexpr int64_t kWidestApart = 2 * 26;  // in half hours: UTC-12 and UTC+14
 constexpr int64_t kLongestWayMs = 2 * epoch_millis(Instant::max());
 
-/// Calls `visit` with each stretch between two stamps that the record has, and the time that it took.
+/// Calls `visit` with each range of hops between two stamps that the record has, and the time that it took.
 template <class Visit>
-[[gnu::always_inline]] inline void for_each_stretch(Journey journey, Visit visit) {
+[[gnu::always_inline]] inline void for_each_stretch(StampTimes times, Visit visit) {
   constexpr size_t kNone = SIZE_MAX;
   size_t from = kNone;
-  for (size_t to = 0; to < journey.size(); ++to) {
-    if (!journey[to].is_known()) continue;
-    if (from != kNone) visit(Stretch{from, to}, journey[to].ms - journey[from].ms);
+  for (size_t to = 0; to < times.size(); ++to) {
+    if (!times[to].is_known()) continue;
+    if (from != kNone) visit(HopRange{from, to}, times[to].ms - times[from].ms);
     from = to;
   }
-}
-
-/// The difference between two zones that `millis` is close to, in half hours; else 0.
-int64_t zone_offset_near(int64_t millis, int64_t threshold_ms) {
-  if (std::abs(millis) < kHalfHourMs / 2 || std::abs(millis) > 100 * kHalfHourMs) return 0;
-  constexpr int64_t kOneDay = 2 * 24;  // which is far more often a wrong date
-  const int64_t nearest = floor_div(millis + kHalfHourMs / 2, kHalfHourMs);
-  const bool is_close = std::abs(millis - nearest * kHalfHourMs) <= std::clamp(threshold_ms, kMinuteMs, 5 * kMinuteMs);
-  return is_close && std::abs(nearest) <= kWidestApart && std::abs(nearest) != kOneDay ? nearest : 0;
 }
 
 void save_evidence(ByteWriter& out, const std::vector<Evidence>& all) {
   out.varint(all.size());
   for (const Evidence& each : all) {
-    for (const uint64_t number : {each.stretch.from, each.stretch.to, each.records, each.lead}) out.varint(number);
+    for (const uint64_t number : {each.range.from, each.range.to, each.records, each.lead}) out.varint(number);
     out.signed_varint(each.half_hours);
     out.fixed(each.sum_ms);
     out.fixed(each.sum_of_ends_ms);
@@ -52,9 +42,9 @@ int64_t restore_stamp(ByteReader& in) {
 void restore_evidence(ByteReader& in, size_t stamp_count, uint64_t most_records, std::vector<Evidence>& all) {
   all.resize(in.count());
   for (Evidence& each : all) {
-    for (uint64_t* number : {&each.stretch.from, &each.stretch.to, &each.records, &each.lead}) *number = in.varint();
-    if (each.stretch.from >= each.stretch.to || each.stretch.to >= stamp_count) ByteReader::malformed();
-    each.half_hours = in.signed_within(-kWidestApart, kWidestApart);
+    for (uint64_t* number : {&each.range.from, &each.range.to, &each.records, &each.lead}) *number = in.varint();
+    if (each.range.from >= each.range.to || each.range.to >= stamp_count) ByteReader::malformed();
+    each.half_hours = in.signed_within(-kWidestZoneOffset, kWidestZoneOffset);
     each.sum_ms = in.fixed<double>();
     each.sum_of_ends_ms = in.fixed<double>();
     const bool has_mean =
@@ -68,15 +58,15 @@ void restore_evidence(ByteReader& in, size_t stamp_count, uint64_t most_records,
 WindowTally::WindowTally(size_t stamp_count, Limits limits)
     : min_stamps(stamp_count, kNoStamp), hops(stamp_count - 1), limits_(limits) {}
 
-bool WindowTally::add(Journey journey, const RecordPlace& place) {
+bool WindowTally::add(StampTimes times, const RecordPlace& place) {
   ++count;
-  const Passage* first = nullptr;
-  const Passage* last = nullptr;
+  const StampTime* first = nullptr;
+  const StampTime* last = nullptr;
   bool is_whole = true;
-  for (size_t i = 0; i < journey.size(); ++i) {
-    min_stamps[i] = std::min(min_stamps[i], journey[i].ms);
-    is_whole &= journey[i].is_known();
-    if (journey[i].is_known()) last = &journey[i];
+  for (size_t i = 0; i < times.size(); ++i) {
+    min_stamps[i] = std::min(min_stamps[i], times[i].ms);
+    is_whole &= times[i].is_known();
+    if (times[i].is_known()) last = &times[i];
     if (first == nullptr) first = last;
   }
   if (!is_whole) ++missing_stamp;
@@ -87,50 +77,49 @@ bool WindowTally::add(Journey journey, const RecordPlace& place) {
   }
 
   bool goes_back = false;
-  for_each_stretch(journey, [&](Stretch stretch, int64_t millis) {
-    if (millis >= -std::max(limits_.skew_tolerance_ms, journey[stretch.to].doubt_ms())) return;
+  for_each_stretch(times, [&](HopRange range, int64_t millis) {
+    if (millis >= -std::max(limits_.skew_tolerance_ms, times[range.to].doubt_ms())) return;
     goes_back = true;
-    note(journey, stretch, millis, skewed_at_);
+    note(times, range, millis, skewed_at_);
   });
   if (goes_back) {
     ++skewed;
     return false;
   }
 
-  for_each_stretch(journey, [&](Stretch stretch, int64_t millis) {
-    if (stretch.to == stretch.from + 1) hops[stretch.from].add(millis);
+  for_each_stretch(times, [&](HopRange range, int64_t millis) {
+    if (range.to == range.from + 1) hops[range.from].add(millis);
   });
   // Without both ends a record's total is only a lower bound, which says something only if it is late already.
   const int64_t whole_way = last->ms - first->ms;
   const bool is_late = whole_way - first->doubt_ms() > limits_.threshold_ms;
-  if (is_late || (first == &journey.front() && last == &journey.back())) total.add(whole_way);
-  if (is_late) add_late(journey, whole_way, place);
+  if (is_late || (first == &times.front() && last == &times.back())) total.add(whole_way);
+  if (is_late) add_late(times, whole_way, place);
   return true;
 }
 
-void WindowTally::add_late(Journey journey, int64_t whole_way_ms, const RecordPlace& place) {
+void WindowTally::add_late(StampTimes times, int64_t whole_way_ms, const RecordPlace& place) {
   ++late;
-  if (whole_way_ms <= slowest_ms_) return weigh(journey, late_at_);
-  weigh(slowest_, late_at_);
-  slowest_.assign(journey.begin(), journey.end());
+  if (whole_way_ms <= slowest_ms_) return add_evidence(times, late_at_);
+  add_evidence(slowest_, late_at_);
+  slowest_.assign(times.begin(), times.end());
   slowest_ms_ = whole_way_ms;
   slowest = place;
 }
 
-void WindowTally::weigh(Journey journey, std::vector<Evidence>& by_stretch) const {
-  for_each_stretch(journey, [&](Stretch stretch, int64_t millis) {
-    note(journey, stretch, std::max<int64_t>(0, millis - journey[stretch.from].doubt_ms()), by_stretch);
+void WindowTally::add_evidence(StampTimes times, std::vector<Evidence>& by_range) const {
+  for_each_stretch(times, [&](HopRange range, int64_t millis) {
+    note(times, range, std::max<int64_t>(0, millis - times[range.from].doubt_ms()), by_range);
   });
 }
 
-void WindowTally::note(Journey journey, Stretch stretch, int64_t millis, std::vector<Evidence>& by_stretch) const {
-  const auto known = std::ranges::find_if(by_stretch, [&](const Evidence& each) {
-    return each.stretch.from == stretch.from && each.stretch.to == stretch.to;
-  });
-  Evidence& evidence = known != by_stretch.end() ? *known : by_stretch.emplace_back(Evidence{stretch});
+void WindowTally::note(StampTimes times, HopRange range, int64_t millis, std::vector<Evidence>& by_range) const {
+  const auto known = std::ranges::find_if(
+      by_range, [&](const Evidence& each) { return each.range.from == range.from && each.range.to == range.to; });
+  Evidence& evidence = known != by_range.end() ? *known : by_range.emplace_back(Evidence{range});
   ++evidence.records;
   evidence.sum_ms += static_cast<double>(millis);
-  evidence.sum_of_ends_ms += static_cast<double>(journey[stretch.to].ms) * static_cast<double>(millis);
+  evidence.sum_of_ends_ms += static_cast<double>(times[range.to].ms) * static_cast<double>(millis);
 
   const int64_t half_hours = zone_offset_near(millis, limits_.threshold_ms);
   if (evidence.lead == 0) evidence.half_hours = half_hours;
@@ -147,9 +136,9 @@ std::optional<Evidence> WindowTally::lateness() const {
   // From the exact count, so that the sketch's error cannot tip the verdict.
   const uint64_t judged = total.count() - set_aside;
   if (late - set_aside <= judged - Sketch::rank(judged, 99)) return std::nullopt;
-  std::vector<Evidence> by_stretch = late_at_;
-  if (set_aside == 0) weigh(slowest_, by_stretch);
-  return *std::ranges::max_element(by_stretch, {}, &Evidence::sum_ms);
+  std::vector<Evidence> by_range = late_at_;
+  if (set_aside == 0) add_evidence(slowest_, by_range);
+  return *std::ranges::max_element(by_range, {}, &Evidence::sum_ms);
 }
 
 /// Below a hundred records the 99th percentile is the maximum, and a sum is at the mercy of one term at any count.
@@ -178,9 +167,9 @@ void WindowTally::save(ByteWriter& out) const {
   save_evidence(out, late_at_);
   out.signed_varint(slowest_ms_);
   out.varint(slowest_.size());
-  for (const Passage& passage : slowest_) {
-    out.signed_varint(passage.ms);
-    out.varint(passage.whole_seconds ? 1 : 0);
+  for (const StampTime& stamp_time : slowest_) {
+    out.signed_varint(stamp_time.ms);
+    out.varint(stamp_time.whole_seconds ? 1 : 0);
   }
 }
 
@@ -197,10 +186,10 @@ void WindowTally::restore(ByteReader& in) {
   restore_evidence(in, min_stamps.size(), late, late_at_);
   slowest_ms_ = in.signed_within(-kLongestWayMs, kLongestWayMs);
   slowest_.resize(in.count());
-  for (Passage& passage : slowest_) passage = {restore_stamp(in), in.varint() != 0};
+  for (StampTime& stamp_time : slowest_) stamp_time = {restore_stamp(in), in.varint() != 0};
 
   const bool has_slowest =
-      slowest_.size() == min_stamps.size() && std::ranges::count_if(slowest_, &Passage::is_known) > 1;
+      slowest_.size() == min_stamps.size() && std::ranges::count_if(slowest_, &StampTime::is_known) > 1;
   const bool lacks_evidence = (skewed > 0 && skewed_at_.empty()) || (late > 1 && late_at_.empty());
   if (lacks_evidence || late > total.count() || (late > 0 ? !has_slowest : !slowest_.empty() || slowest_ms_ != 0))
     ByteReader::malformed();

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/latency/sketch.h"
+#include "pipeline/metrics/sketch.h"
 
 namespace lagline {
 
@@ -14,7 +14,7 @@ namespace lagline {
 constexpr int64_t kNoStamp = INT64_MAX;
 
 /// When a record passed one place.
-struct Passage {
+struct StampTime {
   int64_t ms = kNoStamp;       // since 1970
   bool whole_seconds = false;  // the stamp has no fraction, so the true time may be up to 999 ms later
 
@@ -23,17 +23,17 @@ struct Passage {
 };
 
 /// A record's passages, in path order.
-using Journey = std::span<const Passage>;
+using StampTimes = std::span<const StampTime>;
 
 /// The way from one stamp to a later one: a hop, or several where the stamps between are missing.
-struct Stretch {
+struct HopRange {
   size_t from = 0;
   size_t to = 0;
 };
 
-/// What the late records, or the skewed ones, showed on one stretch.
+/// What the late records, or the skewed ones, showed on one range of hops.
 struct Evidence {
-  Stretch stretch;
+  HopRange range;
   uint64_t records = 0;
   double sum_ms = 0;
   double sum_of_ends_ms = 0;  // of the times at which they left it, each weighted by the time spent on it
@@ -64,7 +64,7 @@ class WindowTally {
   WindowTally(size_t stamp_count, Limits limits);
 
   /// Returns false if the record is skewed, and so stays out of the quantiles.
-  bool add(Journey journey, const RecordPlace& place);
+  bool add(StampTimes times, const RecordPlace& place);
 
   /// If most records went back in time: where most did.
   [[nodiscard]] std::optional<Evidence> skew() const;
@@ -87,9 +87,9 @@ class WindowTally {
   RecordPlace slowest;  // of the late ones
 
  private:
-  void add_late(Journey journey, int64_t whole_way_ms, const RecordPlace& place);
-  void weigh(Journey journey, std::vector<Evidence>& by_stretch) const;
-  void note(Journey journey, Stretch stretch, int64_t millis, std::vector<Evidence>& by_stretch) const;
+  void add_late(StampTimes times, int64_t whole_way_ms, const RecordPlace& place);
+  void add_evidence(StampTimes times, std::vector<Evidence>& by_range) const;
+  void note(StampTimes times, HopRange range, int64_t millis, std::vector<Evidence>& by_range) const;
   [[nodiscard]] bool slowest_is_an_outlier() const;
 
   Limits limits_;
@@ -97,7 +97,7 @@ class WindowTally {
   std::vector<Evidence> skewed_at_;
   // The slowest record is kept apart from the other late ones, since it alone may outweigh them all.
   std::vector<Evidence> late_at_;
-  std::vector<Passage> slowest_;
+  std::vector<StampTime> slowest_;
   int64_t slowest_ms_ = 0;
 };
 

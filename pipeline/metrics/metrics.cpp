@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "formats/controls.h"
 #include "formats/error.h"
 #include "formats/text.h"
 #include "pipeline/metrics/user_metric.h"
@@ -27,8 +28,8 @@ struct MetricWriter::Families {
     auto family = std::ranges::find(all, metric.name, &prometheus::MetricFamily::name);
     if (family == all.end()) family = all.insert(all.end(), {std::string(metric.name), std::string(metric.help), type});
     prometheus::ClientMetric& sample = family->metric.emplace_back();
-    // One byte that is not UTF-8 would make Prometheus refuse the whole scrape.
-    for (const auto& [name, value] : labels) sample.label.push_back({name, valid_utf8(value)});
+    // One byte that is not UTF-8 would make Prometheus refuse the whole scrape, and labels are read in terminals.
+    for (const auto& [name, value] : labels) sample.label.push_back({name, with_controls_escaped(value)});
     return sample;
   }
 };

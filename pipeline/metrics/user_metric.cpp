@@ -8,7 +8,7 @@ bool UserMetric::observe(const Labels& labels, double value) {
   const std::lock_guard lock(mutex_);
   auto found = series_.find(labels);
   if (found == series_.end()) {
-    if (series_.size() == kMostSeries) return false;
+    if (series_.size() == kMaxSeries) return false;
     found = series_.emplace(labels, Series{0, std::vector<uint64_t>(bounds_.size() + 1)}).first;
   }
   Series& series = found->second;

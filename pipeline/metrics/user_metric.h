@@ -13,7 +13,7 @@ class UserMetric {
   enum class Type { Counter, Gauge, Summary, Histogram };
 
   /// Label values come from records, so their combinations need a bound.
-  static constexpr size_t kMostSeries = 10'000;
+  static constexpr size_t kMaxSeries = 10'000;
 
   UserMetric(std::string name, std::string help, Type type, std::vector<double> bounds)
       : name_(std::move(name)), help_(std::move(help)), type_(type), bounds_(std::move(bounds)) {}

@@ -23,7 +23,7 @@ class Address {
   /// Where a socket is bound.
   static Address of(const Descriptor& socket);
 
-  /// As in 127.0.0.1 or ::1. An IPv4 peer of an IPv6 socket is spelt as IPv4.
+  /// As in 127.0.0.1 or ::1. An IPv4 peer of an IPv6 socket is spelled as IPv4.
   [[nodiscard]] std::string host() const;
   [[nodiscard]] uint16_t port() const { return ntohs(storage_.sin6_port); }
   /// As in 127.0.0.1:80 or [::1]:80.

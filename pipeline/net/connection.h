@@ -106,6 +106,8 @@ class Protocol {
   virtual size_t receive(Connection& connection, std::string_view bytes) = 0;
   /// The peer has closed, and `rest` was never taken. Returns whether that was a message after all.
   virtual bool receive_last(Connection& /*connection*/, std::string_view /*rest*/) { return false; }
+  /// The peer has ended the connection, which still has its session.
+  virtual void note_end(Connection& /*connection*/) {}
 };
 
 }  // namespace lagline

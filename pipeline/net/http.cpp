@@ -121,7 +121,7 @@ size_t HttpProtocol::receive(Connection& connection, std::string_view bytes) {
   parser->head_size += in_head ? taken : 0;
 
   const bool needs_more = error == http::error::need_more;
-  // Beast's own limit starts anew with each call, and does not cover a chunk's header.
+  // Beast's own limit starts again with each call, and does not cover a chunk's header.
   if (error == http::error::header_limit || parser->head_size > kLargestHead ||
       (needs_more && bytes.size() - taken > kLargestHead)) {
     refuse(connection, 431, fmt::format("the headers are larger than {}", describe_size(kLargestHead)));
@@ -154,9 +154,9 @@ std::string percent_decoded(std::string_view text) {
 }
 
 std::vector<std::pair<std::string, std::string>> form_fields(std::string_view text) {
-  constexpr size_t kMostFields = 1024;
+  constexpr size_t kMaxFields = 1024;
   std::vector<std::pair<std::string, std::string>> fields;
-  while (!text.empty() && fields.size() < kMostFields) {
+  while (!text.empty() && fields.size() < kMaxFields) {
     std::string field(text.substr(0, text.find('&')));
     text.remove_prefix(std::min(field.size() + 1, text.size()));
     if (field.empty()) continue;

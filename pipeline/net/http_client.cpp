@@ -5,7 +5,9 @@
 #include <array>
 #include <mutex>
 
+#include "formats/base64.h"
 #include "formats/secrets.h"
+#include "formats/text.h"
 #include "formats/units.h"
 
 namespace lagline {
@@ -41,6 +43,7 @@ Handle make_handle(const HttpClient::Options& options) {
   set(handle, CURLOPT_USERAGENT, "lagline");
   set(handle, CURLOPT_CONNECTTIMEOUT_MS, std::chrono::ceil<std::chrono::milliseconds>(options.open_timeout).count());
   set(handle, CURLOPT_FORBID_REUSE, options.reuse_connections ? 0L : 1L);
+  set(handle, CURLOPT_PATH_AS_IS, options.keep_dots_in_path ? 1L : 0L);
   if (options.proxy) set(handle, CURLOPT_PROXY, options.proxy->c_str());
   if (options.username) {
     set(handle, CURLOPT_USERNAME, options.username->c_str());
@@ -58,6 +61,15 @@ Handle make_handle(const HttpClient::Options& options) {
   // Without one, OpenSSL would ask at the terminal.
   set(handle, CURLOPT_KEYPASSWD, options.key_passphrase.c_str());
   return handle;
+}
+
+void set_body(const Handle& handle, const HttpClient::Request& request) {
+  // This also undoes what the handle's last request has set.
+  set(handle, CURLOPT_HTTPGET, 1L);
+  if (request.method == "HEAD") return set(handle, CURLOPT_NOBODY, 1L);
+  if (request.body.empty() && (request.method == "GET" || request.method == "DELETE")) return;
+  set(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+  set(handle, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
 }
 
 /// What libcurl's callbacks share during one request.
@@ -100,14 +112,16 @@ void mask_secrets_in(std::string& answer, const HttpClient::Request& request, co
   for (const auto& [name, value] : request.headers) {
     if (names_a_secret(name)) mask_in(answer, std::string_view(value).substr(value.rfind(' ') + 1));
   }
+  if (options.username) mask_in(answer, to_base64(*options.username + ":" + options.password));
   mask_in(answer, options.password);
   const std::unique_ptr<CURLU, Free> parts(curl_url());
   curl_url_set(parts.get(), CURLUPART_URL, request.url.c_str(), 0);
-  for (const CURLUPart part : {CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_PATH}) {
+  const auto part = [&](CURLUPart which, unsigned flags = 0) -> std::string {
     char* text = nullptr;
-    if (curl_url_get(parts.get(), part, &text, 0) == CURLUE_OK)
-      mask_in(answer, std::unique_ptr<char, Free>(text).get());
-  }
+    return curl_url_get(parts.get(), which, &text, flags) == CURLUE_OK ? std::unique_ptr<char, Free>(text).get() : "";
+  };
+  mask_in(answer, to_base64(part(CURLUPART_USER, CURLU_URLDECODE) + ":" + part(CURLUPART_PASSWORD, CURLU_URLDECODE)));
+  for (const CURLUPart which : {CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_PATH}) mask_in(answer, part(which));
 }
 
 }  // namespace
@@ -133,6 +147,13 @@ HttpClient::HttpClient(Options options) : state_(new State{std::move(options)}) 
 
 HttpClient::~HttpClient() = default;
 
+std::string_view HttpClient::Response::header(std::string_view name) const {
+  for (const auto& [each, value] : headers) {
+    if (equal_ignoring_case(each, name)) return value;
+  }
+  return {};
+}
+
 std::optional<std::string> HttpClient::public_part(const std::string& url) {
   const std::unique_ptr<CURLU, Free> parts(curl_url());
   if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
@@ -147,7 +168,7 @@ std::optional<std::string> HttpClient::public_part(const std::string& url) {
 }
 
 HttpClient::Response HttpClient::send(const Request& request) {
-  // Asking leave to send the body costs a round trip, or a second with a server that does not answer it.
+  // Expect: 100-continue costs a round trip, or a second with a server that does not answer it.
   const std::unique_ptr<curl_slist, Free> headers(curl_slist_append(nullptr, "Expect:"));
   for (const auto& [name, value] : request.headers) {
     curl_slist_append(headers.get(), (value.empty() ? name + ";" : fmt::format("{}: {}", name, value)).c_str());
@@ -159,8 +180,7 @@ HttpClient::Response HttpClient::send(const Request& request) {
   set(handle, CURLOPT_URL, request.url.c_str());
   set(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   set(handle, CURLOPT_HTTPHEADER, headers.get());
-  set(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
-  set(handle, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+  set_body(handle, request);
   set(handle, CURLOPT_PREREQFUNCTION, &Transfer::on_connected);
   set(handle, CURLOPT_WRITEFUNCTION, &Transfer::on_body);
   set(handle, CURLOPT_XFERINFOFUNCTION, &Transfer::on_progress);
@@ -180,7 +200,11 @@ HttpClient::Response HttpClient::send(const Request& request) {
   long status = 0;
   curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
   transfer.response.status = status;
-  if (status / 100 != 2) mask_secrets_in(transfer.response.body, request, state_->options);
+  for (curl_header* each = nullptr; (each = curl_easy_nextheader(handle.get(), CURLH_HEADER, -1, each)) != nullptr;) {
+    transfer.response.headers.emplace_back(each->name, each->value);
+  }
+  // Not only above 299, since Loki refuses with 260.
+  if (status > 206) mask_secrets_in(transfer.response.body, request, state_->options);
   const std::lock_guard lock(state_->mutex);
   state_->idle.push_back(std::move(handle));
   return std::move(transfer.response);

@@ -29,6 +29,7 @@ class HttpClient {
     std::string certificate_path;
     std::string key_path;
     std::string key_passphrase;
+    bool keep_dots_in_path = false;  // send /./ and /../ as they are
   };
 
   struct Request {
@@ -43,6 +44,10 @@ class HttpClient {
   struct Response {
     int64_t status = 0;
     std::string body;  // cut to kept_of_body
+    std::vector<std::pair<std::string, std::string>> headers;
+
+    /// Whatever the name's letter case; empty if it is absent.
+    [[nodiscard]] std::string_view header(std::string_view name) const;
   };
 
   /// `url` without its password and query, for messages. Nothing if it is no HTTP or HTTPS address.

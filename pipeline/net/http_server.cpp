@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "pipeline/net/tcp_server.h"
+#include "pipeline/os/system_clock.h"
 #include "pipeline/os/waker.h"
 
 namespace lagline {

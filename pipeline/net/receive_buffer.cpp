@@ -12,7 +12,7 @@ namespace {
 
 // A whole read after an unfinished line stays below it, and so costs no fresh pages.
 constexpr size_t kLargestOnHeap = 320 << 10;
-constexpr size_t kLeastWorthALoan = 16 << 10;
+constexpr size_t kMinWorthALoan = 16 << 10;
 
 std::array<char, 3 << 20> kept_pages;  // Fluent Bit's chunks fit
 std::atomic_flag kept_pages_are_lent;
@@ -57,7 +57,7 @@ void ReceiveBuffer::move_to(char* pages, size_t room) {
 }
 
 void ReceiveBuffer::assign(std::string_view bytes) {
-  if (pages_ == kept_pages.data() && bytes.size() >= kLeastWorthALoan && bytes.size() <= room_) {
+  if (pages_ == kept_pages.data() && bytes.size() >= kMinWorthALoan && bytes.size() <= room_) {
     std::memmove(pages_, bytes.data(), paged_ = bytes.size());
     return;
   }

@@ -106,7 +106,11 @@ Socket::Transfer Socket::write(std::string_view bytes) {
 }
 
 void Socket::finish_writing() {
-  if (tls_ && is_established() && fault_.empty()) SSL_shutdown(tls_.get());
+  errno = 0;
+  if (tls_ && is_established() && fault_.empty() && SSL_shutdown(tls_.get()) < 0) {
+    // The kernel reports a reset only once, so a later read would see an orderly end.
+    if (errno == ECONNRESET || errno == EPIPE) fault_ = errno_text();
+  }
   ::shutdown(descriptor(), SHUT_WR);
 }
 

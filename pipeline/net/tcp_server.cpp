@@ -21,13 +21,13 @@ enum : uint64_t { kListener, kMail, kOther, kFirstConnection };
 constexpr size_t kLargestRead = 256 << 10;
 constexpr size_t kEventsAtOnce = 64;
 constexpr size_t kAlwaysAllowed = 4 << 10;  // so that small messages pass while large ones queue
-constexpr size_t kMostUnsent = 16 << 10;
+constexpr size_t kMaxUnsent = 16 << 10;
 constexpr Duration kCheckInterval = seconds(1);
 constexpr Duration kTimeToIntroduce = seconds(30);
 constexpr Duration kTimeToTakeReplies = seconds(30);
 constexpr Duration kTimeToLinger = seconds(2);
 constexpr Duration kTurnInterval = seconds(10);
-constexpr size_t kLeastInTurnInterval = 256 << 10;
+constexpr size_t kMinInTurnInterval = 256 << 10;
 
 }  // namespace
 
@@ -140,7 +140,7 @@ void TcpServer::pause_accepting(std::string_view why) {
 
 bool TcpServer::takes_messages(const Connection& connection) const {
   return connection.state_ == Connection::State::Open && connection.promises_ < owner_.limits.replies_owed &&
-         connection.unsent_.size() < kMostUnsent;
+         connection.unsent_.size() < kMaxUnsent;
 }
 
 bool TcpServer::must_wait_for_memory(const Connection& connection) const {
@@ -159,6 +159,8 @@ void TcpServer::serve(Connection& connection) {
     }
   }
   settle(connection);
+  // Large messages take long, and a sender that waited for a whole round of them would give up and send again.
+  send_replies();
 }
 
 // Small reads leave little of the following message behind.
@@ -211,6 +213,7 @@ void TcpServer::end_input(Connection& connection, Socket::End end) {
       owner_.protocol->receive_last(connection, connection.unread_.view())) {
     connection.unread_.clear();
   }
+  if (connection.session) owner_.protocol->note_end(connection);
   give_up_unfinished(connection, end == Socket::End::Closed ? "the peer closed it" : connection.socket_.fault());
   connection.state_ = end == Socket::End::Closed ? Connection::State::Closing : Connection::State::Closed;
 }
@@ -322,7 +325,7 @@ std::optional<std::string_view> TcpServer::why_overdue(const Connection& connect
   // The delays below are the peer's fault only if it is not waiting for us.
   const auto waits_for_us = [&] { return connection.promises_ > 0 || connection.socket_.bytes_waiting() > 0; };
   if (has_turn(connection) && uptime_ - turn_->checked_at >= kTurnInterval) {
-    const bool slow = connection.counted_bytes_ < turn_->bytes_then + kLeastInTurnInterval;
+    const bool slow = connection.counted_bytes_ < turn_->bytes_then + kMinInTurnInterval;
     turn_ = {connection.id_, uptime_, connection.counted_bytes_};
     if (slow && !waiting_.empty() && !waits_for_us()) return "it stalled while others waited for its memory";
   }

@@ -4,9 +4,9 @@
 #include <map>
 #include <optional>
 
+#include "pipeline/context/reporter.h"
 #include "pipeline/flow/memory_budget.h"
 #include "pipeline/net/connection.h"
-#include "pipeline/plugin/reporter.h"
 
 namespace lagline {
 

@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <climits>
+#include <mutex>
 #include <system_error>
 
 #include "formats/error.h"
@@ -34,6 +37,30 @@ void write_all(int fd, std::string_view bytes, std::string_view name) {
       fail_with_errno("write to", name);
     }
   }
+}
+
+size_t write_lines(int fd, std::string_view lines, std::string_view name, const std::function<bool()>& give_up) {
+  constexpr int kMillisBetweenLooks = 50;
+  if (struct stat status{}; ::fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+    write_all(fd, lines, name);
+    return lines.size();
+  }
+  // Other processes share the descriptor, so it cannot be made non-blocking. But one that polls as writable takes
+  // PIPE_BUF bytes, if no other thread gets in between: standard output and standard error are often one pipe.
+  static std::mutex between_poll_and_write;
+  size_t done = 0;
+  for (pollfd writable{fd, POLLOUT, 0}; done < lines.size();) {
+    if (const std::lock_guard lock(between_poll_and_write); ::poll(&writable, 1, 0) > 0) {
+      std::string_view part = lines.substr(done, PIPE_BUF);
+      if (const size_t end = part.rfind('\n'); end != std::string_view::npos) part = part.substr(0, end + 1);
+      write_all(fd, part, name);
+      done += part.size();
+      continue;
+    }
+    if (give_up()) break;
+    ::poll(&writable, 1, kMillisBetweenLooks);
+  }
+  return done;
 }
 
 std::string read_whole_file(const std::string& path) {

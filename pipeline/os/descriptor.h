@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,8 +32,12 @@ std::string errno_text();
 /// Throws the Error "cannot <action> <what>: <errno's text>".
 [[noreturn]] void fail_with_errno(std::string_view action, std::string_view what);
 
-/// Writes all of `bytes`, waiting if need be. Throws Error, calling the descriptor `name`.
+/// Writes all of `bytes`, waiting if needed. Throws Error, with `name` in the message.
 void write_all(int fd, std::string_view bytes, std::string_view name);
+
+/// Writes until all is written, or the descriptor is blocked and `give_up` says so, and returns how much it wrote. It
+/// stops within a line only if that is longer than a pipe takes at once. Throws Error.
+size_t write_lines(int fd, std::string_view lines, std::string_view name, const std::function<bool()>& give_up);
 
 /// Throws Error.
 std::string read_whole_file(const std::string& path);

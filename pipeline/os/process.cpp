@@ -46,7 +46,7 @@ void prepare_process() {
   mallopt(M_ARENA_MAX, 1);
 }
 
-void become(const std::string& user, const std::string& group) {
+void switch_user(const std::string& user, const std::string& group) {
   if (user.empty()) {
     if (!group.empty() && ::setgid(group_id(group)) != 0) fail_with_errno("change to group", group);
     return;
@@ -63,7 +63,7 @@ void become(const std::string& user, const std::string& group) {
   ::setenv("HOME", account->pw_dir, 1);
 }
 
-Background::Background(std::string pid_file) : pid_file_(std::move(pid_file)) {
+Daemonizer::Daemonizer(std::string pid_file) : pid_file_(std::move(pid_file)) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_with_errno("start", "in the background");
   const Descriptor from_child(ends[0]);
@@ -78,11 +78,11 @@ Background::Background(std::string pid_file) : pid_file_(std::move(pid_file)) {
   ::setsid();
 }
 
-Background::~Background() {
+Daemonizer::~Daemonizer() {
   if (!to_parent_) ::unlink(pid_file_.c_str());
 }
 
-void Background::report_ready(const std::string& log_path) {
+void Daemonizer::report_ready(const std::string& log_path) {
   if (!to_parent_) return;
   write_all(open_to_write(pid_file_, O_TRUNC).get(), fmt::format("{}\n", ::getpid()), pid_file_);
   const Descriptor nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
@@ -91,7 +91,7 @@ void Background::report_ready(const std::string& log_path) {
   write_all(std::exchange(to_parent_, Descriptor()).get(), "!", "the starting process");
 }
 
-void Background::redirect_output(const std::string& log_path) {
+void Daemonizer::redirect_output(const std::string& log_path) {
   const Descriptor file = open_to_write(log_path.empty() ? "/dev/null" : log_path, O_APPEND);
   for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(file.get(), standard);
 }

@@ -9,18 +9,18 @@ namespace lagline {
 /// Sets the limits and signal actions that a daemon needs.
 void prepare_process();
 
-/// Takes on a user and a group, by name or number; either may be empty. Throws Error.
-void become(const std::string& user, const std::string& group);
+/// Switches to a user and a group, given by name or number. Either may be empty. Throws Error.
+void switch_user(const std::string& user, const std::string& group);
 
-/// Goes on in a child process, in a session of its own. The parent waits for report_ready(), so that whoever started
-/// it sees a failure to start, and its message. Make it before any thread. Throws Error.
-class Background {
+/// Forks, and continues in the child in a new session. The parent waits for report_ready(), so that the caller sees a
+/// startup failure and its message. Create it before any thread. Throws Error.
+class Daemonizer {
  public:
-  explicit Background(std::string pid_file);
-  Background(const Background&) = delete;
-  ~Background();
+  explicit Daemonizer(std::string pid_file);
+  Daemonizer(const Daemonizer&) = delete;
+  ~Daemonizer();
 
-  /// Writes the pid file and lets the parent go.
+  /// Writes the pid file and lets the parent exit.
   void report_ready(const std::string& log_path);
   /// Sends standard output and error to the log file, or nowhere if there is none.
   static void redirect_output(const std::string& log_path);

@@ -15,7 +15,7 @@ namespace {
 std::string notification_of(ServiceManager::State state) {
   if (state == ServiceManager::State::Ready) return "READY=1";
   if (state == ServiceManager::State::Stopping) return "STOPPING=1";
-  // By this, Type=notify-reload knows that the reload is the one that it asked for.
+  // With Type=notify-reload, systemd uses this time to match the reload to its request.
   const auto now = std::chrono::steady_clock::now().time_since_epoch();
   return fmt::format("RELOADING=1\nMONOTONIC_USEC={}", now / std::chrono::microseconds(1));
 }

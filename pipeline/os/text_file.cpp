@@ -1,6 +1,7 @@
 #include "pipeline/os/text_file.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/compressed.h"
 #include "formats/encoding.h"
@@ -11,7 +12,11 @@
 namespace lagline {
 
 std::string read_text_file(const std::string& path) {
-  const std::string bytes = read_whole_file(path);
+  std::string bytes = read_whole_file(path);
+  if (const std::string_view encoding = wide_encoding_of(bytes); !encoding.empty()) {
+    const std::string wide = std::exchange(bytes, {});
+    Encoding(encoding).to_utf8(bytes, wide);
+  }
   refuse_unless_text(bytes, path);
   const std::string_view saved = without_bom(bytes);
   std::string text;
@@ -26,9 +31,8 @@ std::string read_text_file(const std::string& path) {
 
 void refuse_unless_text(std::string_view start, const std::string& name) {
   if (starts_as_compressed(start)) fail_at({name}, "this is compressed, or a spreadsheet; unpack or export it as text");
-  if (start.substr(0, 4).find('\0') != std::string_view::npos || start.starts_with("\xFF\xFE") ||
-      start.starts_with("\xFE\xFF")) {
-    fail_at({name}, "this is not UTF-8 text; if it was saved as UTF-16, save it again as UTF-8");
+  if (const std::string_view encoding = wide_encoding_of(start); !encoding.empty()) {
+    fail_at({name}, "this is in {}; save it again as UTF-8", encoding);
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What every reader of a file that a person saved has to check.
+// Checks for text files that people edit by hand.
 
 #include <string>
 #include <string_view>
@@ -9,10 +9,10 @@
 
 namespace lagline {
 
-/// A config, a SQL file or the like, without its BOM and with LF for its line ends. Throws Error.
+/// Reads a config, SQL or similar file as UTF-8, removes any BOM and converts line ends to LF. Throws Error.
 std::string read_text_file(const std::string& path);
 
-/// Throws Error if a file that starts so is compressed, or in UTF-16 or UTF-32.
+/// Throws Error if a file that begins with `start` is compressed, or is marked as UTF-16 or UTF-32.
 void refuse_unless_text(std::string_view start, const std::string& name);
 
 /// Warns of the first line of `text` that is not UTF-8, and returns whether there is one.

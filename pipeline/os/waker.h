@@ -5,7 +5,7 @@
 
 namespace lagline {
 
-/// Lets one thread sleep until any other has news for it. A wake that comes first is not lost.
+/// Lets one thread sleep until any other wakes it. A wake that comes first is not lost.
 class Waker {
  public:
   Waker();

@@ -5,13 +5,13 @@
 
 namespace lagline {
 
-void Filter::set_aside(const Record& record, const Verdict& verdict, Batch& rejected, Reporter& reporter) {
-  if (verdict.kind == Verdict::Kind::Drop) return reporter.count_dropped("filtered_out", 1);
+void Filter::set_aside(const Record& record, const FilterResult& result, Batch& rejected, Reporter& reporter) {
+  if (result.kind == FilterResult::Kind::Drop) return reporter.count_dropped("filtered_out", 1);
   reporter.count_dropped("filter_failed", 1, [&] {
-    return fmt::format("{}; tag {}, record {}", printable(verdict.why, 500), printable(rejected.tag),
+    return fmt::format("{}; tag {}, record {}", printable(result.why, 500), printable(rejected.tag),
                        printable(to_json(record.object())));
   });
-  rejected.add_copy(record.time, record.object());
+  rejected.add_copy(record);
 }
 
 }  // namespace lagline

@@ -3,21 +3,22 @@
 #include <string>
 
 #include "pipeline/batch.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 
+class HoldingFilter;
 class Transaction;
 
 /// What a filter decided about one record.
-struct Verdict {
+struct FilterResult {
   enum class Kind { Keep, Drop, Reject };
 
-  static Verdict keep() { return {Kind::Keep}; }
+  static FilterResult keep() { return {Kind::Keep}; }
   /// The user asked for such records to go.
-  static Verdict drop() { return {Kind::Drop}; }
+  static FilterResult drop() { return {Kind::Drop}; }
   /// The filter failed on it. It is counted, logged, and sent to the @ERROR label as it now stands.
-  static Verdict reject(std::string why) { return {Kind::Reject, std::move(why)}; }
+  static FilterResult reject(std::string why) { return {Kind::Reject, std::move(why)}; }
 
   Kind kind;
   std::string why;
@@ -31,13 +32,16 @@ class Filter : public Plugin {
   virtual void apply(Batch& batch, Batch& rejected, Reporter& reporter) const = 0;
   /// Called with what apply() left, for a filter with an effect that must keep the records' order, such as printing.
   virtual void observe(const Batch& /*batch*/, Transaction& /*transaction*/) const {}
+  /// Null unless it holds records back.
+  [[nodiscard]] virtual const HoldingFilter* as_holding() const { return nullptr; }
 
  protected:
-  static void set_aside(const Record& record, const Verdict& verdict, Batch& rejected, Reporter& reporter);
+  static void set_aside(const Record& record, const FilterResult& result, Batch& rejected, Reporter& reporter);
 };
 
-/// Makes a Filter of a struct with `Verdict filter(Record&) const` or `Verdict filter(Record&, string_view tag) const`.
-/// If the struct names a type PerBatch, filter() gets one as a third argument, which is new for each batch.
+/// Makes a Filter of a struct with `FilterResult filter(Record&) const` or `FilterResult filter(Record&, string_view
+/// tag) const`. If the struct names a type PerBatch, filter() gets one as a third argument, which is new for each
+/// batch.
 template <class T>
 class RecordFilter final : public Filter, public T {
  public:
@@ -57,11 +61,11 @@ class RecordFilter final : public Filter, public T {
   static void sift(Batch& batch, Batch& rejected, Reporter& reporter, Judge judge) {
     auto kept = batch.records.begin();
     for (Record& record : batch.records) {
-      const Verdict verdict = judge(record);
-      if (verdict.kind == Verdict::Kind::Keep) {
+      const FilterResult result = judge(record);
+      if (result.kind == FilterResult::Kind::Keep) {
         *kept++ = record;
       } else {
-        set_aside(record, verdict, rejected, reporter);
+        set_aside(record, result, rejected, reporter);
       }
     }
     batch.records.erase(kept, batch.records.end());

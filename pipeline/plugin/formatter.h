@@ -3,7 +3,7 @@
 #include <string>
 
 #include "pipeline/batch.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 

@@ -1,29 +1,43 @@
 #include "pipeline/plugin/output.h"
 
+#include "pipeline/flow/delivery_stats.h"
+
 namespace lagline {
 
-void Outlet::write(Batch& batch, Transaction& transaction) const {
+void OutputHandle::write(Batch& batch, Transaction& transaction) const {
   const size_t count = batch.records.size();
   if (count == 0) return;
   reporter_.count_in(count);
+  DeliverySample sample = sample_of(batch);
   output_->write(batch, transaction);
-  book(count, transaction);
+  count_at_commit(count, std::move(sample), transaction);
 }
 
-bool Outlet::offer(Batch& batch, Transaction& transaction) const {
+bool OutputHandle::offer(Batch& batch, Transaction& transaction) const {
   const size_t count = batch.records.size();
   reporter_.count_in(count);
+  DeliverySample sample = sample_of(batch);
   if (!output_->offer(batch, transaction)) {
     reporter_.count_dropped("overflow", count, [] { return "the buffer is full, and its <store> says ignore_error"; });
     return false;
   }
-  book(count, transaction);
+  count_at_commit(count, std::move(sample), transaction);
   return true;
 }
 
-void Outlet::book(size_t count, Transaction& transaction) const {
-  transaction.sign_effects(reporter_.id());
-  if (!output_->counts_its_deliveries()) transaction.after_commit([this, count] { reporter_.count_out(count); });
+DeliverySample OutputHandle::sample_of(const Batch& batch) const {
+  DeliverySample sample;
+  if (output_->is_destination() && !output_->counts_its_deliveries()) sample.add(batch);
+  return sample;
+}
+
+void OutputHandle::count_at_commit(size_t count, DeliverySample sample, Transaction& transaction) const {
+  transaction.set_effects_output(reporter_.id());
+  if (output_->counts_its_deliveries()) return;
+  transaction.after_commit([this, count, sample = std::move(sample)] {
+    reporter_.count_out(count);
+    deliveries_.note_delivery(sample);
+  });
 }
 
 }  // namespace lagline

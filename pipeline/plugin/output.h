@@ -1,11 +1,15 @@
 #pragma once
 
 #include "pipeline/batch.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 #include "pipeline/storage/transaction.h"
 
 namespace lagline {
 
+class BoundedQueue;
+class BufferedOutput;
+class DeliverySample;
+class DeliveryStats;
 class Store;
 
 class Output : public Plugin {
@@ -26,14 +30,22 @@ class Output : public Plugin {
     return true;
   }
 
+  /// Adds the queues that a batch of `tag` would have to wait for, as far as the config tells.
+  virtual void find_queues(const std::string& /*tag*/, std::vector<BoundedQueue*>& /*queues*/) const {}
+
   /// True if a commit does not yet deliver its records, so that it calls Reporter::count_out() itself.
   [[nodiscard]] virtual bool counts_its_deliveries() const { return false; }
+  /// False if it only hands records on to other outputs.
+  [[nodiscard]] virtual bool is_destination() const { return true; }
+  /// Null unless it can send whole chunks.
+  virtual BufferedOutput* as_buffered() { return nullptr; }
 };
 
 /// An output with its counters: what a <match> or a <store> hands batches to.
-class Outlet {
+class OutputHandle {
  public:
-  Outlet(std::unique_ptr<Output> output, Reporter& reporter) : output_(std::move(output)), reporter_(reporter) {}
+  OutputHandle(std::unique_ptr<Output> output, Reporter& reporter, DeliveryStats& deliveries)
+      : output_(std::move(output)), reporter_(reporter), deliveries_(deliveries) {}
 
   [[nodiscard]] Output& output() const { return *output_; }
   [[nodiscard]] Reporter& reporter() const { return reporter_; }
@@ -44,10 +56,12 @@ class Outlet {
   bool offer(Batch& batch, Transaction& transaction) const;
 
  private:
-  void book(size_t count, Transaction& transaction) const;
+  [[nodiscard]] DeliverySample sample_of(const Batch& batch) const;
+  void count_at_commit(size_t count, DeliverySample sample, Transaction& transaction) const;
 
   std::unique_ptr<Output> output_;  // null only while a config with errors loads
   Reporter& reporter_;
+  DeliveryStats& deliveries_;
 };
 
 /// A label's filters and outputs, for an output that emits records again.
@@ -60,6 +74,8 @@ class Routes {
   virtual void reroute(Batch& batch, Transaction& transaction, Reporter& sender) const = 0;
   /// Likewise for what `sender` has counted already, or what are no records of its own.
   virtual void take_uncounted(Batch& batch, Transaction& transaction, Reporter& sender) const = 0;
+  /// As Output's.
+  virtual void find_queues(const std::string& tag, std::vector<BoundedQueue*>& queues) const = 0;
 };
 
 }  // namespace lagline

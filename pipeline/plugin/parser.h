@@ -5,7 +5,7 @@
 #include <span>
 
 #include "pipeline/batch.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 
@@ -23,7 +23,7 @@ class Parser : public Plugin {
   struct BadLine {
     size_t index;
     std::string_view reason;  // what to count it under: unmatched_line or bad_time
-    std::string_view cause;   // for people
+    std::string_view cause;   // for messages
     std::string_view part{};  // what could not be read, if the rest of the line could
   };
   using OnBadLine = std::function<void(const BadLine&)>;

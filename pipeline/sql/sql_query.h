@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/sql/program.h"
+#include "pipeline/sql/pump_rebuild.h"
 #include "pipeline/stream/query.h"
 
 namespace lagline::sql {
@@ -24,14 +24,21 @@ class SqlQuery final : public Query {
   void advance(Instant now, Outbox& out) override;
   [[nodiscard]] std::optional<Instant> next_deadline() const override;
   void finish(Outbox& out) override;
+  void rewind(Instant from, Instant to, Outbox& out) override;
+  [[nodiscard]] std::optional<Duration> shortest_window() const override;
 
-  [[nodiscard]] std::string fingerprint() const override { return program_->fingerprint(); }
-  void save(ByteWriter& out) const override { program_->save(out); }
-  void restore(ByteReader& in) override { program_->restore(in); }
   [[nodiscard]] std::optional<Instant> oldest_open() const override;
+  [[nodiscard]] History history() const override;
+  void save(ByteWriter& out) override { program_->save(out); }
+  void save_progress(ByteWriter& out) override { program_->save_progress(out); }
+  std::optional<Instant> restore(const Saved& saved) override;
+  void end_rebuild() override;
+  void resume(Instant now, Outbox& out) override;
 
  private:
   void compile();
+  void compile_into(std::optional<Program>& program);
+  Program& running() { return scratch_ ? *scratch_ : *program_; }
   void report(const FailedRow& row);
 
   const Application application_;
@@ -41,6 +48,12 @@ class SqlQuery final : public Query {
   Reporter& reporter_;
   std::optional<Program> program_;
   std::vector<std::string> tags_;
+
+  // From restore() to resume().
+  std::string saved_bytes_;
+  std::optional<SavedProgram> saved_;
+  std::optional<PumpRebuild> rebuild_;
+  std::optional<Program> scratch_;
 
   Outbox* outbox_ = nullptr;              // of the call in progress
   const StreamRecord* record_ = nullptr;  // likewise

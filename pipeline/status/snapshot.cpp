@@ -2,7 +2,10 @@
 
 #include "formats/json.h"
 #include "formats/time/iso8601.h"
+#include "formats/units.h"
 #include "pipeline/latency/monitor.h"
+#include "pipeline/status/path_monitor.h"
+#include "pipeline/storage/disk_budget.h"
 
 namespace lagline {
 namespace {
@@ -11,24 +14,17 @@ constexpr Metric kHealthProblems{"lagline_health_problems",
                                  "How many things keep records from moving; 0 when healthy."};
 constexpr Metric kOldestWaiting{"lagline_oldest_waiting_age_seconds",
                                 "Age of the oldest record that waits for this source or in this output's buffer."};
+constexpr Metric kDiskUsed{"lagline_disk_used_bytes", "The size of all that is stored under root_dir."};
+constexpr Metric kDiskReclaimable{"lagline_disk_reclaimable_bytes", "The part of it that every consumer has read."};
+constexpr Metric kDiskLimit{"lagline_disk_limit_bytes", "The disk_limit, or what stands in for it."};
 
 /// A source that is held up for longer than this is not just waiting its turn.
 constexpr Duration kLongestHealthyHold = std::chrono::seconds(10);
-constexpr size_t kMostShards = 256;
+/// A consumer takes about a second to commit what it has read, which then makes room.
+constexpr Duration kLongestWaitForRoom = std::chrono::seconds(3);
+constexpr size_t kMaxShards = 256;
 
 Value millis(Duration span) { return Value::integer(to_millis(span)); }
-
-/// An array with an object for each of `items`, which `fill` sets the fields of.
-template <class Items, class Fill>
-Value objects(const Items& items, Arena& arena, Fill fill) {
-  std::vector<Value> values;
-  for (const auto& item : items) {
-    Record object(arena, {});
-    fill(item, object);
-    values.push_back(object.object());
-  }
-  return Value::array(arena.copy<Value>(values));
-}
 
 void write_consumer(const Consumer* consumer, Record& out) {
   std::vector<ShardLag> shards = consumer->lag_by_shard();
@@ -37,11 +33,11 @@ void write_consumer(const Consumer* consumer, Record& out) {
   out.append("unread", Value::count(consumer->unread()));
   out.append("lag_ms",
              millis(shards.empty() ? Duration::zero() : std::ranges::max(shards, {}, &ShardLag::behind).behind));
-  if (shards.size() > kMostShards) {
+  if (shards.size() > kMaxShards) {
     std::ranges::stable_sort(shards, std::greater(), &ShardLag::behind);
-    shards.resize(kMostShards);
+    shards.resize(kMaxShards);
   }
-  out.append("shards", objects(shards, out.arena(), [](const ShardLag& lag, Record& shard) {
+  out.append("shards", array_of_objects(shards, out.arena(), [](const ShardLag& lag, Record& shard) {
                shard.set_text("shard", shard_id(lag.shard));
                shard.append("lag_ms", millis(lag.behind));
              }));
@@ -63,40 +59,58 @@ void write_plugin(const Reporter& plugin, Record& out) {
   out.append("events", totals(counts.events));
 }
 
+Value sentences(const std::vector<std::string>& texts, Arena& arena) {
+  std::vector<Value> values;
+  for (const std::string& text : texts) values.push_back(Value::text(arena.copy(text)));
+  return Value::array(arena.copy<Value>(values));
+}
+
+Value describe_disk(const DiskBudget::Usage& usage, Arena& arena) {
+  Record disk(arena, {});
+  disk.append("used_bytes", Value::count(usage.used));
+  disk.append("reclaimable_bytes", Value::count(usage.reclaimable));
+  disk.append("limit_bytes", Value::count(usage.limit));
+  disk.append("time_to_full_ms", usage.time_to_full ? millis(*usage.time_to_full) : Value());
+  return disk.object();
+}
+
 }  // namespace
 
-std::string status_json(const Roster& roster, Instant now) {
+std::string status_json(const ComponentRegistry& components, Instant now) {
   Arena arena;
-  std::vector<Value> problems;
-  for (const std::string& problem : health_problems(roster, now)) problems.push_back(Value::text(arena.copy(problem)));
-
   Record all(arena, {});
   all.set_text("now", to_iso8601(now));
-  all.set_text("started", to_iso8601(roster.started));
-  all.append("problems", Value::array(problems));
-  all.append("monitors",
-             objects(roster.monitors, arena, [](const Monitor* monitor, Record& out) { monitor->write_to(out); }));
-  all.append("waiting", objects(find_waits(roster, now), arena, [&](const Wait& wait, Record& out) {
-               out.set_text("plugin_id", wait.station->reporter.id());
+  all.set_text("started", to_iso8601(components.started));
+  components.path_monitor->write_to(all, now);
+  all.append("problems", sentences(health_problems(components, now), arena));
+  all.append("notes", sentences(components.unconfigured_streams, arena));
+  all.append("disk", describe_disk(components.disk_budget->usage(), arena));
+  all.append("monitors", array_of_objects(components.monitors, arena,
+                                          [](const Monitor* monitor, Record& out) { monitor->write_to(out); }));
+  all.append("waiting", array_of_objects(find_waits(components, now), arena, [&](const Wait& wait, Record& out) {
+               out.set_text("plugin_id", wait.stats->reporter.id());
                write_backlog(wait, wait.age(now), out);
                out.append("why", wait.why.empty() ? Value() : Value::text(arena.copy(wait.why)));
              }));
-  all.append("consumers", objects(roster.consumers, arena, write_consumer));
-  all.append("plugins", objects(roster.plugins, arena, write_plugin));
+  all.append("consumers", array_of_objects(components.consumers, arena, write_consumer));
+  all.append("plugins", array_of_objects(components.plugins, arena, write_plugin));
   return to_json(all.object());
 }
 
-std::vector<std::string> health_problems(const Roster& roster, Instant now) {
-  std::vector<std::string> problems;
-  const std::string fault = roster.disk.fault();
+std::vector<std::string> health_problems(const ComponentRegistry& components, Instant now) {
+  std::vector<std::string> problems = components.stranded_records;
+  if (const DiskBudget::Usage usage = components.disk_budget->usage(); usage.full_for > kLongestWaitForRoom) {
+    problems.push_back(usage.describe_full());
+  }
+  const std::string fault = components.disk.fault();
   if (!fault.empty()) problems.push_back(fmt::format("Nothing can be stored: {}.", fault));
   std::set<std::string> places_named;
-  for (const Monitor* monitor : roster.monitors) {
+  for (const Monitor* monitor : components.monitors) {
     const Diagnosis verdict = monitor->verdict();
     if (verdict.status != Status::Stalled || !verdict.waiting) continue;
     if (places_named.insert(verdict.waiting->backlog.place).second) problems.push_back(verdict.reason);
   }
-  for (const Wait& wait : find_waits(roster, now)) {
+  for (const Wait& wait : find_waits(components, now)) {
     if (!fault.empty() && wait.kind != Wait::Kind::Unread) continue;
     const bool is_stuck =
         wait.kind != Wait::Kind::Unread && now - std::max(wait.since, wait.last_left) > kLongestHealthyHold;
@@ -104,17 +118,31 @@ std::vector<std::string> health_problems(const Roster& roster, Instant now) {
       problems.push_back(fmt::format("{}, because {}.", wait.describe(now), wait.why));
     }
   }
+  // A send that hangs has not failed yet.
+  for (const Route& route : components.routes) {
+    const std::string& id = route.output->id();
+    const std::optional<Finding> open = components.path_monitor->incidents().find_open({output_scope(id)});
+    const bool has_buffer = components.buffer_of(*route.output) != nullptr;
+    if (open && open->status == Status::Stalled && has_buffer && !places_named.contains("buffer of " + id)) {
+      problems.push_back(open->reason);
+    }
+  }
   return problems;
 }
 
-void collect_status(const Roster& roster, Instant now, MetricWriter& out) {
-  out.gauge(kHealthProblems, {}, static_cast<double>(health_problems(roster, now).size()));
-  const std::vector<Wait> waits = find_waits(roster, now);
+void collect_status(const ComponentRegistry& components, Instant now, MetricWriter& out) {
+  components.path_monitor->collect(out);
+  out.gauge(kHealthProblems, {}, static_cast<double>(health_problems(components, now).size()));
+  const DiskBudget::Usage usage = components.disk_budget->usage();
+  out.gauge(kDiskUsed, {}, static_cast<double>(usage.used));
+  out.gauge(kDiskReclaimable, {}, static_cast<double>(usage.reclaimable));
+  out.gauge(kDiskLimit, {}, static_cast<double>(usage.limit));
+  const std::vector<Wait> waits = find_waits(components, now);
   // An output may have several senders.
   std::map<const Reporter*, Duration> oldest;
-  for (const Station& station : roster.stations) oldest[&station.reporter] = {};
+  for (const TaskStats& stats : components.task_stats) oldest[&stats.reporter] = {};
   for (const Wait& wait : waits) {
-    Duration& age = oldest[&wait.station->reporter];
+    Duration& age = oldest[&wait.stats->reporter];
     age = std::max(age, wait.age(now));
   }
   for (const auto& [plugin, age] : oldest) out.gauge(kOldestWaiting, plugin->labels(), to_seconds(age));

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/plugin/roster.h"
+#include "pipeline/context/component_registry.h"
 
 namespace lagline {
 
@@ -11,12 +11,12 @@ namespace lagline {
 
 /// The daemon's state as one JSON object: what the dashboard and `lagline status` show. docs/dashboard.md has its
 /// fields.
-std::string status_json(const Roster& roster, Instant now);
+std::string status_json(const ComponentRegistry& components, Instant now);
 
 /// What keeps records from moving, a sentence each. Lateness is not among them: a late pipeline still works.
-std::vector<std::string> health_problems(const Roster& roster, Instant now);
+std::vector<std::string> health_problems(const ComponentRegistry& components, Instant now);
 
 /// The metrics of what is waiting, and of health.
-void collect_status(const Roster& roster, Instant now, MetricWriter& out);
+void collect_status(const ComponentRegistry& components, Instant now, MetricWriter& out);
 
 }  // namespace lagline

@@ -14,17 +14,24 @@
 
 namespace lagline {
 
-/// Gives the text of `answer` to each caller who is root or the daemon's user, on a thread of its own.
+/// Answers each caller who is root or the daemon's user, on a thread of its own.
 class StatusSocket {
  public:
-  /// If it cannot listen, it logs why and does nothing.
-  StatusSocket(const std::string& root_dir, std::function<std::string()> answer);
+  /// A request is all that the caller sends before it shuts its side of the connection.
+  using Answer = std::function<std::string(std::string_view request)>;
+
+  /// If it cannot listen, it logs why.
+  StatusSocket(std::string root_dir, Answer answer);
   ~StatusSocket();
 
  private:
-  void serve() const;
+  void listen();
+  void serve();
 
-  std::function<std::string()> answer_;
+  const std::string root_dir_;
+  std::string name_;
+  Answer answer_;
+  Descriptor lock_file_;  // held, so that no other daemon's gets its inode while the listener is named after that
   Descriptor listener_;
   Waker waker_;
   std::atomic<bool> closing_ = false;
@@ -32,6 +39,9 @@ class StatusSocket {
 };
 
 /// Nothing if no daemon holds `root_dir`. Throws Error if one does, but gives no answer.
-std::optional<std::string> ask_for_status(const std::string& root_dir);
+std::optional<std::string> ask_daemon(const std::string& root_dir, std::string_view request);
+
+// The requests. That for the status is empty, and the answer to the other is true or false.
+constexpr std::string_view kForgetRequest = "forget ";
 
 }  // namespace lagline

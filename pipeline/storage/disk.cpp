@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
 
 #include "formats/error.h"
@@ -61,6 +62,16 @@ class SystemFile final : public File {
     return false;
   }
 
+  bool is_in_place() override {
+    struct stat opened {};
+    struct stat named {};
+    if (::fstat(fd_.get(), &opened) == 0 && ::stat(path_.c_str(), &named) == 0) {
+      return opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+    }
+    if (errno != ENOENT && errno != ENOTDIR && errno != ESTALE) fail_with_errno("examine", path_);
+    return false;
+  }
+
  private:
   Descriptor fd_;
   std::string path_;
@@ -90,7 +101,7 @@ class SystemDisk final : public Disk {
       create_folder(parent);
       if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) fail_with_errno("create the folder", folder.native());
     }
-    // Also if it was there, since an earlier call may have made it and then failed to sync.
+    // Sync even if the folder existed, because an earlier call may have created it and then failed to sync.
     if (::access(parent.c_str(), R_OK | W_OK) == 0) sync_folder(parent);
   }
 
@@ -114,7 +125,25 @@ class SystemDisk final : public Disk {
   }
 
   void remove(const std::string& path) override {
-    if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_with_errno("remove", path);
+    if (std::remove(path.c_str()) != 0 && errno != ENOENT && errno != ENOTEMPTY) fail_with_errno("remove", path);
+  }
+
+  uint64_t size_under(const std::string& folder) override {
+    uint64_t total = 0;
+    std::error_code error;
+    for (std::filesystem::recursive_directory_iterator each(folder, error), end; each != end; each.increment(error)) {
+      std::error_code no_file;
+      if (const uint64_t size = each->file_size(no_file); !no_file) total += size;
+    }
+    return total;
+  }
+
+  Space space(const std::string& folder) override {
+    std::error_code error;
+    const std::filesystem::space_info found = std::filesystem::space(folder, error);
+    if (error) fail("cannot examine the file system of {}: {}", folder, error.message());
+    // Some file systems that have no fixed size report none.
+    return found.capacity > 0 ? Space{found.capacity, found.available} : Space{INT64_MAX / 2, INT64_MAX / 2};
   }
 };
 
@@ -123,6 +152,11 @@ class SystemDisk final : public Disk {
 Disk& system_disk() {
   static SystemDisk disk;
   return disk;
+}
+
+void sync_in_place(File& file, std::string_view path) {
+  file.sync();
+  if (!file.is_in_place()) fail("{} was deleted or replaced", path);
 }
 
 }  // namespace lagline

@@ -23,21 +23,28 @@ class File {
   /// Makes what was written survive a power cut. After a failure, that data may be gone and must be written again.
   virtual void sync() = 0;
   virtual uint64_t size() = 0;
-  /// Says that the bytes before `end`, which are synced, need not stay in the page cache.
+  /// Lets the kernel drop the bytes before `end` from the page cache. They must already be synced.
   virtual void uncache(uint64_t end) = 0;
-  /// Claims the file for this process until it is closed; false if another has it.
+  /// Locks the file for this process until it is closed. Returns false if another process holds the lock.
   virtual bool try_lock() = 0;
+  /// Returns false if the file was deleted or replaced since it was opened.
+  virtual bool is_in_place() = 0;
 };
 
-/// The one door to everything stored under root_dir, so that tests can cut the power. Any thread may call it, and
-/// each call may throw Error. What it creates is private to the user.
+/// All access to root_dir goes through this, so that tests can simulate a power cut. Any thread may call it, and each
+/// call may throw Error. What it creates is private to the user.
 class Disk {
  public:
+  struct Space {
+    uint64_t size = 0;
+    uint64_t available = 0;
+  };
+
   virtual ~Disk() = default;
 
   /// Null if there is no such file.
   virtual std::unique_ptr<File> open_to_read(const std::string& path) = 0;
-  /// Creates the file if need be. Its name survives a power cut once its folder is synced.
+  /// Creates the file if needed. Its name survives a power cut once its folder is synced.
   virtual std::unique_ptr<File> open_to_write(const std::string& path) = 0;
   /// Creates a folder and its parents, durably.
   virtual void create_folder(const std::string& path) = 0;
@@ -45,12 +52,21 @@ class Disk {
   /// The names in a folder, sorted; none if there is no such folder.
   virtual std::vector<std::string> list(const std::string& folder) = 0;
   virtual void rename(const std::string& from, const std::string& to) = 0;
+  /// Removes a file or an empty folder, if it is there.
   virtual void remove(const std::string& path) = 0;
+  /// The bytes of all the files in a folder and its subfolders.
+  virtual uint64_t size_under(const std::string& folder) = 0;
+  /// The size and free space of the file system that holds `folder`.
+  virtual Space space(const std::string& folder) = 0;
 };
 
 Disk& system_disk();
 
-/// For work on the disk that nothing depends on, and whose failure the next commit will meet and report.
+/// Syncs a file before a commit relies on it. Also throws Error if the file was deleted or replaced, because writes to
+/// it would still succeed.
+void sync_in_place(File& file, std::string_view path);
+
+/// Runs optional disk work and ignores any Error. If the problem lasts, the next commit reports it.
 template <class Work>
 void attempt(Work work) try {
   work();

@@ -36,46 +36,46 @@ void check_preamble(File& file, std::string_view path) {
 
 uint64_t checksum(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
-Frame::Frame(size_t expected_payload) {
-  constexpr std::array<char, kFrameHeaderSize + kPartHeaderSize> kRoomForHeaders{};
-  bytes_.reserve(kRoomForHeaders.size() + expected_payload);
-  bytes_.raw({kRoomForHeaders.data(), kRoomForHeaders.size()});
+std::optional<FrameHeader> FrameHeader::decode(std::string_view bytes) {
+  if (bytes.size() < kFrameHeaderSize || !bytes.starts_with(kFrameMagic)) return std::nullopt;
+  ByteReader in(bytes.substr(kFrameMagic.size()));
+  const FrameHeader header{in.fixed<PayloadLayout>(),
+                           in.fixed<uint32_t>(),
+                           in.fixed<uint64_t>(),
+                           in.fixed<uint32_t>(),
+                           instant_from_nanos(in.fixed<int64_t>()),
+                           in.fixed<uint64_t>()};
+  const bool is_intact = in.fixed<uint32_t>() == short_checksum(bytes.substr(0, kFrameHeaderSize - sizeof(uint32_t)));
+  return is_intact ? std::optional(header) : std::nullopt;
 }
 
-std::string_view Frame::payload() {
-  const std::string_view bytes = bytes_.view().substr(kFrameHeaderSize);
-  if (bytes.size() > UINT32_MAX) fail("cannot store {} bytes at once; the limit is 4 GiB", bytes.size());
-  end_part();
-  return bytes;
+Frame::Frame(uint32_t count, PayloadLayout layout) : count_(count) {
+  bytes_.reserve(kFrameHeaderSize);
+  bytes_.raw(kFrameMagic);
+  bytes_.fixed(static_cast<char>(layout));
+  bytes_.raw({std::array<char, kFrameHeaderSize>{}.data(), kFrameHeaderSize - bytes_.size()});
 }
 
 void Frame::seal() {
-  const std::string_view bytes = payload();
-  for (Parts parts(bytes); !parts.at_end();) {
-    const std::string_view part = parts.next().rest();
-    bytes_.overwrite(part.data() - bytes_.view().data() - sizeof(uint32_t), short_checksum(part));
-  }
-  header_.payload_size = static_cast<uint32_t>(bytes.size());
-  header_.payload_checksum = checksum(bytes);
+  if (payload().size() > UINT32_MAX) fail("cannot store {} bytes at once; the limit is 4 GiB", payload().size());
+  // Compression leaves most of its room unused, and the frame may wait long for its commit.
+  if (bytes_.capacity() > size() + size() / 4) bytes_.shrink_to_fit();
+  checksum_ = checksum(payload());
 }
 
 std::string_view Frame::stamp(uint64_t first_index, Instant time) {
-  bytes_.overwrite(0, ByteReader(kFrameMagic).fixed<uint32_t>());
-  bytes_.overwrite(4, header_.payload_size);
-  bytes_.overwrite(8, first_index);
-  bytes_.overwrite(16, header_.count);
-  bytes_.overwrite(20, epoch_nanos(time));
-  bytes_.overwrite(28, header_.payload_checksum);
-  bytes_.overwrite(36, short_checksum(bytes_.view().substr(0, 36)));
+  size_t at = kFrameMagic.size() + sizeof(PayloadLayout);
+  const auto put = [&](auto number) {
+    bytes_.overwrite(at, number);
+    at += sizeof number;
+  };
+  put(static_cast<uint32_t>(payload().size()));
+  put(first_index);
+  put(count_);
+  put(epoch_nanos(time));
+  put(checksum_);
+  put(short_checksum(bytes_.view().substr(0, at)));
   return bytes_.view();
-}
-
-size_t size_of_intact_part(std::string_view bytes) {
-  if (bytes.size() < kPartHeaderSize) return 0;
-  ByteReader in(bytes);
-  const auto size = in.fixed<uint32_t>();
-  const auto check = in.fixed<uint32_t>();
-  return size <= in.rest().size() && short_checksum(in.raw(size)) == check ? kPartHeaderSize + size : 0;
 }
 
 }  // namespace lagline

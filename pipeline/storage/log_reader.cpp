@@ -4,22 +4,41 @@
 
 #include <algorithm>
 
+#include "pipeline/storage/segment_index.h"
+
 namespace lagline {
+namespace {
+
+/// The last frame in the segment's index that `is_early`, or else the segment's start.
+template <class Test>
+LogPosition search_index(const SegmentedLog& log, const SegmentedLog::Segment& segment, Test is_early) {
+  const std::vector<IndexEntry> entries = read_index(log.disk(), segment.path);
+  const auto late = std::ranges::find_if(entries, [&](const IndexEntry& entry) {
+    return entry.offset >= segment.end - segment.start || !is_early(entry);
+  });
+  if (late == entries.begin()) return {segment.start};
+  const IndexEntry& entry = *std::prev(late);
+  const LogPosition position{segment.start + entry.offset, entry.first_index};
+  LogReader reader(log, position);
+  const std::optional<FrameHeader> header = reader.next_header();
+  const bool is_right = header && header->first_index == entry.first_index && header->time == entry.time;
+  return is_right && reader.take_losses().damage.empty() ? position : LogPosition{segment.start};
+}
+
+}  // namespace
 
 LogPosition LogReader::seek(const SegmentedLog& log, Instant time) {
   LogPosition start;
   const std::vector<SegmentedLog::Segment> segments = log.segments();
-  for (const SegmentedLog::Segment& segment : segments) {
-    if (segment.newest_before < time) start.offset = segment.start;
-  }
+  const auto segment =
+      std::find_if(segments.rbegin(), segments.rend(), [&](const auto& each) { return each.newest_before < time; });
+  if (segment != segments.rend())
+    start = search_index(log, *segment, [&](const IndexEntry& entry) { return entry.time < time; });
   LogReader reader(log, start);
-  std::optional<FrameHeader> header = reader.next_header();
-  while (header && header->time < time) header = reader.next_header();
-  LogPosition found = reader.position();
-  if (header) found = {found.offset - kFrameHeaderSize - header->payload_size, header->first_index};
+  const LogPosition found = reader.skip_while([&](const FrameHeader& header) { return header.time < time; });
   if (time != Instant::min() || reader.losses_.damage.empty()) return found;
-  // Damage at the very start is left in the reader's way, so that it gets reported. How many records it held is known
-  // only if none have expired before it.
+  // Damage at the very start is not skipped here, so that the reader reports it. The number of records that it held is
+  // known only if none have expired before it.
   const uint64_t first_offset = log.expired_before();
   return {first_offset, first_offset == 0 ? 0 : found.index};
 }
@@ -31,11 +50,18 @@ LogPosition LogReader::seek_index(const SegmentedLog& log, uint64_t index) {
     const std::optional<FrameHeader> first = LogReader(log, {segment.start}).next_header();
     return first && first->first_index <= index;
   });
-  LogReader reader(log, {later == segments.begin() ? 0 : std::prev(later)->start});
-  std::optional<FrameHeader> header = reader.next_header();
-  while (header && header->first_index + header->count <= index) header = reader.next_header();
-  if (!header) return reader.position();
-  return {reader.position().offset - kFrameHeaderSize - header->payload_size, header->first_index};
+  const auto starts_early_enough = [&](const IndexEntry& entry) { return entry.first_index <= index; };
+  LogReader reader(
+      log, later == segments.begin() ? LogPosition() : search_index(log, *std::prev(later), starts_early_enough));
+  return reader.skip_while([&](const FrameHeader& header) { return header.first_index + header.count <= index; });
+}
+
+/// Returns the position of the first frame that is not skipped.
+template <class Test>
+LogPosition LogReader::skip_while(Test is_skipped) {
+  std::optional<StoredFrame> frame = read(nullptr);
+  while (frame && is_skipped(frame->header)) frame = read(nullptr);
+  return frame ? LogPosition{position_.offset - frame->size, frame->header.first_index} : position_;
 }
 
 std::optional<FrameHeader> LogReader::next_header() {
@@ -60,7 +86,6 @@ std::optional<StoredFrame> LogReader::read(Arena* arena) {
     if (!frame) continue;
     skip_to_index(frame->header.first_index, losses_.damage.size() > damage_before);
     position_.index = frame->header.first_index + frame->header.count;
-    losses_.damaged_records += frame->lost;
     return frame;
   }
   skip_to_index(end.index, losses_.damage.size() > damage_before);
@@ -77,7 +102,7 @@ bool LogReader::open(const SegmentedLog::Segment& segment) {
   return true;
 }
 
-/// Moves on to `end` over offsets that no file holds.
+/// Skips to `end`, over offsets that are in no file.
 void LogReader::pass_gap(uint64_t end) {
   if (end <= position_.offset) return;
   if (const uint64_t from = std::max(position_.offset, log_.expired_before()); from < end) {

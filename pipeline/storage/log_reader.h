@@ -4,8 +4,7 @@
 
 namespace lagline {
 
-/// Reads a log's published frames in order, on one thread. It carries on past whatever is damaged or gone, and keeps
-/// count of it.
+/// Reads a log's published frames in order, on one thread. It skips damaged and missing data, and counts what it skips.
 class LogReader {
  public:
   struct Losses {
@@ -16,9 +15,9 @@ class LogReader {
 
   LogReader(const SegmentedLog& log, LogPosition from) : log_(log), position_(from) {}
 
-  /// The place of the first retained frame whose time is `time` or later.
+  /// The position of the first retained frame whose time is `time` or later.
   static LogPosition seek(const SegmentedLog& log, Instant time);
-  /// The place of the first retained frame that holds the record `index` or a later one.
+  /// The position of the first retained frame that holds the record `index` or a later one.
   static LogPosition seek_index(const SegmentedLog& log, uint64_t index);
 
   /// The next frame with its payload in `arena`, or nothing at the end.
@@ -32,6 +31,8 @@ class LogReader {
 
  private:
   std::optional<StoredFrame> read(Arena* arena);
+  template <class Test>
+  LogPosition skip_while(Test is_skipped);
   bool open(const SegmentedLog::Segment& segment);
   void pass_gap(uint64_t end);
   void skip_to_index(uint64_t index, bool damaged);

@@ -14,7 +14,8 @@ class Reader final : public StreamReader {
       : stream_(stream),
         clock_(clock),
         reader_(stream.log(), from),
-        bookmark_(stream.log().bookmarks().add(from.offset)),
+        reader_offset_(stream.log().reader_offsets().add(from.offset)),
+        committed_(stream.log().consumers().add(from.offset)),
         fields_(request.fields),
         reporter_(request.reporter),
         shown_(from) {}
@@ -33,7 +34,7 @@ class Reader final : public StreamReader {
       fault = Backlog{.since = fault_ ? fault_->since : clock_.now(), .why = error.what()};
     }
     if (reporter_ != nullptr) report(reader_.take_losses(), senseless, fault);
-    *bookmark_ = reader_.position().offset;
+    *reader_offset_ = reader_.position().offset;
     const std::lock_guard lock(mutex_);
     shown_ = reader_.position();
     fault_ = std::move(fault);
@@ -43,6 +44,10 @@ class Reader final : public StreamReader {
   bool await_more(const Cancelled& /*cancelled*/) override {
     if (fault_) throw Error(fault_->why);
     return false;
+  }
+
+  void acknowledge(const std::string& position) override {
+    *committed_ = EmbeddedStream::decode_position(position).offset;
   }
 
   [[nodiscard]] std::optional<Backlog> fault() const override {
@@ -57,12 +62,19 @@ class Reader final : public StreamReader {
     return out.str();
   }
 
+  [[nodiscard]] bool precedes(const StreamRecord& record, std::string_view position) const override {
+    return record.index < EmbeddedStream::decode_position(position).index;
+  }
+  [[nodiscard]] bool has_reached(std::string_view position) const override {
+    return reader_.position().offset >= EmbeddedStream::decode_position(position).offset;
+  }
+
   [[nodiscard]] std::vector<ShardLag> lag(Instant now) const override {
     std::vector<std::optional<Instant>> arrivals;
     try {
       arrivals = oldest_unread_arrivals();
     } catch (const Error&) {
-      // read() meets the same fault, and reports it.
+      // read() will hit the same error and report it.
     }
     const std::shared_ptr<const ShardMap> map = stream_.shard_map();
     std::vector<ShardLag> lags;
@@ -84,9 +96,11 @@ class Reader final : public StreamReader {
     return shown_;
   }
 
-  /// By shard. A shard whose next record lies too far ahead to look for gets the time at which the search ended.
+  /// Indexed by shard. If a shard's next record is too far ahead to search for, it gets the time where
+  /// the search ended.
   [[nodiscard]] std::vector<std::optional<Instant>> oldest_unread_arrivals() const {
-    constexpr size_t kMostBytesToSearch = 4 << 20;
+    constexpr size_t kMaxBytesToSearch = 1 << 20;
+    constexpr size_t kMaxRecordsToSearch = 16 << 10;
     const std::vector<uint64_t> ends = stream_.shard_ends();
     std::vector<std::optional<Instant>> arrivals(ends.size());
     const LogPosition from = shown();
@@ -100,7 +114,8 @@ class Reader final : public StreamReader {
       for (const StreamRecord& record : records) {
         if (record.shard < arrivals.size() && !arrivals[record.shard]) arrivals[record.shard] = record.arrival;
       }
-      const bool giving_up = ahead.position().offset - from.offset > kMostBytesToSearch;
+      const bool giving_up = ahead.position().offset - from.offset > kMaxBytesToSearch ||
+                             ahead.position().index - from.index > kMaxRecordsToSearch;
       sought = false;
       for (size_t shard = 0; shard < arrivals.size(); ++shard) {
         if (arrivals[shard] || ends[shard] <= ahead.position().index) continue;
@@ -122,15 +137,17 @@ class Reader final : public StreamReader {
       return fmt::format("{} records of stream {} are damaged or missing", losses.damaged_records, stream_.name());
     });
     reporter_->count_dropped("expired", losses.expired_records, [&] {
-      return fmt::format("{} records of stream {} were removed before they were read; is its retention too short?",
-                         losses.expired_records, stream_.name());
+      return fmt::format(
+          "{} records of stream {} were removed before they were read, by retention_size or expire_unread",
+          losses.expired_records, stream_.name());
     });
   }
 
   const EmbeddedStream& stream_;
   const Clock& clock_;
   LogReader reader_;
-  Bookmark bookmark_;
+  ReaderOffset reader_offset_;
+  ReaderOffset committed_;
   FieldSelection fields_;
   Reporter* reporter_;
   mutable std::mutex mutex_;

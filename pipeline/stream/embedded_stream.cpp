@@ -8,11 +8,11 @@
 namespace lagline {
 namespace {
 
-// The journal entry is: creation time (ms), the shard map, and then what Origin holds.
+// The journal entry is: creation time (ms), the shard map, and then the fields of SavedConfig.
 constexpr std::string_view kKeyPrefix = "stream/";
 
-/// What the config said when the entry was written. It overrides what clients have done only when it changes.
-struct Origin {
+/// The config's values when the entry was written. The config overrides changes by API clients only when it changes.
+struct SavedConfig {
   bool made_by_config = true;
   uint64_t configured_shards = 0;
   Duration configured_retention{0};
@@ -22,9 +22,9 @@ struct Origin {
 struct Entry {
   int64_t created_millis = 0;
   ShardMap map;
-  Origin origin;
+  SavedConfig origin;
 
-  static Entry decode(std::string_view bytes, Cut end) {
+  static Entry decode(std::string_view bytes, ReshardPoint end) {
     ByteReader in(bytes);
     Entry entry{in.signed_varint()};
     entry.map.restore(in, end);
@@ -45,27 +45,18 @@ std::string_view key_text(const Value* value, std::string& scratch) {
 
 uint32_t choose_shard(const ShardMap& map, std::string_view key, uint64_t& turn) {
   const std::vector<uint32_t>& open = map.open_shards();
-  return key.empty() || open.size() == 1 ? open[turn++ % open.size()] : map.shard_for(hash_key_of(key));
+  if (!key.empty() && open.size() > 1) return map.shard_for(hash_key_of(key));
+  // A division is slow, so most turns do without.
+  if (turn >= open.size()) turn = turn == open.size() ? 0 : turn % open.size();
+  return open[turn++];
 }
 
 }  // namespace
 
 bool EmbeddedStream::is_valid_name(std::string_view name) {
-  // It becomes a folder's.
+  // The name is used as a folder name.
   const auto allowed = [](char c) { return is_word_char(c) || c == '-' || c == '.'; };
   return !name.empty() && name.size() <= 128 && std::ranges::all_of(name, allowed) && name != "." && name != "..";
-}
-
-std::vector<std::string> EmbeddedStream::made_by_clients(const Store& store) {
-  std::vector<std::string> names;
-  for (const auto& [name, bytes] : store.get_all(kKeyPrefix)) {
-    if (!Entry::decode(bytes, {}).origin.made_by_config) names.push_back(name);
-  }
-  return names;
-}
-
-bool EmbeddedStream::is_stored(const Store& store, const std::string& name) {
-  return store.get(std::string(kKeyPrefix) + name).has_value();
 }
 
 void EmbeddedStream::define(Settings settings, const Clock& clock, Reporter& reporter) {
@@ -78,19 +69,25 @@ std::string EmbeddedStream::key() const { return std::string(kKeyPrefix) + name(
 
 void EmbeddedStream::open(Store& store) {
   // Until its own retention is known, none may be applied.
-  log_ = &store.open_log("streams/" + name(), {Duration::max(), settings_.retention.bytes});
+  log_ = &store.open_log("streams/" + name(),
+                         {Duration::max(), settings_.retention.bytes, settings_.retention.expires_unread});
+  space_.emplace(store, *log_, reporter_->id());
   load(store);
   shard_ends_.resize(routing_->shards().size(), log_->end().position.index);
 }
 
 void EmbeddedStream::load(Store& store) {
-  const Cut now{log_->end().position.index, clock_->now()};
+  const ReshardPoint now{log_->end().position.index, clock_->now()};
   const std::optional<std::string> saved = store.get(key());
   Entry entry = saved ? Entry::decode(*saved, now) : Entry{std::max<int64_t>(0, epoch_millis(now.time))};
   created_millis_ = entry.created_millis;
   made_by_config_ = saved ? entry.origin.made_by_config : settings_.is_in_config;
-  const bool keeps_retention =
-      saved && (!settings_.is_in_config || entry.origin.configured_retention == settings_.retention.age);
+  if (saved && !settings_.is_in_config) {
+    // Keep the old values, so that they do not count as changed if the stream is added to the config again.
+    settings_.retention.age = entry.origin.configured_retention;
+    if (entry.origin.configured_shards > 0) settings_.shards = entry.origin.configured_shards;
+  }
+  const bool keeps_retention = saved && entry.origin.configured_retention == settings_.retention.age;
   log_->set_retention(keeps_retention ? entry.origin.retention : settings_.retention.age);
 
   const bool may_write = store.access() == Store::Access::Exclusive;
@@ -121,34 +118,35 @@ void EmbeddedStream::save(const ShardMap& map, Transaction& transaction) const {
 }
 
 void EmbeddedStream::append(const Batch& batch, const FieldPath* partition_key, Transaction& transaction) {
-  constexpr size_t kUsualRecordSize = 320;
   if (batch.records.empty()) return;
   const std::shared_ptr<const ShardMap> map = routing();
   std::vector<bool> touched(map->shards().size());
   uint64_t turn = spread_.fetch_add(batch.records.size());
   std::string scratch;
-  StreamFrameWriter frame(batch.tag, batch.records.front().time, batch.records.size() * kUsualRecordSize);
+  StreamFrameWriter frame(batch.records);
   for (const Record& record : batch.records) {
     const std::string_view key = key_text(partition_key != nullptr ? partition_key->find(record) : nullptr, scratch);
     const uint32_t shard = choose_shard(*map, key, turn);
     touched[shard] = true;
-    pack(frame.add(shard, key, record.time), record.object());
+    frame.add(record.object(), record, shard, key);
   }
-  add({std::move(frame).finish(), map, std::move(touched)}, transaction, {});
+  Encoded encoded{frame.finish(batch.tag), map, std::move(touched)};
+  transaction.need_room(*space_, encoded.frame.size());
+  add(std::move(encoded), transaction, {});
 }
 
 void EmbeddedStream::put(std::span<const Put> records, Transaction& transaction,
                          std::function<void(uint64_t)> on_stored) {
   const std::shared_ptr<const ShardMap> map = routing();
   std::vector<bool> touched(map->shards().size());
-  const Instant now = clock_->now();
-  StreamFrameWriter frame(name(), now, 0);
+  const StreamRecord untimed{.time = clock_->now(), .time_is_estimated = true};
+  StreamFrameWriter frame(std::span(&untimed, 1));
   for (const Put& record : records) {
     const uint32_t shard = map->shard_for(record.hash);
     touched[shard] = true;
-    pack(frame.add(shard, record.key, now), Value::text(record.data));
+    frame.add(Value::text(record.data), untimed, shard, record.key);
   }
-  add({std::move(frame).finish(), map, std::move(touched)}, transaction, std::move(on_stored));
+  add({frame.finish(name()), map, std::move(touched)}, transaction, std::move(on_stored));
 }
 
 void EmbeddedStream::add(Encoded encoded, Transaction& transaction, std::function<void(uint64_t)> on_stored) {
@@ -168,29 +166,29 @@ void EmbeddedStream::add(Encoded encoded, Transaction& transaction, std::functio
       if (held->touched[shard]) shard_ends_[shard] = index + count;
     }
   };
-  transaction.at_its_turn(*log_, take_turn, bytes);
+  transaction.run_in_commit_order(*log_, take_turn, bytes);
 }
 
 void EmbeddedStream::encode_again(Encoded& encoded) {
   Arena arena;
   std::vector<StreamRecord> records;
-  const std::string_view payload = encoded.frame.payload();
-  decode_stream_frame({{}, payload}, {}, arena, records);
+  decode_stream_frame({{.count = encoded.frame.count()}, encoded.frame.payload()}, FieldSelection::all(), arena,
+                      records);
   if (records.empty()) return;
 
   encoded.map = routing();
   encoded.touched.assign(encoded.map->shards().size(), false);
   uint64_t turn = spread_.fetch_add(records.size());
-  StreamFrameWriter frame(records.front().tag, records.front().time, payload.size());
+  StreamFrameWriter frame(records);
   for (const StreamRecord& record : records) {
     const uint32_t shard = choose_shard(*encoded.map, record.partition_key, turn);
     encoded.touched[shard] = true;
-    frame.add(shard, record.partition_key, record.time).raw(record.packed);
+    frame.add(record.data, record, shard, record.partition_key);
   }
-  encoded.frame = std::move(frame).finish();
+  encoded.frame = frame.finish(records.front().tag);
 }
 
-void EmbeddedStream::reshard(const std::function<void(ShardMap&, Cut)>& change, Transaction& transaction) {
+void EmbeddedStream::reshard(const std::function<void(ShardMap&, ReshardPoint)>& change, Transaction& transaction) {
   ShardMap trial = *routing();
   change(trial, {});
   const auto take_turn = [this, change](uint64_t index, Transaction& own) {
@@ -205,7 +203,7 @@ void EmbeddedStream::reshard(const std::function<void(ShardMap&, Cut)>& change, 
     shard_ends_.resize(map->shards().size());
     routing_ = map;
   };
-  transaction.at_its_turn(*log_, take_turn, 0);
+  transaction.run_in_commit_order(*log_, take_turn, 0);
 }
 
 void EmbeddedStream::set_retention(Duration age, Transaction& transaction) {
@@ -234,8 +232,8 @@ std::vector<uint64_t> EmbeddedStream::shard_ends() const {
   return shard_ends_;
 }
 
-// Of one width and with no leading zero, so that text order is numeric order. The creation time tells a stream from
-// an earlier one of the same name.
+// Sequence numbers have a fixed width and no leading zero, so text order is numeric order. The creation time
+// distinguishes a stream from an earlier one with the same name.
 std::string EmbeddedStream::sequence_number(uint32_t shard, uint64_t index) const {
   return fmt::format("1{:013}{:020}{:06}", created_millis_, index, shard);
 }

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "formats/bytes.h"
@@ -9,24 +10,35 @@
 
 namespace lagline {
 
-/// Where a query's reader stood at earlier times, back to the oldest open window, so that it can be read again.
+/// Remembers which records a query read at which time, back to its oldest open window, so that they can be replayed. To
+/// keep the list short, old marks are merged, but never across the start of an open window.
 class PositionMarks {
  public:
-  /// `position` is where the reader stood before it read the records of `time`.
-  void add(Instant time, std::string position);
-  /// Keeps what a window that is open since `oldest_open` needs; nothing if none is open.
-  void forget_before(std::optional<Instant> oldest_open);
-  /// No open window holds a record from before this position.
-  [[nodiscard]] std::optional<std::string> oldest() const;
+  /// Covers the records from `position` up to the next mark's, which were read from `first` to `last`.
+  struct Mark {
+    Instant first;
+    Instant last;
+    std::string position;
+    bool starts_window = false;
+  };
 
-  void save(ByteWriter& out) const;
+  /// `position` is the reader's position before the records that it read at `time`.
+  void add(Instant time, std::string position, std::span<const Instant> window_starts);
+  /// Keeps only the marks of records read since `time`. Without a time, it drops all marks.
+  void forget_before(std::optional<Instant> time);
+  /// Moves every mark to before `to`, after the clock was set back to that time.
+  void rewind(Instant from, Instant to);
+
+  [[nodiscard]] const std::deque<Mark>& all() const { return marks_; }
+
+  void save(ByteWriter& out, std::span<const Instant> window_starts) const;
   void restore(ByteReader& in);
+  /// Restores marks in format version 1 that were saved at `saved_at`.
+  void restore_version_1(ByteReader& in, Instant saved_at);
 
  private:
-  struct Mark {
-    Instant time;
-    std::string position;
-  };
+  [[nodiscard]] bool starts_window(size_t mark, std::span<const Instant> window_starts) const;
+  void merge_pairs(std::span<const Instant> window_starts);
 
   std::deque<Mark> marks_;
 };

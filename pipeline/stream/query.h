@@ -30,9 +30,22 @@ class Outbox {
 
 /// A computation over a stream whose state can be saved: SQL, or the latency report. One thread uses it.
 ///
-/// Its clock is the `now` that it is given, which never goes back.
+/// Its clock is the `now` that it is given, which goes back only through rewind().
 class Query {
  public:
+  /// What an earlier run left, perhaps of a query that has been edited since.
+  struct Saved {
+    std::string_view state;                      // from save()
+    std::span<const std::string_view> progress;  // from each later save_progress()
+    bool is_version_1 = false;                   // of the stored formats
+  };
+
+  /// What rebuilding the state from the stream would take.
+  struct History {
+    std::optional<Instant> since;        // the records that were read from then on
+    std::vector<Instant> window_starts;  // and which of them were read before each of these
+  };
+
   virtual ~Query() = default;
 
   /// The fields that it reads; no others need be decoded.
@@ -44,15 +57,33 @@ class Query {
   virtual void advance(Instant now, Outbox& out) = 0;
   /// When advance() may next have something to do.
   [[nodiscard]] virtual std::optional<Instant> next_deadline() const = 0;
-  /// Closes every window at once, and starts afresh.
+  /// Closes every window at once, and starts again.
   virtual void finish(Outbox& out) = 0;
 
-  /// Saved state fits only a query with the same fingerprint.
-  [[nodiscard]] virtual std::string fingerprint() const = 0;
-  virtual void save(ByteWriter& out) const = 0;
-  virtual void restore(ByteReader& in) = 0;
+  /// Sets its clock back. No record leaves its windows uncounted.
+  virtual void rewind(Instant from, Instant to, Outbox& out) = 0;
+  [[nodiscard]] virtual std::optional<Duration> shortest_window() const = 0;
+
   /// Records read before this time have no bearing on the state any more. Nothing if none has.
   [[nodiscard]] virtual std::optional<Instant> oldest_open() const = 0;
+  [[nodiscard]] virtual History history() const = 0;
+
+  virtual void save(ByteWriter& out) = 0;
+  /// For the checkpoints between two calls of save(): what an edited query could not work out from the records, such as
+  /// which windows have closed.
+  virtual void save_progress(ByteWriter& out) = 0;
+
+  // A restart makes these three calls in turn. In between it gives the query records again, at the times at which they
+  // were first read, and discards the rows that come of them.
+
+  /// Restores the saved state that still fits. If other parts must be rebuilt, returns the time from which they need
+  /// the records that were read before save().
+  virtual std::optional<Instant> restore(const Saved& saved) = 0;
+  /// Those records have been given. The ones that were read after save() follow.
+  virtual void end_rebuild() = 0;
+  /// It has caught up with `now`. `out` gets the windows that have ended by an edited query's rules, but not by the old
+  /// one's.
+  virtual void resume(Instant now, Outbox& out) = 0;
 };
 
 }  // namespace lagline

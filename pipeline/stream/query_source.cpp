@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/packed.h"
 #include "pipeline/os/waker.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/state_limit.h"
@@ -12,11 +13,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kBytesPerStep = 128 << 10;
-constexpr size_t kMostRowBytes = 2 << 20;
+constexpr size_t kMaxRowBytes = 2 << 20;
 constexpr size_t kSmallState = 32 << 10;
 // Steps can be taken again only while the stream retains their records.
 constexpr Duration kOldestSnapshot = 1min;
 constexpr Duration kLongestCommit = 500ms;
+// It stands where format version 1 has the query's time, which is never negative.
+constexpr int64_t kSnapshotVersion2 = -2;
 
 constexpr Metric kRows{"lagline_query_rows_total", "Rows that a query has handed on."};
 
@@ -44,12 +47,12 @@ Batch decode_rows(std::string_view bytes) {
 
 }  // namespace
 
-void QuerySource::define(std::unique_ptr<Query> query, const Setup& setup, std::string_view identity) {
+void QuerySource::define(std::unique_ptr<Query> query, const Setup& setup, std::string_view identity,
+                         std::string_view definition) {
   query_ = std::move(query);
   clock_ = &setup.clock();
   reporter_ = &setup.reporter();
-  time_.emplace(*clock_, *reporter_);
-  consumer_.configure_as(setup, identity);
+  consumer_.configure_as(setup, identity, definition);
   setup.metrics().add([this](MetricWriter& out) { out.counter(kRows, reporter_->labels(), rows_handed_on_); });
 }
 
@@ -57,20 +60,27 @@ void QuerySource::start(Emitter& emitter) {
   emitter_ = &emitter;
   // In a group, another daemon may have taken over meanwhile what the open windows held.
   const std::optional<std::string> saved = is_in_a_group() ? std::nullopt : emitter.store().get(consumer_.key());
-  const Restored restored = saved ? restore(*saved) : Restored{};
-  consumer_.open(saved ? std::optional(restored.position) : std::nullopt, query_->fields(), emitter);
-  const std::vector<StepLog::Step> steps = steps_.open(emitter.store(), "steps/" + consumer_.key() + '\0');
-  if (restored.with_state) replay(steps);
-  time_->start();
+  time_.emplace(*clock_, *reporter_);
+  StepLog::Saved since = steps_.open(emitter.store(), "steps/" + consumer_.key() + '\0');
+  consumer_.open(saved ? std::optional(restore(*saved, std::move(since))) : std::nullopt, query_->fields(), emitter);
   for (const auto& [number, rows] : emitter.store().get_all(outbox_prefix())) {
     Transaction delivered;
     delivered.erase(outbox_prefix() + number);
     hand_on(decode_rows(rows), std::move(delivered));
   }
-  checkpoint(Saving::Snapshot);
+  if (!recovery_) return checkpoint(Saving::Snapshot);
+  // A rebuild can take long, and so is left to the query's own thread.
+  recovery_->history ? emitter.flush() : recover();
 }
 
 Duration QuerySource::poll() {
+  try {
+    if (recovery_ && recovery_->history) return step_unless_halted() ? kPollAgain : kSleepUntilWoken;
+  } catch (const Error& error) {
+    reporter_->count_event("rebuild_failed", 1, [&] { return fmt::format("{}; trying again", error.what()); });
+    return QueryClock::kLongestSleep;
+  }
+  if (recovery_) step_unless_halted();
   if (committing_ && committed_) hand_on_rows();
   const bool paused = committing_ && outbox_is_full();
   const bool busy = !paused && step_unless_halted();
@@ -78,15 +88,15 @@ Duration QuerySource::poll() {
   if (!committing_ && time_to_checkpoint(!busy) <= 0s) checkpoint(usual_saving());
   if (busy) return kPollAgain;
   const std::optional<Instant> deadline = query_->next_deadline();
-  const Duration to_deadline = deadline ? *deadline - std::max(time_->now(), clock_->now()) : Duration::max();
+  const Duration to_deadline = deadline ? time_->time_until(*deadline) : Duration::max();
   const Duration sleep = committing_ ? to_deadline : std::min(to_deadline, time_to_checkpoint(true));
-  return std::clamp<Duration>(sleep, time_->now() > time_->wall() ? 1ms : 1us, QueryClock::kLongestSleep);
+  return std::clamp<Duration>(sleep, 1us, QueryClock::kLongestSleep);
 }
 
 void QuerySource::drain() {
   for (await_checkpoint(); step_unless_halted() || (!halted_ && consumer_.await_more(*emitter_)); await_checkpoint()) {
     if (emitter_->stopping()) return;
-    if (time_to_checkpoint(false) <= 0s) checkpoint(usual_saving());
+    if (!recovery_ && !committing_ && time_to_checkpoint(false) <= 0s) checkpoint(usual_saving());
   }
   if (emitter_->stopping()) return;
   if (halted_) throw Error(why_halted_);
@@ -98,7 +108,7 @@ void QuerySource::drain() {
 void QuerySource::stop() {
   await_checkpoint();
   // A halted query stopped in the middle of a row, so the next run must start from the last checkpoint.
-  if (!halted_) checkpoint(Saving::Snapshot);
+  if (!halted_ && !recovery_) checkpoint(Saving::Snapshot);
   await_checkpoint();
   emitter_->sync();
   consumer_.close();
@@ -115,7 +125,10 @@ std::optional<Backlog> QuerySource::backlog(Instant now) const {
 
 bool QuerySource::step_unless_halted() {
   try {
-    return !halted_ && step();
+    if (halted_) return false;
+    if (!recovery_) return step();
+    recover();
+    return true;
   } catch (const StateLimitReached& error) {
     why_halted_ = error.what();
     halted_ = true;
@@ -128,7 +141,7 @@ bool QuerySource::step_unless_halted() {
 bool QuerySource::outbox_is_full() const {
   size_t row_bytes = 0;
   for (const Batch& batch : outbox_.batches) row_bytes += batch.arena().bytes_held();
-  return row_bytes > kMostRowBytes;
+  return row_bytes > kMaxRowBytes;
 }
 
 bool QuerySource::step() {
@@ -138,27 +151,54 @@ bool QuerySource::step() {
   const size_t limit = arena_.bytes_held() + kBytesPerStep;
   while (arena_.bytes_held() < limit && consumer_.read(arena_, records_)) unsaved_ = true;
 
-  time_->follow();
-  outbox_.commit_is_overdue =
-      committing_ && !committed_ && std::chrono::abs(time_->wall() - saved_at_) > kLongestCommit;
-  take_records(std::move(position), outbox_);
+  outbox_.commit_is_overdue = committing_ && !committed_ && clock_->uptime() - saved_at_ > kLongestCommit;
+  follow_clock();
+  take_records(std::move(position), time_->now(), outbox_);
   for (Batch& rows : std::exchange(outbox_.uncommitted, {})) hand_on(std::move(rows), {});
   if (records_.empty()) return false;
   size_t bytes = 0;
-  for (const StreamRecord& record : records_) bytes += record.packed.size();
+  for (const StreamRecord& record : records_) bytes += record.stored_size;
   steps_.add({time_->now(), records_.size(), consumer_.position()}, bytes);
   return true;
 }
 
-void QuerySource::take_records(std::string position_before, Outbox& out) {
-  query_->advance(time_->now(), out);
+void QuerySource::follow_clock() {
+  const std::optional<Instant> went_back_from = time_->follow(query_->shortest_window());
+  if (!went_back_from) return;
+  query_->rewind(*went_back_from, time_->now(), outbox_);
+  marks_.rewind(*went_back_from, time_->now());
+  has_rewound_ = unsaved_ = true;
+}
+
+void QuerySource::take_records(std::string position_before, Instant now, Outbox& out) {
+  query_->advance(now, out);
   if (records_.empty()) return;
-  marks_.forget_before(query_->oldest_open());
-  marks_.add(time_->now(), std::move(position_before));
-  query_->process(records_, time_->now(), out);
+  const Query::History history = query_->history();
+  marks_.forget_before(history.since);
+  marks_.add(now, std::move(position_before), history.window_starts);
+  query_->process(records_, now, out);
   const size_t used = records_.size() - std::exchange(out.dropped_records, 0);
   reporter_->count_in(used);
   reporter_->count_out(used);
+}
+
+/// Does a part of it, and in the end saves the outcome.
+void QuerySource::recover() {
+  if (std::optional<HistoryReader>& history = recovery_->history) {
+    Outbox emitted_before;
+    const auto take = [&](std::span<const StreamRecord> records, Instant read_at) {
+      query_->advance(read_at, emitted_before);
+      query_->process(records, read_at, emitted_before);
+    };
+    if (history->read([&] { return emitter_->stopping(); }, take)) return;
+    query_->advance(recovery_->snapshot_time, emitted_before);
+    history.reset();
+    return query_->end_rebuild();
+  }
+  replay(recovery_->steps);
+  query_->resume(recovery_->last_time(), outbox_);
+  recovery_.reset();
+  checkpoint(Saving::Snapshot);
 }
 
 /// The rows of these steps were committed with them, so they are not wanted again.
@@ -171,10 +211,9 @@ void QuerySource::replay(std::span<const StepLog::Step> steps) {
     }
     // A disk that fails for now has not lost the records.
     if (records_.size() < step.records) consumer_.await_more(*emitter_);
-    time_->restore(step.time);
     const bool as_before = consumer_.position() == step.position;
     Outbox emitted_before;
-    take_records(std::move(position), as_before ? emitted_before : outbox_);
+    take_records(std::move(position), step.time, as_before ? emitted_before : outbox_);
     if (as_before) continue;
     return reporter_->log(LogLevel::Warn,
                           "records that the query had read before it stopped are gone; some rows may come again");
@@ -183,8 +222,8 @@ void QuerySource::replay(std::span<const StepLog::Step> steps) {
 
 /// Rows go out as soon as the reader has caught up. Under load they wait a little, to share a sync.
 Duration QuerySource::time_to_checkpoint(bool caught_up) const {
-  const auto time_until = [now = clock_->now()](Instant since, Duration interval) {
-    return interval - std::chrono::abs(now - since);
+  const auto time_until = [now = clock_->uptime()](Duration since, Duration interval) {
+    return since + interval - now;
   };
   if (outbox_.batches.empty() && unsaved_) return time_until(saved_at_, 1s);
   if (outbox_.batches.empty())
@@ -194,26 +233,29 @@ Duration QuerySource::time_to_checkpoint(bool caught_up) const {
 
 /// A snapshot is due once the records since the last one weigh as much as it did, so each record pays a fixed share.
 QuerySource::Saving QuerySource::usual_saving() const {
-  if (consumer_.stream().resuming() != Stream::Resuming::Exactly) return Saving::Snapshot;
-  const bool is_old = std::chrono::abs(clock_->now() - snapshot_at_) >= kOldestSnapshot;
+  if (has_rewound_ || consumer_.stream().resuming() != Stream::Resuming::Exactly) return Saving::Snapshot;
+  const bool is_old = clock_->uptime() - snapshot_at_ >= kOldestSnapshot;
   return is_old || snapshot_size_ <= kSmallState + steps_.replay_size() ? Saving::Snapshot : Saving::Steps;
 }
 
 void QuerySource::checkpoint(Saving saving) {
-  marks_.forget_before(query_->oldest_open());
-  finished_position_ = marks_.oldest().value_or(consumer_.position());
-  saved_at_ = clock_->now();
+  const Query::History history = query_->history();
+  marks_.forget_before(is_in_a_group() ? query_->oldest_open() : history.since);
+  saved_at_ = clock_->uptime();
   unsaved_ = false;
   Transaction transaction;
   if (saving == Saving::Snapshot) {
-    std::string state = snapshot();
+    std::string state = snapshot(history);
+    finished_position_ = marks_.all().empty() ? consumer_.position() : marks_.all().front().position;
+    has_rewound_ = false;
     snapshot_at_ = saved_at_;
     snapshot_size_ = state.size();
     transaction.put(consumer_.key(), std::move(state));
     steps_.clear(transaction);
+    if (!is_in_a_group()) consumer_.acknowledge(consumer_.position(), transaction);
   } else {
     steps_.add({time_->now(), 0, consumer_.position()}, 0);
-    steps_.save(transaction);
+    steps_.save(transaction, progress());
   }
   for (size_t i = 0; i < outbox_.batches.size(); ++i) transaction.put(outbox_key(i), encode_rows(outbox_.batches[i]));
   rows_in_commit_ = std::exchange(outbox_.batches, {});
@@ -227,14 +269,26 @@ void QuerySource::checkpoint(Saving saving) {
   emitter_->flush();
 }
 
-std::string QuerySource::snapshot() const {
+std::string QuerySource::snapshot(const Query::History& history) {
   ByteWriter out;
   out.text(consumer_.position());
   if (is_in_a_group()) return out.str();
+  out.signed_varint(kSnapshotVersion2);
   out.signed_varint(epoch_nanos(time_->now()));
-  marks_.save(out);
-  out.fixed(checksum(query_->fingerprint()));
+  ByteWriter clock;
+  time_->save(clock);
+  out.text(clock.view());
+  marks_.save(out, history.window_starts);
   query_->save(out);
+  return out.str();
+}
+
+std::string QuerySource::progress() {
+  ByteWriter of_query;
+  query_->save_progress(of_query);
+  ByteWriter out;
+  out.text(of_query.view());
+  time_->save(out);
   return out.str();
 }
 
@@ -265,21 +319,33 @@ void QuerySource::hand_on_rows() {
   emitter_->flush();
 }
 
-QuerySource::Restored QuerySource::restore(std::string_view saved) {
+/// Returns the position of the snapshot.
+std::string QuerySource::restore(std::string_view saved, StepLog::Saved since) {
   ByteReader in(saved);
   std::string position(in.text());
   // A plain reader under the same @id saved its position and nothing else.
-  if (in.at_end()) return {position};
-  time_->restore(in.clock_reading());
-  marks_.restore(in);
-  if (in.fixed<uint64_t>() == checksum(query_->fingerprint())) {
-    query_->restore(in);
-    return {position, true};
+  if (in.at_end()) return position;
+  Recovery& recovery = recovery_.emplace(Recovery{.steps = std::move(since.steps)});
+  std::vector<std::string_view> progress;
+  const bool is_version_1 = ByteReader(in).signed_varint() != kSnapshotVersion2;
+  if (is_version_1) {
+    recovery.snapshot_time = in.clock_reading();
+    time_->restore(recovery.last_time());
+    marks_.restore_version_1(in, recovery.snapshot_time);
+  } else {
+    in.signed_varint();
+    recovery.snapshot_time = in.clock_reading();
+    ByteReader clock(in.text());
+    for (const std::string& saved_progress : since.progress) {
+      clock = ByteReader(saved_progress);
+      progress.push_back(clock.text());
+    }
+    time_->restore(clock);
+    marks_.restore(in);
   }
-  const std::optional<std::string> oldest_open = std::exchange(marks_, {}).oldest();
-  reporter_->log(LogLevel::Warn, "the query has changed since its state was saved; {}",
-                 oldest_open ? "reading again from the start of the oldest open window" : "no window was open");
-  return {oldest_open.value_or(position)};
+  if (const std::optional<Instant> from = query_->restore({in.rest(), progress, is_version_1}))
+    recovery.history.emplace(consumer_, query_->fields(), marks_, *from, position);
+  return position;
 }
 
 }  // namespace lagline

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/stream/consumer.h"
+#include "pipeline/stream/history_reader.h"
 #include "pipeline/stream/position_marks.h"
 #include "pipeline/stream/query.h"
 #include "pipeline/stream/query_clock.h"
@@ -16,6 +17,9 @@ namespace lagline {
 ///
 /// A large state is not saved whole each time, or a row would cost more the longer its window is. Between snapshots a
 /// checkpoint holds only the steps taken, which a restart takes again.
+///
+/// After an edit the query keeps the state that still fits, and rebuilds the rest from the stream. Nothing is saved
+/// until that is done, so an interrupted rebuild just starts again.
 ///
 /// In a consumer group no state is saved. The group is told of the position before the oldest open window, once the
 /// rows of the earlier ones are delivered, and whoever reads on from there counts each record at least once.
@@ -33,31 +37,39 @@ class QuerySource : public Source {
 
  protected:
   /// Call it from configure().
-  void define(std::unique_ptr<Query> query, const Setup& setup, std::string_view identity);
+  void define(std::unique_ptr<Query> query, const Setup& setup, std::string_view identity,
+              std::string_view definition = {});
 
   Consumer consumer_;
 
  private:
-  struct Restored {
-    std::string position;
-    bool with_state = false;
+  /// What is still to be done before new records can be read.
+  struct Recovery {
+    std::optional<HistoryReader> history;
+    Instant snapshot_time;
+    std::vector<StepLog::Step> steps;
+
+    [[nodiscard]] Instant last_time() const { return steps.empty() ? snapshot_time : steps.back().time; }
   };
   enum class Saving { Snapshot, Steps };
 
+  std::string restore(std::string_view saved, StepLog::Saved since);
+  void recover();
+  void replay(std::span<const StepLog::Step> steps);
   bool step_unless_halted();
   bool step();
   [[nodiscard]] bool outbox_is_full() const;
-  void take_records(std::string position_before, Outbox& out);
+  void follow_clock();
+  void take_records(std::string position_before, Instant now, Outbox& out);
   [[nodiscard]] bool is_in_a_group() const { return consumer_.stream().resuming() == Stream::Resuming::ByGroup; }
   [[nodiscard]] Duration time_to_checkpoint(bool caught_up) const;
   [[nodiscard]] Saving usual_saving() const;
   void checkpoint(Saving saving);
-  [[nodiscard]] std::string snapshot() const;
+  [[nodiscard]] std::string snapshot(const Query::History& history);
+  [[nodiscard]] std::string progress();
   void await_checkpoint();
   void hand_on(Batch rows, Transaction delivered);
   void hand_on_rows();
-  Restored restore(std::string_view saved);
-  void replay(std::span<const StepLog::Step> steps);
   [[nodiscard]] std::string outbox_prefix() const { return "outbox/" + consumer_.key() + '\0'; }
   [[nodiscard]] std::string outbox_key(size_t batch) const { return fmt::format("{}{:06}", outbox_prefix(), batch); }
 
@@ -67,6 +79,7 @@ class QuerySource : public Source {
   Emitter* emitter_ = nullptr;
 
   std::optional<QueryClock> time_;
+  std::optional<Recovery> recovery_;
   PositionMarks marks_;
   Outbox outbox_;
   Arena arena_;
@@ -76,14 +89,15 @@ class QuerySource : public Source {
   std::atomic<bool> committed_ = false;
   std::deque<Batch> rows_in_commit_;
   std::atomic<uint64_t> rows_handed_on_ = 0;
-  std::string finished_position_;  // as of that checkpoint, no open window holds a record from before it
+  std::string finished_position_;  // a restart from the last snapshot reads no record from before it
 
   std::string why_halted_;
   std::atomic<bool> halted_ = false;
   bool unsaved_ = false;
-  Instant saved_at_;
+  bool has_rewound_ = false;  // since the last snapshot; steps cannot report that
+  Duration saved_at_{};       // an uptime
   StepLog steps_;
-  Instant snapshot_at_;
+  Duration snapshot_at_{};
   size_t snapshot_size_ = 0;
 };
 

@@ -1,9 +1,12 @@
 #include "pipeline/stream/shard_cursor.h"
 
+#include "formats/packed.h"
+
 namespace lagline {
 namespace {
 
-constexpr uint64_t kMostBytesToPass = 32 << 20;
+constexpr uint64_t kMaxBytesToPass = 8 << 20;  // before compression
+constexpr uint64_t kRecordOverhead = 32;
 constexpr size_t kLargestRecord = 1 << 20;
 
 }  // namespace
@@ -19,17 +22,19 @@ ShardCursor ShardCursor::at_time(const EmbeddedStream& stream, uint32_t shard, I
 
 ShardCursor::Outcome ShardCursor::read(const EmbeddedStream& stream, Limits limits, Instant now, Reporter& reporter,
                                        const std::function<size_t(const StreamRecord&)>& take) {
-  // In this order, each covers at least as much as the one before.
-  const std::optional<Cut> closed = stream.shard_map()->shards()[shard].closed;
+  // Read these in this order, so that each is at least as recent as the one before.
+  const std::optional<ReshardPoint> closed = stream.shard_map()->shards()[shard].closed;
   const LogPosition tip = stream.log().end().position;
   const uint64_t end = std::min(tip.index, stream.shard_ends()[shard]);
 
-  stream.log().bookmarks().note_unmarked_reader();
+  stream.log().reader_offsets().note_untracked_reader();
   LogReader reader(stream.log(), frame);
-  const uint64_t first_offset = frame.offset;
+  uint64_t passed = 0;
   size_t taken = 0;
   size_t bytes = 0;
+  const FieldSelection no_fields;
   Arena arena;
+  ByteWriter packed;
   for (std::vector<StreamRecord> records; index < end; records.clear(), arena.clear()) {
     const std::optional<StoredFrame> stored = reader.next(arena);
     const LogReader::Losses losses = reader.take_losses();
@@ -37,12 +42,16 @@ ShardCursor::Outcome ShardCursor::read(const EmbeddedStream& stream, Limits limi
     reporter.count_event("damaged", losses.damaged_records);
     if (!stored) break;
     const Duration age = std::max<Duration>(now - stored->header.time, std::chrono::milliseconds(1));
-    if (frame.offset - first_offset > kMostBytesToPass) return {age};
+    if (passed > kMaxBytesToPass) return {age};
 
-    decode_stream_frame(*stored, {}, arena, records);
-    for (const StreamRecord& record : records) {
+    decode_stream_frame(*stored, no_fields, arena, records);
+    for (StreamRecord& record : records) {
+      passed += record.stored_size + kRecordOverhead;
       if (record.index < index || record.shard != shard) continue;
-      const bool may_not_fit = taken > 0 && bytes + std::min(2 * record.packed.size(), kLargestRecord) > limits.bytes;
+      record.data = record.whole_data();
+      packed.clear();
+      pack(packed, record.data);
+      const bool may_not_fit = taken > 0 && bytes + std::min(2 * packed.size(), kLargestRecord) > limits.bytes;
       if (taken == limits.records || may_not_fit) return {age};
       bytes += take(record);
       ++taken;

@@ -4,7 +4,7 @@
 
 namespace lagline {
 
-/// A place in one shard of an embedded stream. Reading it passes over the other shards' records in the log.
+/// A position in one shard of an embedded stream. Reading skips the other shards' records in the log.
 struct ShardCursor {
   struct Limits {
     size_t records;
@@ -23,8 +23,8 @@ struct ShardCursor {
   static ShardCursor at_index(const EmbeddedStream& stream, uint32_t shard, uint64_t index);
   static ShardCursor at_time(const EmbeddedStream& stream, uint32_t shard, Instant arrival);
 
-  /// Hands records to `take`, which returns the size of each. It may stop short of the limits, even with none, when
-  /// much lies between them. Records that are damaged or gone are reported to `reporter`.
+  /// Passes records to `take`, which returns the size of each. If it must skip many records of other shards, it may
+  /// stop before the limits, even with no record. Damaged or missing records are reported to `reporter`.
   Outcome read(const EmbeddedStream& stream, Limits limits, Instant now, Reporter& reporter,
                const std::function<size_t(const StreamRecord&)>& take);
 };

@@ -24,17 +24,17 @@ HashKey restore_key(ByteReader& in) {
   return high << 64 | in.varint();
 }
 
-void save_cut(ByteWriter& out, Cut cut) {
+void save_cut(ByteWriter& out, ReshardPoint cut) {
   out.varint(cut.index);
   out.signed_varint(epoch_nanos(cut.time));
 }
 
-Cut restore_cut(ByteReader& in) { return {in.varint(), in.clock_reading()}; }
+ReshardPoint restore_cut(ByteReader& in) { return {in.varint(), in.clock_reading()}; }
 
 }  // namespace
 
 HashKey hash_key_of(std::string_view partition_key) {
-  // MD5 only spreads keys here, so it is taken also where a FIPS policy bars it for security.
+  // MD5 only spreads keys here, so it is used even where a FIPS policy forbids it for security.
   static const std::unique_ptr<EVP_MD, decltype(&EVP_MD_free)> md5(EVP_MD_fetch(nullptr, "MD5", "-fips"), EVP_MD_free);
   thread_local const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   std::array<unsigned char, 16> digest{};
@@ -67,7 +67,7 @@ std::optional<uint32_t> parse_shard_id(std::string_view text) {
   return shard_id(shard) == text ? std::optional(shard) : std::nullopt;
 }
 
-void ShardMap::divide_evenly(uint32_t count, Cut at) {
+void ShardMap::divide_evenly(uint32_t count, ReshardPoint at) {
   // 2^128 / count, though 2^128 itself does not fit.
   const HashKey width = kLargestKey / count + (kLargestKey % count == count - 1 ? 1 : 0);
   const bool is_new = shards_.empty();
@@ -83,7 +83,7 @@ void ShardMap::divide_evenly(uint32_t count, Cut at) {
   }
 }
 
-void ShardMap::split(uint32_t shard, HashKey key, Cut at) {
+void ShardMap::split(uint32_t shard, HashKey key, ReshardPoint at) {
   const Shard parent = open_shard(shard);
   if (key <= parent.first || key > parent.last) {
     fail("The new starting hash key must be above {} and at most {}", parent.first, parent.last);
@@ -93,7 +93,7 @@ void ShardMap::split(uint32_t shard, HashKey key, Cut at) {
   add({key, parent.last, {shard}, at});
 }
 
-void ShardMap::merge(uint32_t shard, uint32_t adjacent, Cut at) {
+void ShardMap::merge(uint32_t shard, uint32_t adjacent, ReshardPoint at) {
   const Shard one = open_shard(shard);
   const Shard other = open_shard(adjacent);
   if (std::abs(place_of(one.first) - place_of(other.first)) != 1) {
@@ -136,7 +136,7 @@ void ShardMap::add(Shard shard) {
   shards_.push_back(std::move(shard));
 }
 
-void ShardMap::close(uint32_t shard, Cut at) {
+void ShardMap::close(uint32_t shard, ReshardPoint at) {
   open_.erase(place_of(shards_[shard].first));
   shards_[shard].closed = at;
 }
@@ -157,7 +157,7 @@ void ShardMap::save(ByteWriter& out) const {
   }
 }
 
-void ShardMap::restore(ByteReader& in, Cut end) {
+void ShardMap::restore(ByteReader& in, ReshardPoint end) {
   for (size_t left = in.count(); left > 0; --left) {
     Shard shard{restore_key(in), restore_key(in)};
     if (in.varint() == 0) shard.closed = end;

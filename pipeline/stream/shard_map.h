@@ -22,9 +22,9 @@ std::optional<HashKey> parse_hash_key(std::string_view text);
 std::string shard_id(uint32_t shard);
 std::optional<uint32_t> parse_shard_id(std::string_view text);
 
-/// A point in a stream's life at which shards open and close.
-struct Cut {
-  uint64_t index = 0;  // how many records the stream had taken
+/// The point in a stream at which a reshard opened or closed a shard.
+struct ReshardPoint {
+  uint64_t index = 0;  // how many records the stream held before this point, including expired ones
   Instant time;
 };
 
@@ -32,22 +32,22 @@ struct Shard {
   HashKey first = 0;
   HashKey last = 0;
   std::vector<uint32_t> parents;
-  Cut opened;
-  std::optional<Cut> closed;
+  ReshardPoint opened;
+  std::optional<ReshardPoint> closed;
 };
 
-/// Which shard takes which hash keys. A shard's number is its place in the list; closed ones keep theirs. What changes
-/// it throws Error, and then has changed nothing.
+/// Maps hash keys to shards. A shard's number is its index in the list, and closed shards keep their numbers. If a
+/// change throws Error, the map is unchanged.
 class ShardMap {
  public:
-  static constexpr uint32_t kMostOpenShards = 10'000;
+  static constexpr uint32_t kMaxOpenShards = 10'000;
 
-  /// Makes the open shards `count` with the ranges that Kinesis would give them: by splits and merges, unless there are
-  /// none yet.
-  void divide_evenly(uint32_t count, Cut at = {});
+  /// Reshards to `count` open shards, with the same ranges as Kinesis would use. It splits and merges the existing
+  /// shards, if there are any.
+  void divide_evenly(uint32_t count, ReshardPoint at = {});
   /// The second child starts at `key`.
-  void split(uint32_t shard, HashKey key, Cut at);
-  void merge(uint32_t shard, uint32_t adjacent, Cut at);
+  void split(uint32_t shard, HashKey key, ReshardPoint at);
+  void merge(uint32_t shard, uint32_t adjacent, ReshardPoint at);
 
   [[nodiscard]] const std::vector<Shard>& shards() const { return shards_; }
   /// The numbers of the open shards, in the order of their ranges.
@@ -56,15 +56,15 @@ class ShardMap {
   [[nodiscard]] std::vector<uint32_t> children_of(uint32_t shard) const;
 
   void save(ByteWriter& out) const;
-  /// `end` is where the stream stands, for a map that was saved without its history.
-  void restore(ByteReader& in, Cut end);
+  /// `end` is the stream's current end, used for a map that was saved without its history.
+  void restore(ByteReader& in, ReshardPoint end);
 
  private:
   [[nodiscard]] std::vector<uint32_t>::const_iterator place_of(HashKey key) const;
   [[nodiscard]] bool covers_every_key_once() const;
   Shard& open_shard(uint32_t shard);
   void add(Shard shard);
-  void close(uint32_t shard, Cut at);
+  void close(uint32_t shard, ReshardPoint at);
 
   std::vector<Shard> shards_;
   std::vector<uint32_t> open_;

@@ -4,7 +4,7 @@
 
 namespace lagline {
 
-/// Thrown by a query whose state has outgrown its limit. The query cannot go on, but nothing else need stop.
+/// Thrown when a query's state exceeds its limit. That query must stop, but everything else can continue.
 class StateLimitReached : public Error {
  public:
   using Error::Error;

@@ -1,17 +1,26 @@
 #include "pipeline/stream/step_log.h"
 
 namespace lagline {
+namespace {
 
-std::vector<StepLog::Step> StepLog::open(const Store& store, std::string prefix) {
+constexpr const char* kProgressSuffix = " progress";
+
+}  // namespace
+
+StepLog::Saved StepLog::open(const Store& store, std::string prefix) {
   prefix_ = std::move(prefix);
-  std::vector<Step> steps;
-  for (const auto& [number, bytes] : store.get_all(prefix_)) {
-    keys_.push_back(prefix_ + number);
+  Saved saved;
+  for (const auto& [name, bytes] : store.get_all(prefix_)) {
+    keys_.push_back(prefix_ + name);
+    if (name.ends_with(kProgressSuffix)) {
+      saved.progress.push_back(bytes);
+      continue;
+    }
     for (ByteReader in(bytes); !in.at_end();) {
-      steps.push_back({in.clock_reading(), in.varint(), std::string(in.text())});
+      saved.steps.push_back({in.clock_reading(), in.varint(), std::string(in.text())});
     }
   }
-  return steps;
+  return saved;
 }
 
 void StepLog::add(const Step& step, size_t bytes) {
@@ -21,8 +30,11 @@ void StepLog::add(const Step& step, size_t bytes) {
   replay_size_ += bytes + sizeof step;
 }
 
-void StepLog::save(Transaction& transaction) {
-  transaction.put(keys_.emplace_back(fmt::format("{}{:010}", prefix_, keys_.size())), unsaved_.str());
+void StepLog::save(Transaction& transaction, std::string progress) {
+  const std::string key = fmt::format("{}{:010}", prefix_, keys_.size());
+  transaction.put(keys_.emplace_back(key), unsaved_.str());
+  replay_size_ += progress.size();
+  transaction.put(keys_.emplace_back(key + kProgressSuffix), std::move(progress));
   unsaved_.clear();
 }
 

@@ -2,43 +2,39 @@
 
 // What a frame of an embedded stream holds:
 //
-//   head   = tag, zigzag varint of a base time (ns)
-//   record = varint place in the frame, varint shard, partition key, zigzag varint of its time less the base, packed
-//   data
+//   payload = tag, block (see formats/block.h)
 //
-// No record depends on another, so damage to one costs no other its content or its sequence number. The data is an
-// object, or text for bytes that were put through the Kinesis API. A frame's time is its records' arrival time.
+// Each record's context ends with its varint shard and its partition key. Its data is an object, or text for bytes that
+// were put through the Kinesis API. A frame's time is its records' arrival time.
 
+#include "formats/block_writer.h"
 #include "pipeline/storage/frame_scanner.h"
 #include "pipeline/stream/stream.h"
 
 namespace lagline {
 
+/// As BlockWriter.
 class StreamFrameWriter {
  public:
-  /// Records are smallest if their times are near `base`.
-  StreamFrameWriter(std::string_view tag, Instant base, size_t expected_bytes);
+  template <class Records>
+  explicit StreamFrameWriter(const Records& records) : block_(records) {}
 
-  /// Starts a record. Its packed data goes into the result.
-  ByteWriter& add(uint32_t shard, std::string_view key, Instant time) {
-    const uint32_t place = frame_.count();
-    ByteWriter& out = frame_.add_record();
-    out.varint(place);
-    out.varint(shard);
-    out.text(key);
-    // The difference of two times may not fit, but in two's complement the way back is still exact.
-    out.signed_varint(static_cast<int64_t>(static_cast<uint64_t>(epoch_nanos(time)) - base_nanos_));
-    return out;
+  template <class AnyRecord>
+  void add(const Value& data, const AnyRecord& record, uint32_t shard, std::string_view key) {
+    ByteWriter& out = block_.add(data, record);
+    out.keep_until(put_varint(put_varint(out.room(2 * kLongestVarint), shard), key.size()));
+    out.raw(key);
   }
 
-  Frame finish() &&;
+  /// The frame is sealed.
+  Frame finish(std::string_view tag);
 
  private:
-  Frame frame_;
-  uint64_t base_nanos_;
+  BlockWriter block_;
 };
 
-/// Appends the records in `frame`, which view its payload and `arena`. Returns how many of them make no sense.
+/// Appends the records in `frame`, which point into its payload and `arena`. Returns how many could not be decoded,
+/// which is all or none.
 size_t decode_stream_frame(const StoredFrame& frame, const FieldSelection& fields, Arena& arena,
                            std::vector<StreamRecord>& records);
 

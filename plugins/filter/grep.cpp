@@ -69,16 +69,16 @@ class Grep {
     for (const Group& group : ors_) pool(group, needs_any_, drops_on_any_);
   }
 
-  Verdict filter(Record& record) const {
+  FilterResult filter(Record& record) const {
     const auto matches = [&](const Test& test) { return test.matches(record); };
     try {
       const bool is_kept = std::ranges::all_of(needs_all_, matches) &&
                            (needs_any_.empty() || std::ranges::any_of(needs_any_, matches)) &&
                            (drops_on_all_.empty() || !std::ranges::all_of(drops_on_all_, matches)) &&
                            std::ranges::none_of(drops_on_any_, matches);
-      return is_kept ? Verdict::keep() : Verdict::drop();
+      return is_kept ? FilterResult::keep() : FilterResult::drop();
     } catch (const Error& error) {
-      return Verdict::reject(error.what());
+      return FilterResult::reject(error.what());
     }
   }
 

@@ -75,7 +75,7 @@ class ParserFilter final : public Filter {
         report(original, fault_without_cause(original), !reserve_data_, rejected, reporter);
       }
       merge(original, results, batch);
-      // A text that holds several records has brought in that many.
+      // A text that holds several records counts as that many input records.
       if (results.size() > 1) reporter.count_in(results.size() - 1);
       first = end;
       text += has_text ? 1 : 0;
@@ -89,7 +89,7 @@ class ParserFilter final : public Filter {
     std::string cause;
   };
 
-  /// What came of the texts of one batch.
+  /// The results of parsing the texts of one batch.
   struct Parsed {
     std::vector<const Record*> owners;  // of each text
     std::vector<size_t> ends;           // of each text's records
@@ -128,7 +128,7 @@ class ParserFilter final : public Filter {
   void report(const Record& original, const Fault& fault, bool is_dropped, Batch& rejected, Reporter& reporter) const {
     Reporter::Explanation explain;
     if (reports_invalid_) {
-      rejected.add_copy(original.time, original.object());
+      rejected.add_copy(original);
       explain = [&] {
         return fmt::format("cannot parse the field {}: {}; tag {}, record {}", key_.text(), fault.cause,
                            printable(rejected.tag), printable(to_json(original.object())));
@@ -147,12 +147,16 @@ class ParserFilter final : public Filter {
       if (prefix_) {
         for (Field& field : result.fields()) field.key = concatenate(*prefix_, field.key, batch.arena());
       }
+      const bool has_own_time = !reserve_time_ && !result.time_is_estimated;
       if (reserve_time_) result.time = original.time;
+      result.take_context_of(original);
+      if (has_own_time) result.time_is_estimated = false;
       if (!reserve_data_ && !nest_under_) {
         batch.records.push_back(result);
         continue;
       }
       Record& merged = reserve_data_ ? batch.add(result.time, original.object()) : batch.add(result.time);
+      merged.take_context_of(result);
       if (nest_under_) {
         merged.set(*nest_under_, result.object());
       } else {

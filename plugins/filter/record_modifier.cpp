@@ -5,7 +5,7 @@ namespace lagline {
 namespace {
 
 struct RecordModifier {
-  using PerBatch = ruby::BatchMemo;
+  using PerBatch = ruby::BatchCache;
 
   Modification modification;
 
@@ -20,9 +20,9 @@ struct RecordModifier {
 
   void configure(const Setup& setup) { modification.configure(setup); }
 
-  Verdict filter(Record& record, std::string_view tag, PerBatch& memo) const {
+  FilterResult filter(Record& record, std::string_view tag, PerBatch& memo) const {
     const auto failure = change_or_undo(record, [&] { modification.apply(record, tag, memo); });
-    return failure ? Verdict::reject(*failure) : Verdict::keep();
+    return failure ? FilterResult::reject(*failure) : FilterResult::keep();
   }
 };
 

@@ -1,3 +1,5 @@
+#include "pipeline/context/component_registry.h"
+#include "pipeline/file_output/standard_output.h"
 #include "pipeline/plugin/filter.h"
 #include "pipeline/plugin/formatter.h"
 #include "pipeline/storage/transaction.h"
@@ -17,7 +19,7 @@ struct StdoutFilter final : Filter {
     s.section("inject", &StdoutFilter::inject).help("Fields to add to what is printed.");
   }
 
-  void configure(const Setup& setup) { host_ = &setup.host(); }
+  void configure(const Setup& setup) { out_ = setup.components().standard_output; }
 
   void apply(Batch& /*batch*/, Batch& /*rejected*/, Reporter& /*reporter*/) const override {}
 
@@ -26,18 +28,17 @@ struct StdoutFilter final : Filter {
     std::string text;
     if (inject) {
       Batch copy(batch.tag);
-      for (const Record& record : batch.records) copy.add(record.time, record.object());
+      for (const Record& record : batch.records) copy.add(record);
       inject->apply(copy);
       formatter->format(copy, text);
     } else {
       formatter->format(batch, text);
     }
-    const size_t size = text.size();
-    transaction.before_commit([this, text = std::move(text)] { host_->print(text); }, size);
+    out_->print(std::move(text), transaction);
   }
 
  private:
-  const Host* host_ = nullptr;
+  StandardOutput* out_ = nullptr;
 };
 
 const Register<StdoutFilter> registered{"stdout"};

@@ -2,6 +2,7 @@
 
 #include "formats/text.h"
 #include "pipeline/plugin/formatter.h"
+#include "plugins/formatter/formula_guard.h"
 #include "plugins/formatter/line_ending.h"
 
 namespace lagline {
@@ -42,6 +43,7 @@ struct CsvFormat final : Formatter {
   std::vector<FieldPath> fields;
   std::string delimiter;
   bool force_quotes = true;
+  FormulaGuard guard;
   LineEnding ending;
 
   static void describe(Schema<CsvFormat>& s) {
@@ -50,6 +52,7 @@ struct CsvFormat final : Formatter {
     s.option("fields", &CsvFormat::fields).required().help("The fields to write. A missing one is empty.");
     s.option("delimiter", &CsvFormat::delimiter).defaults_to(",").help("What stands between them. TAB is a tab.");
     s.option("force_quotes", &CsvFormat::force_quotes).defaults_to("true").help("Quote even those that need none.");
+    s.include(&CsvFormat::guard);
     s.include(&CsvFormat::ending);
     s.example({.config = "@type csv\nfields a,$.b.c,d",
                .in = R"({"a":"say \"hi\"","b":{"c":2}})",
@@ -71,6 +74,7 @@ struct CsvFormat final : Formatter {
         const std::string_view text = text_of(value, scratch);
         const bool is_quoted = force_quotes || (value != nullptr && !value->is_null() && needs_quotes(text));
         if (is_quoted) out += '"';
+        out += guard.prefix_for(text);
         append_replacing(out, text, {&doubled_quote, 1});
         if (is_quoted) out += '"';
       }
@@ -90,6 +94,7 @@ struct CsvFormat final : Formatter {
 struct TsvFormat final : Formatter {
   std::vector<std::string> keys;
   std::string delimiter;
+  FormulaGuard guard;
   LineEnding ending;
 
   static void describe(Schema<TsvFormat>& s) {
@@ -97,6 +102,7 @@ struct TsvFormat final : Formatter {
     s.from_fluentd();
     s.option("keys", &TsvFormat::keys).required().help("The fields to write. A missing one is empty.");
     s.option("delimiter", &TsvFormat::delimiter).defaults_to("TAB").help("What stands between them.");
+    s.include(&TsvFormat::guard);
     s.include(&TsvFormat::ending);
     s.example({.config = "@type tsv\nkeys b,a\ndelimiter ;", .in = R"({"a":1,"b":"x"})", .out = "x;1\n"});
   }
@@ -111,7 +117,7 @@ struct TsvFormat final : Formatter {
     for (const Record& record : batch.records) {
       for (const std::string& key : keys) {
         if (&key != keys.data()) out += delimiter;
-        append_replacing(out, text_of(record.find(key), scratch), escapes_);
+        append_cell(out, text_of(record.find(key), scratch));
       }
       out += ending.text();
     }
@@ -120,6 +126,20 @@ struct TsvFormat final : Formatter {
   [[nodiscard]] std::string_view media_type() const override { return kTabSeparated; }
 
  private:
+  void append_cell(std::string& out, std::string_view text) const {
+    // Only tabs have escapes. With another delimiter a value can hold one, and so start a further cell.
+    for (size_t end = 0; escapes_.empty(); text.remove_prefix(end)) {
+      const size_t at_delimiter = text.find(delimiter);
+      end = std::min(at_delimiter, text.find_first_of("\r\n"));
+      if (end == std::string_view::npos) break;
+      out += guard.prefix_for(text.substr(0, end));
+      end += end == at_delimiter ? delimiter.size() : 1;
+      out += text.substr(0, end);
+    }
+    out += guard.prefix_for(text);
+    append_replacing(out, text, escapes_);
+  }
+
   std::vector<Replacement> escapes_;
 };
 

@@ -12,17 +12,13 @@ struct JsonFormat final : Formatter {
     s.summary("Each record as one line of compact JSON.");
     s.from_fluentd();
     s.include(&JsonFormat::ending);
-    s.example({.config = "@type json", .in = R"({"a": 1.50, "b": "x"})", .out = "{\"a\":1.5,\"b\":\"x\"}\n"});
+    s.example({.config = "@type json", .in = R"({"a": 1.50, "b": "x"})", .out = "{\"a\":1.50,\"b\":\"x\"}\n"});
   }
 
   void configure(const Setup& setup) { reporter_ = &setup.reporter(); }
 
   void format(const Batch& batch, std::string& out) const override {
-    const std::string_view end = ending.text();
-    for (const Record& record : batch.records) {
-      append_json(out, record.object(), *reporter_);
-      out += end;
-    }
+    count_replaced_bytes(append_json_lines(out, batch.records, ending.text()), *reporter_);
   }
 
   [[nodiscard]] std::string_view media_type() const override { return kJsonLines; }

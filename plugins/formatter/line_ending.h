@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 

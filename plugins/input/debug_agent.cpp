@@ -16,6 +16,7 @@ struct DebugAgent final : Source {
 
   void start(Emitter& /*emitter*/) override {}
   Duration poll() override { return kSleepUntilWoken; }
+  [[nodiscard]] std::vector<std::string> tags() const override { return {}; }
 };
 
 const Register<DebugAgent> registered{"debug_agent"};

@@ -142,7 +142,8 @@ struct KafkaGroup final : Source {
       if (!time) return reject(message, "bad_time", time.reason());
       const Value* own_tag = tag_source == TagSource::Record ? record.find(record_tag_key) : nullptr;
       const std::string tag = tag_for(own_tag != nullptr && own_tag->is_text() ? own_tag->as_text() : message.tag);
-      batches_.try_emplace(tag, tag).first->second.add_copy(*time, record.object());
+      if (time_source != TimeSource::Now) record.set_parsed_time(*time);
+      batches_.try_emplace(tag, tag).first->second.add_copy(record);
     }
   }
 

@@ -1,4 +1,5 @@
 #include "pipeline/latency/monitor.h"
+#include "pipeline/status/path_monitor.h"
 #include "pipeline/stream/query_source.h"
 
 namespace lagline {
@@ -19,8 +20,9 @@ struct Latency final : QuerySource {
     const Parameter* id = find_system_parameter(setup.section(), "@id");
     const std::string name = id != nullptr ? id->value : options.tag;
     setup.claim("the monitor name " + name, "give each its own tag or @id");
-    auto monitor = std::make_unique<Monitor>(options, name, consumer_, setup);
-    setup.roster().monitors.push_back(monitor.get());
+    auto monitor =
+        std::make_unique<Monitor>(options, name, consumer_, setup.components().path_monitor->incidents(), setup);
+    setup.components().monitors.push_back(monitor.get());
     setup.metrics().add([&source = *monitor](MetricWriter& out) { source.collect(out); });
     define(std::move(monitor), setup, options.tag);
   }

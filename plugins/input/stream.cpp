@@ -1,6 +1,6 @@
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/consumer.h"
-#include "pipeline/stream/opaque.h"
+#include "pipeline/stream/raw_records.h"
 
 namespace lagline {
 namespace {
@@ -19,7 +19,10 @@ struct StreamSource final : Source {
         .help("Tag of the records. A * in it is the tag they were stored with.");
   }
 
-  void configure(const Setup& setup) { consumer.configure_as(setup, tag); }
+  void configure(const Setup& setup) {
+    consumer.configure_as(setup, tag);
+    reporter_ = &setup.reporter();
+  }
 
   void start(Emitter& emitter) override {
     emitter_ = &emitter;
@@ -33,8 +36,12 @@ struct StreamSource final : Source {
     Batch batch(tag);
     records_.clear();
     if (!consumer.read(batch.arena(), records_)) return consumer.is_failing() ? kRetryInterval : kSleepUntilWoken;
-    for (const StreamRecord& record : as_objects(records_, objects_, batch.arena()))
-      batch.add(record.time, record.data);
+    for (const StreamRecord& record : as_objects(records_, objects_, batch.arena(), *reporter_)) {
+      Record& copy = batch.add(record.time, record.data);
+      copy.metadata = record.metadata;
+      copy.trail = record.trail;
+      copy.time_is_estimated = record.time_is_estimated;
+    }
     if (const size_t star = tag.find('*'); star != std::string::npos) batch.tag.replace(star, 1, records_.front().tag);
     emitter_->emit(std::move(batch), progress());
     return kPollAgain;
@@ -63,6 +70,7 @@ struct StreamSource final : Source {
     return transaction;
   }
 
+  Reporter* reporter_ = nullptr;
   Emitter* emitter_ = nullptr;
   std::vector<StreamRecord> records_;
   std::vector<StreamRecord> objects_;

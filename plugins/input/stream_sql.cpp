@@ -55,10 +55,12 @@ struct StreamSql final : QuerySource {
   void configure(const Setup& setup) {
     sql::SqlQuery::Settings settings{tag, {}, state_limit.bytes};
     for (const std::string& output : outputs) settings.outputs.push_back({output, setup.where("outputs")});
-    auto query = std::make_unique<sql::SqlQuery>(load(setup), std::move(settings), setup.stream(), setup.clock(),
-                                                 setup.reporter());
+    sql::Application application = load(setup);
+    const std::string digest = std::to_string(checksum(application.source_text));
+    auto query = std::make_unique<sql::SqlQuery>(std::move(application), std::move(settings), setup.stream(),
+                                                 setup.clock(), setup.reporter());
     tags_ = query->tags();
-    define(std::move(query), setup, tag);
+    define(std::move(query), setup, tag, digest);
   }
 
   [[nodiscard]] std::vector<std::string> tags() const override { return tags_; }
@@ -83,6 +85,7 @@ struct StreamSql final : QuerySource {
       fail_at(setup.where("delimiter"), "delimiter needs input_format csv, and cannot be empty");
     }
     if (delimiter) application.csv->column_delimiter = *delimiter;
+    application.warn_of_stopped_pumps();
     return application;
   }
 

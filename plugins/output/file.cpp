@@ -3,10 +3,11 @@
 #include <filesystem>
 
 #include "formats/gzip.h"
+#include "formats/zstd.h"
 #include "pipeline/buffer/buffered_output.h"
 #include "pipeline/buffer/placeholders.h"
+#include "pipeline/file_output/output_file.h"
 #include "pipeline/plugin/formatter.h"
-#include "pipeline/plugin/output_file.h"
 #include "plugins/shared/inject.h"
 
 namespace lagline {
@@ -16,7 +17,7 @@ using namespace std::chrono_literals;
 
 /// The options that both outputs have.
 struct FileStyle {
-  enum class Compression { Text, Gz, Gzip };
+  enum class Compression { Text, Gz, Gzip, Zstd };
 
   bool append = false;
   Compression compress = Compression::Text;
@@ -29,9 +30,9 @@ struct FileStyle {
         .defaults_to("false")
         .help("Add each chunk to one file, in place of giving it a numbered file of its own.");
     s.option("compress", &FileStyle::compress)
-        .one_of({"text", "gz", "gzip"})
+        .one_of({"text", "gz", "gzip", "zstd"})
         .defaults_to("text")
-        .help("Whether files are compressed, and end in .gz.");
+        .help("Whether files are compressed, and end in .gz or .zstd.");
     s.section("format", &FileStyle::formatter).defaults_to("out_file").help("How records are written.");
     s.section("inject", &FileStyle::inject).help("Fields to add to each record.");
   }
@@ -48,13 +49,14 @@ struct ChunkFiles : BufferedOutput {
   /// Unless it appends, `mark` and a number go between the two parts of the name. Returns the path.
   std::string write_chunk(Chunk& chunk, const std::string& stem, char mark, std::string ending) const {
     const bool compresses = style.compress != FileStyle::Compression::Text;
-    if (compresses) ending += ".gz";
+    const bool is_zstd = style.compress == FileStyle::Compression::Zstd;
+    if (compresses) ending += is_zstd ? ".zstd" : ".gz";
     const FileContent content = [&](const auto& write) {
-      std::string packed;
+      std::string compressed;
       for_each_encoded(chunk, [&](std::string_view part) {
-        packed.clear();
-        if (compresses) append_gzip(packed, part);
-        write(compresses ? packed : part);
+        compressed.clear();
+        if (compresses) (is_zstd ? append_zstd : append_gzip)(compressed, part);
+        write(compresses ? compressed : part);
       });
     };
     if (!style.append) return write_numbered_file(stem + mark, ending, chunk.id(), content);
@@ -95,7 +97,7 @@ struct FileOutput final : ChunkFiles {
     const auto compile = [&](std::string text) {
       return Placeholders({.value = std::move(text), .value_at = path.value_at}, keys, Placeholders::Context::Path);
     };
-    const std::string slot = keys.timekey ? time_slice_format.value_or(slot_format(*keys.timekey)) : "";
+    const std::string slot = keys.timekey ? time_slice_format.value_or(time_slot_format(*keys.timekey)) : "";
     if (const size_t star = path.value.find('*'); star != std::string::npos) {
       if (!keys.timekey) fail_at(path.value_at, "a * in path needs time among the chunk keys, as in <buffer time>");
       stem_ = compile(path.value.substr(0, star) + slot);
@@ -131,11 +133,6 @@ struct FileOutput final : ChunkFiles {
     if (!fixed && ending_.before_values(chunk.key(), chunk.id())) fixed = stem_.fill(chunk.key(), chunk.id());
     std::error_code unreadable;
     return fixed && std::filesystem::is_directory(fixed->substr(0, fixed->rfind('/') + 1) + ".", unreadable);
-  }
-
-  static std::string slot_format(int64_t seconds) {
-    const Duration slot = std::chrono::seconds(seconds);
-    return slot >= 24h ? "%Y%m%d" : slot >= 1h ? "%Y%m%d%H" : slot >= 1min ? "%Y%m%d%H%M" : "%Y%m%d%H%M%S";
   }
 
   static bool has_time(std::string_view text) {

@@ -1,13 +1,11 @@
-#include <unistd.h>
-
 #include "formats/gzip.h"
-#include "formats/secrets.h"
 #include "formats/text.h"
+#include "pipeline/buffer/bisect.h"
 #include "pipeline/buffer/buffered_output.h"
 #include "pipeline/buffer/placeholders.h"
 #include "pipeline/net/http_client.h"
-#include "pipeline/os/descriptor.h"
 #include "pipeline/plugin/formatter.h"
+#include "plugins/shared/http_checks.h"
 #include "plugins/shared/json_text.h"
 
 namespace lagline {
@@ -86,11 +84,37 @@ struct ClientOptions : HttpClient::Options {
     if (const char* from_environment = std::getenv("HTTP_PROXY"); !proxy && from_environment != nullptr) {
       proxy = from_environment;
     }
-    for (const std::string_view option : {"tls_ca_cert_path", "tls_client_cert_path", "tls_private_key_path"}) {
-      const Parameter* file = setup.section().find(option);
-      if (file == nullptr || file->value.empty() || ::access(file->value.c_str(), R_OK) == 0) continue;
-      fail_at(file->value_at, "{}: cannot read {}: {}", option, file->value, errno_text());
+    check_readable(setup, {"tls_ca_cert_path", "tls_client_cert_path", "tls_private_key_path"});
+  }
+};
+
+/// A chunk's records as they are sent, from which any run of them can be cut.
+struct Formatted {
+  std::string text;
+  std::vector<size_t> starts{0};  // and the end of the last
+  std::vector<RecordId> ids;
+
+  [[nodiscard]] std::string_view text_of(uint64_t first, uint64_t count) const {
+    return std::string_view(text).substr(starts[first], starts[first + count] - starts[first]);
+  }
+
+  /// Like a chunk's id. Other runs have other ids, so that one request never replaces another at the server.
+  [[nodiscard]] std::string id_of(uint64_t first, uint64_t count) const {
+    const std::string ends = ids[first].to_string() + ids[first + count - 1].to_string();
+    return fmt::format("{:016x}{:016x}", checksum(ends), ids[first].origin + count);
+  }
+
+  /// Divides the records into runs of at most `limit` bytes. A larger record is a run by itself.
+  [[nodiscard]] std::vector<uint64_t> counts_within(uint64_t limit) const {
+    std::vector<uint64_t> counts;
+    for (size_t first = 0, i = 0; i < ids.size(); ++i) {
+      if (i == 0 || starts[i + 1] - starts[first] > limit) {
+        first = i;
+        counts.push_back(0);
+      }
+      ++counts.back();
     }
+    return counts;
   }
 };
 
@@ -105,12 +129,14 @@ struct Http final : BufferedOutput {
   bool json_array = false;
   Compression compress = Compression::Text;
   std::optional<std::vector<std::string>> retryable_response_codes;
-  bool error_response_as_unrecoverable = true;
+  std::optional<bool> error_response_as_unrecoverable;
   ClientOptions connection;
   std::unique_ptr<Formatter> formatter;
 
   static void describe(Schema<Http>& s) {
-    s.summary("Sends each chunk as one HTTP request. A chunk that the server refuses is set aside, never dropped.");
+    s.summary(
+        "Sends chunks as HTTP requests of at most chunk_limit_size. A record that the server refuses is set aside "
+        "alone.");
     s.from_fluentd();
     s.option("endpoint", &Http::endpoint).required().help("The address, with placeholders.");
     s.option("http_method", &Http::http_method).one_of({"post", "put"}).defaults_to("post").help("The method.");
@@ -120,10 +146,11 @@ struct Http final : BufferedOutput {
     s.option("json_array", &Http::json_array).defaults_to("false").help("Send one JSON array, not a line a record.");
     s.option("compress", &Http::compress).one_of({"text", "gzip"}).defaults_to("text").help("The body's encoding.");
     s.option("retryable_response_codes", &Http::retryable_response_codes)
-        .help("The statuses after which a chunk is sent again. By default 408, 429 and every 5xx.");
+        .help("Statuses after which a chunk waits and is sent again. By default all but 400, 413 and 422 are such.");
     s.option("error_response_as_unrecoverable", &Http::error_response_as_unrecoverable)
-        .defaults_to("true")
-        .help("Any other status sends the chunk to <secondary> or sets it aside. False gives a warning.");
+        .help(
+            "True sets a whole chunk aside on any status but the retryable ones, which then default to 408, 429 and "
+            "every 5xx. False sets nothing aside.");
     s.include(&Http::connection);
     s.section("format", &Http::formatter).defaults_to("json").help("How records are written.");
     describe_buffer(s);
@@ -142,10 +169,6 @@ struct Http final : BufferedOutput {
       if (!status) fail_at(setup.where("retryable_response_codes"), "\"{}\" is not a status", printable(code));
       retryable_.insert(*status);
     }
-    if (!error_response_as_unrecoverable) {
-      setup.warn(setup.where("error_response_as_unrecoverable"),
-                 "refused chunks are still set aside; to drop them, use disable_chunk_backup true in <buffer>");
-    }
 
     // A request's body is in memory whole.
     configure_buffer(setup, without_secrets(endpoint.value), {.chunk_limit_size = ByteSize{8 << 20}});
@@ -163,20 +186,56 @@ struct Http final : BufferedOutput {
     }
   }
 
-  void encode(Batch& batch, std::string& out) const override { append_records(batch, out); }
-
-  [[nodiscard]] std::optional<uint64_t> weigh(const Batch& batch) const override {
-    std::string text;
-    append_records(batch, text);
-    return text.size() + (json_array ? 1 : 0);
+  void send(Chunk& chunk) override {
+    const Formatted all = format(chunk);
+    size_t smallest_too_large = SIZE_MAX;
+    send_in_parts(chunk, all.counts_within(chunk_limit() - (json_array ? 1 : 0)),
+                  [&](uint64_t first, uint64_t count) -> std::optional<std::string> {
+                    const std::string_view records = all.text_of(first, count);
+                    if (count > 1 && records.size() >= smallest_too_large) return "the request would be too large";
+                    const auto refusal = post(
+                        chunk, count == all.ids.size() && chunk.is_complete() ? chunk.id() : all.id_of(first, count),
+                        records);
+                    if (!refusal) return std::nullopt;
+                    if (refusal->status == 413) smallest_too_large = records.size();
+                    return refusal->why;
+                  });
   }
 
-  void send(Chunk& chunk) override {
-    const std::string body = body_of(chunk);
-    HttpClient::Request request{ascii_upper(http_method), url_.fill(chunk.key(), chunk.id()), headers, body,
+  [[nodiscard]] std::string destination_of(const ChunkKey& key) const override {
+    std::string destination = url_.fill(key, "");
+    for (const auto& header : filled_headers_) destination += '\n' + header.second.fill(key, "");
+    return destination;
+  }
+
+ private:
+  struct Refusal {
+    int64_t status;
+    std::string why;
+  };
+
+  [[nodiscard]] Formatted format(Chunk& chunk) const {
+    Formatted all;
+    all.text.reserve(chunk.weight() + chunk.weight() / 4);
+    chunk.for_each_batch([&](Batch& batch) {
+      Batch one(batch.tag);
+      for (const Record& record : batch.records) {
+        one.records = {record};
+        append_records(one, all.text);
+        all.starts.push_back(all.text.size());
+      }
+      all.ids.insert(all.ids.end(), chunk.record_ids().begin(), chunk.record_ids().end());
+    });
+    return all;
+  }
+
+  /// `id` stands for ${chunk_id}. Throws Error for a failure that cannot be the fault of a record.
+  std::optional<Refusal> post(Chunk& chunk, const std::string& id, std::string_view records) {
+    std::string room;
+    const std::string_view body = body_of(records, room);
+    HttpClient::Request request{ascii_upper(http_method), url_.fill(chunk.key(), id), headers, body,
                                 [&] { return chunk.is_cancelled(); }};
-    for (const auto& [name, text] : filled_headers_)
-      request.headers.emplace_back(name, text.fill(chunk.key(), chunk.id()));
+    for (const auto& [name, text] : filled_headers_) request.headers.emplace_back(name, text.fill(chunk.key(), id));
     std::optional<std::string> shown = HttpClient::public_part(request.url);
     if (!shown) throw Unrecoverable("the chunk's placeholders make the endpoint an invalid address");
     // Some services take their token in the path.
@@ -188,15 +247,16 @@ struct Http final : BufferedOutput {
     } catch (const Error& error) {
       fail("cannot send to {}: {}", *shown, error.cause());
     }
-    if (response.status / 100 == 2) return;
+    if (response.status / 100 == 2) return std::nullopt;
     const std::string_view text = trim(response.body);
-    const std::string why =
+    std::string why =
         fmt::format("{} answered {}{}{}", *shown, response.status, text.empty() ? "" : ": ", printable(text));
-    if (is_retryable(response.status)) throw Error(why);
-    throw Unrecoverable(why);
+    if (is_retryable(response.status) && response.status / 100 == 5) throw Error(why);
+    if (is_retryable(response.status)) throw Refused(why);
+    if (error_response_as_unrecoverable) throw Unrecoverable(why);
+    return Refusal{response.status, std::move(why)};
   }
 
- private:
   void configure_headers(const Setup& setup) {
     placeholder_headers_at_ = setup.where("headers_from_placeholders");
     const auto is_given = [&](std::string_view wanted) {
@@ -211,33 +271,26 @@ struct Http final : BufferedOutput {
     check_headers(headers_from_placeholders, placeholder_headers_at_);
   }
 
-  static void check_headers(const StringPairs& pairs, const Location& at) {
-    const auto fits_name = [](char c) { return c > ' ' && c < 0x7F && c != ':' && c != ';'; };
-    const auto breaks_line = [](char c) { return c == '\r' || c == '\n' || c == '\0'; };
-    for (const auto& [name, value] : pairs) {
-      if (name.empty() || !std::ranges::all_of(name, fits_name))
-        fail_at(at, "\"{}\" is no header's name", printable(without_joined_value(name)));
-      if (std::ranges::any_of(value, breaks_line)) fail_at(at, "the header {} has a line break in it", name);
-    }
-  }
-
   /// For an array, a comma goes before each record.
   void append_records(const Batch& batch, std::string& out) const {
     if (!json_array) return formatter->format(batch, out);
     for (const Record& record : batch.records) append_json(out += ',', record.object(), *reporter_);
   }
 
-  [[nodiscard]] std::string body_of(Chunk& chunk) const {
-    std::string body = encoded(chunk);
-    if (json_array) body.replace(0, 1, "[").append("]");
-    if (compress == Compression::Text) return body;
-    std::string packed;
-    append_gzip(packed, body);
-    return packed;
+  /// A view of `records` or of `room`.
+  [[nodiscard]] std::string_view body_of(std::string_view records, std::string& room) const {
+    if (json_array) records = room.append("[").append(records.substr(1)).append("]");
+    if (compress == Compression::Text) return records;
+    std::string gzipped;
+    append_gzip(gzipped, records);
+    return room = std::move(gzipped);
   }
 
   [[nodiscard]] bool is_retryable(int64_t status) const {
-    return retryable_response_codes ? retryable_.contains(status) : status == 408 || status == 429 || status / 100 == 5;
+    if (retryable_.contains(status) || error_response_as_unrecoverable == false) return true;
+    // Only these can be the fault of a record. A wrong password or path, say, is fixed at the server or in the config.
+    if (!error_response_as_unrecoverable) return status != 400 && status != 413 && status != 422;
+    return !retryable_response_codes && (status == 408 || status == 429 || status / 100 == 5);
   }
 
   Reporter* reporter_ = nullptr;

@@ -19,8 +19,14 @@ struct Relabel final : Output {
 
   [[nodiscard]] bool counts_its_deliveries() const override { return true; }
 
+  [[nodiscard]] bool is_destination() const override { return false; }
+
   void write(Batch& batch, Transaction& transaction) const override {
     routes_->reroute(batch, transaction, *reporter_);
+  }
+
+  void find_queues(const std::string& tag, std::vector<BoundedQueue*>& queues) const override {
+    routes_->find_queues(tag, queues);
   }
 
  private:

@@ -67,6 +67,8 @@ struct RewriteTagFilter final : Output {
 
   [[nodiscard]] bool counts_its_deliveries() const override { return true; }
 
+  [[nodiscard]] bool is_destination() const override { return false; }
+
   void write(Batch& batch, Transaction& transaction) const override {
     const std::string short_tag = shortened(batch.tag);
     Retagged retagged;

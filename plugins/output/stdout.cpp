@@ -1,4 +1,6 @@
 #include "pipeline/buffer/buffered_output.h"
+#include "pipeline/context/component_registry.h"
+#include "pipeline/file_output/standard_output.h"
 #include "pipeline/plugin/formatter.h"
 #include "plugins/shared/inject.h"
 
@@ -18,7 +20,7 @@ struct Stdout final : OptionallyBufferedOutput {
   }
 
   void configure(const Setup& setup) {
-    host_ = &setup.host();
+    out_ = setup.components().standard_output;
     configure_buffer_if_given(setup, "", {.chunk_keys = {"tag"}, .chunk_limit_size = ByteSize{10 << 10}});
   }
 
@@ -26,12 +28,17 @@ struct Stdout final : OptionallyBufferedOutput {
     if (inject) inject->apply(batch);
     std::string text;
     formatter->format(batch, text);
-    const size_t size = text.size();
-    transaction.before_commit([this, text = std::move(text)] { host_->print(text); }, size);
+    out_->print(std::move(text), transaction);
+  }
+
+  void send(Chunk& chunk) override {
+    // Or a stop would move the whole buffer into the journal.
+    if (!out_->is_empty()) fail("standard output is blocked");
+    OptionallyBufferedOutput::send(chunk);
   }
 
  private:
-  const Host* host_ = nullptr;
+  StandardOutput* out_ = nullptr;
 };
 
 const Register<Stdout> registered{"stdout"};

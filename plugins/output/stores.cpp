@@ -9,7 +9,7 @@ namespace lagline {
 namespace {
 
 /// To its output, a <store> is the <match> that it stands in.
-const Outlet& add_store(Section store, const Setup& setup) {
+const OutputHandle& add_store(Section store, const Setup& setup) {
   store.name = "match";
   store.argument = setup.section().argument;
   return setup.add_output(store);
@@ -49,6 +49,8 @@ struct Copy final : Output {
     if (stores_.front().is_fallback) fail_at(sections.front().at, "the first <store> has none before it to succeed");
   }
 
+  [[nodiscard]] bool is_destination() const override { return false; }
+
   void write(Batch& batch, Transaction& transaction) const override {
     bool was_taken = false;
     for (const Branch& store : stores_) {
@@ -56,19 +58,25 @@ struct Copy final : Output {
       // Containers are never changed in place, so fields of its own are all that a store needs.
       Batch copy(batch.tag);
       copy.records.reserve(batch.records.size());
-      for (const Record& record : batch.records) copy.add(record.time, record.object());
+      for (const Record& record : batch.records) copy.add(record);
       if (store.may_refuse) {
-        was_taken = store.outlet->offer(copy, transaction);
+        was_taken = store.handle->offer(copy, transaction);
       } else {
-        store.outlet->write(copy, transaction);
+        store.handle->write(copy, transaction);
         was_taken = true;
       }
     }
   }
 
+  void find_queues(const std::string& tag, std::vector<BoundedQueue*>& queues) const override {
+    for (const Branch& store : stores_) {
+      if (!store.may_refuse && !store.is_fallback) store.handle->output().find_queues(tag, queues);
+    }
+  }
+
  private:
   struct Branch {
-    const Outlet* outlet;
+    const OutputHandle* handle;
     bool may_refuse = false;
     bool is_fallback = false;
   };
@@ -87,25 +95,31 @@ struct RoundRobin final : Output {
 
   void configure(const Setup& setup) {
     constexpr int64_t kHeaviest = 10'000;
-    std::multimap<double, const Outlet*> spread;
+    std::multimap<double, const OutputHandle*> spread;
     for (Section section : sections) {
       const Parameter* written = section.find("weight");
       const int64_t weight = written != nullptr ? parse_integer(written->value).value_or(-1) : 1;
       if (weight < 0 || weight > kHeaviest) fail_at(written->value_at, "weight: it must be from 0 to {}", kHeaviest);
       std::erase_if(section.parameters, [](const Parameter& each) { return each.key == "weight"; });
-      const Outlet* outlet = &add_store(section, setup);
-      for (int64_t i = 0; i < weight; ++i) spread.emplace(static_cast<double>(i) / static_cast<double>(weight), outlet);
+      const OutputHandle* handle = &add_store(section, setup);
+      for (int64_t i = 0; i < weight; ++i) spread.emplace(static_cast<double>(i) / static_cast<double>(weight), handle);
     }
     if (spread.empty()) fail("every <store> has the weight 0");
     for (const auto& turn : spread) turns_.push_back(turn.second);
   }
 
+  [[nodiscard]] bool is_destination() const override { return false; }
+
   void write(Batch& batch, Transaction& transaction) const override {
     turns_[next_turn_++ % turns_.size()]->write(batch, transaction);
   }
 
+  void find_queues(const std::string& tag, std::vector<BoundedQueue*>& queues) const override {
+    turns_[next_turn_ % turns_.size()]->output().find_queues(tag, queues);
+  }
+
  private:
-  std::vector<const Outlet*> turns_;
+  std::vector<const OutputHandle*> turns_;
   mutable std::atomic<size_t> next_turn_ = 0;
 };
 

@@ -32,13 +32,18 @@ struct StreamOutput final : OptionallyBufferedOutput {
   }
 
   void write(Batch& batch, Transaction& transaction) const override {
-    transaction.note_stream(stream_name);
+    transaction.note_stream(stream_name, batch.tag);
     OptionallyBufferedOutput::write(batch, transaction);
   }
 
   bool offer(Batch& batch, Transaction& transaction) const override {
-    transaction.note_stream(stream_name);
+    transaction.note_stream(stream_name, batch.tag);
     return OptionallyBufferedOutput::offer(batch, transaction);
+  }
+
+  void find_queues(const std::string& tag, std::vector<BoundedQueue*>& queues) const override {
+    if (counts_its_deliveries()) return OptionallyBufferedOutput::find_queues(tag, queues);
+    queues.push_back(embedded_->queue());
   }
 
   void deliver(Batch& batch, Transaction& transaction) const override {

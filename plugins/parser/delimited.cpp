@@ -14,7 +14,7 @@ constexpr size_t kNone = std::string_view::npos;
 
 void check_delimiter(std::string& delimiter, const Setup& setup, std::string_view option) {
   if (delimiter.empty()) fail_at(setup.where(option), "{} cannot be empty", option);
-  // Outside double quotes the config keeps the backslash, but nobody means that.
+  // Outside double quotes the config keeps the backslash, but the user means a tab.
   if (delimiter == "\\t") delimiter = "\t";
 }
 
@@ -165,6 +165,9 @@ struct LtsvParser {
         record.append(pair.substr(0, end), Value::text(pair.substr(end + label_delimiter.size())));
       }
       start += pair.size() + found.size();
+      if (record.fields().size() <= kMaxPartsOfLine) continue;
+      line.batch.records.pop_back();
+      return line.reject(kTooManyValuesReason, "it holds more than 262,144 pairs");
     }
     merge_repeated_keys(record);
     if (!record.fields().empty()) return common.finish(line);

@@ -82,16 +82,23 @@ bool is_true(std::string_view text) {
 }
 
 /// As Ruby's String#split: empty pieces at the end are left out, and a blank stands for any run of blanks.
+/// Cuts the text twice, so that a long array is made in one piece.
 Value split_into_array(std::string_view text, std::string_view delimiter, Arena& arena) {
-  thread_local std::vector<Value> items;
-  items.clear();
-  while (!text.empty()) {
-    const std::string_view piece = text.substr(0, text.find(delimiter));
-    if (!piece.empty() || delimiter != " ") items.push_back(Value::text(piece));
-    text.remove_prefix(std::min(piece.size() + delimiter.size(), text.size()));
-  }
-  while (!items.empty() && items.back().as_text().empty()) items.pop_back();
-  return Value::array(arena.copy(std::span<const Value>(items)));
+  const auto for_each_piece = [&](auto visit) {
+    size_t index = 0;
+    for (std::string_view rest = text; !rest.empty();) {
+      const std::string_view piece = rest.substr(0, rest.find(delimiter));
+      if (!piece.empty() || delimiter != " ") visit(index++, piece);
+      rest.remove_prefix(std::min(piece.size() + delimiter.size(), rest.size()));
+    }
+  };
+  size_t count = 0;  // without the empty ones at the end
+  for_each_piece([&](size_t index, std::string_view piece) { count = piece.empty() ? count : index + 1; });
+  auto* items = arena.allocate<Value>(count);
+  for_each_piece([&](size_t index, std::string_view piece) {
+    if (index < count) std::construct_at(items + index, Value::text(piece));
+  });
+  return Value::array({items, count});
 }
 
 }  // namespace

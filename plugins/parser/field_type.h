@@ -13,7 +13,8 @@ class FieldType {
   /// Reads string, integer, float, bool, array[:delimiter] or time[:zone][:format]. Throws Error.
   FieldType(std::string_view text, TimeZone default_zone);
 
-  /// Whether convert() would make a wrong number of `value`, as 1 of "1,234" or 0 of "n/a". A unit is no fault.
+  /// Whether convert() would make a wrong number of `value`, as 1 of "1,234" or 0 of "n/a". A unit after the
+  /// number is allowed.
   [[nodiscard]] bool misreads(const Value& value) const;
   /// The result views `value`'s bytes or `arena`.
   [[nodiscard]] Value convert(const Value& value, Arena& arena, Instant now) const;

@@ -31,12 +31,17 @@ struct MsgpackParser {
  private:
   /// Returns what to count the bytes under if they are bad.
   std::string_view add_records(std::string_view bytes, Batch& batch, Instant now, std::string& cause) const {
+    size_t count = 0;
     for (MsgpackReader reader(bytes); !reader.at_end();) {
       const Result<Value> value = reader.read(batch.arena());
       const std::span<const Value> maps = value->is_array() ? value->items() : std::span(&*value, 1);
       if (!std::ranges::all_of(maps, &Value::is_object)) {
         cause = value ? "the MessagePack is neither a map nor an array of maps" : value.reason();
-        return kUnmatchedLine;
+        return reason_to_count(value.failure());
+      }
+      if (count += maps.size(); count > kMaxPartsOfLine) {
+        cause = kTooManyRecords.reason;
+        return kTooManyValuesReason;
       }
       for (const Value& map : maps) {
         if (!common.finish(batch.add(now, map), cause)) return kBadTime;

@@ -82,7 +82,7 @@ struct MultilineParser {
       if (!first_line && newline != std::string_view::npos) {
         pass_over(before.substr(0, newline), "the formats match only what follows it", line);
       }
-      add_groups(line_grouping.whole, match, line.add_record());
+      add_groups(line_grouping.whole, match, line);
       common.finish(line);
       rest.remove_prefix(before.size() + matched.size());
       if (rest.starts_with('\n')) rest.remove_prefix(1);

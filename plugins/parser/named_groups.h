@@ -1,6 +1,7 @@
-// What the parsers share that make a field of each named group of a regular expression.
+// Shared code for the parsers that make a field from each named group of a regular expression.
 #pragma once
 
+#include "formats/json_quick.h"
 #include "formats/regex.h"
 #include "plugins/parser/parse_options.h"
 
@@ -19,16 +20,25 @@ inline const RegexMatch* match_line(const Regex& expression, const Line& line) {
   return nullptr;
 }
 
-inline void add_groups(const Regex& expression, const RegexMatch& match, Record& record) {
-  for (const Regex::NamedGroup& group : expression.named_groups()) {
-    if (const auto text = match.group(group.index)) record.set(group.name, Value::text(*text));
+inline void add_groups(const Regex& expression, const RegexMatch& match, const Line& line) {
+  const std::vector<Regex::NamedGroup>& groups = expression.named_groups();
+  Arena& arena = line.batch.arena();
+  const size_t capacity = groups.size() + Record::kSpareFields;
+  const std::span<Field> room(arena.allocate<Field>(capacity), capacity);
+  size_t size = 0;
+  for (const Regex::NamedGroup& group : groups) {
+    if (const auto text = match.group(group.index))
+      std::construct_at(&room[size++], Field{group.name, Value::text(*text)});
   }
+  const size_t without_repeats = object_of(room.first(size)).fields().size();
+  Record& record = line.batch.records.emplace_back(arena, line.time, room, without_repeats);
+  record.time_is_estimated = true;
 }
 
 inline void read_groups(const Regex& expression, const ParseOptions& common, const Line& line) {
   const RegexMatch* match = match_line(expression, line);
   if (match == nullptr) return;
-  add_groups(expression, *match, line.add_record());
+  add_groups(expression, *match, line);
   common.finish(line);
 }
 

@@ -16,7 +16,7 @@ struct NoneParser {
 
   void read(const Line& line) const {
     const Field field{message_key, Value::text(line.text)};
-    line.batch.add(line.time, Value::object({&field, 1}));
+    line.add_record(Value::object({&field, 1}));
   }
 };
 

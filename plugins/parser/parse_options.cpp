@@ -52,7 +52,7 @@ void ParseOptions::configure_time(const Setup& setup, const TimeDefaults& defaul
     if (time_format_)
       setup.warn(setup.where("time_format"), "time_format needs time_type string or mixed to have effect");
     time_reader_.add(time_type_ == TimeType::Unixtime ? "unixtime" : "float");
-    // fluentd would read "2024-03-05" as second 2024, which nobody means.
+    // fluentd would read "2024-03-05" as second 2024, which is never intended.
     time_reader_.add_any_spelling();
   } else if (time_format_) {
     located_at(setup.where("time_format"), [&] { time_reader_.add(*time_format_); });
@@ -109,6 +109,7 @@ void ParseOptions::convert(Record& record, std::string_view key, const FieldType
 }
 
 bool ParseOptions::take_time(Record& record, bool needs_time, std::string& cause) const {
+  record.time_is_estimated = true;
   if (!time_key_) return true;
   const Value* value = record.find(*time_key_);
   if (value == nullptr) {
@@ -121,7 +122,7 @@ bool ParseOptions::take_time(Record& record, bool needs_time, std::string& cause
                         time.reason());
     return false;
   }
-  record.time = *time;
+  record.set_parsed_time(*time);
   if (!keep_time_key_) record.remove(*time_key_);
   return true;
 }

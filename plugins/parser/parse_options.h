@@ -17,7 +17,7 @@ struct TimeDefaults {
   std::vector<std::string_view> formats;
 };
 
-/// What every parser that yields fields does with them: it takes out the time, then sets nulls, then types.
+/// The steps shared by all parsers that produce fields: extract the time, then set nulls, then convert types.
 class ParseOptions {
  public:
   static void describe(Schema<ParseOptions>& s);

@@ -1,6 +1,6 @@
 #include "plugins/shared/inject.h"
 
-#include "pipeline/os/machine.h"
+#include "pipeline/ruby/this_machine.h"
 
 namespace lagline {
 

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "formats/ruby/runtime/substitution.h"
-#include "pipeline/os/machine.h"
+#include "pipeline/ruby/runtime/substitution.h"
+#include "pipeline/ruby/this_machine.h"
 
 namespace lagline {
 
@@ -75,7 +75,7 @@ void Modification::choose_encodings(std::string_view option, const Setup& setup)
   }
 }
 
-void Modification::apply(Record& record, std::string_view tag, ruby::BatchMemo& memo) const {
+void Modification::apply(Record& record, std::string_view tag, ruby::BatchCache& memo) const {
   for (const auto& [key, value] : assignments_) record.set(key, value.evaluate(record, tag, nullptr, &memo));
   if (remove_keys_) {
     for (const FieldPath& path : *remove_keys_) path.remove(record);
@@ -89,6 +89,7 @@ void Modification::apply(Record& record, std::string_view tag, ruby::BatchMemo& 
 
 Record with_only(const Record& record, std::span<const std::string> keys) {
   Record kept(record.arena(), record.time);
+  kept.take_context_of(record);
   for (const std::string& key : keys) {
     if (const Value* value = record.find(key)) kept.set(key, *value);
   }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "formats/encoding.h"
-#include "formats/ruby/expression.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/ruby/expression.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 
@@ -16,7 +16,7 @@ class Modification {
   [[nodiscard]] ruby::Template compile(const Parameter& line, const Setup& setup) const;
 
   /// Throws Error, and may have changed `record` by then.
-  void apply(Record& record, std::string_view tag, ruby::BatchMemo& memo) const;
+  void apply(Record& record, std::string_view tag, ruby::BatchCache& memo) const;
 
  private:
   struct Replace {
@@ -58,7 +58,7 @@ std::optional<std::string> change_or_undo(Record& record, Change&& change) {
     change();
     return std::nullopt;
   } catch (const Error& error) {
-    record = Record(record.arena(), record.time, Value::object(original));
+    record.assign(Value::object(original));
     return error.what();
   }
 }

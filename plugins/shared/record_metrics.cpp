@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/controls.h"
 #include "formats/json.h"
 #include "formats/text.h"
 
@@ -71,10 +72,10 @@ void RecordMetrics::measure(const Batch& batch) const {
       if (!number) continue;
       each.labels.expand({batch.tag, record.object()}, labels);
       // Two values that a scrape would show alike must be one series.
-      for (auto& label : labels) label.second = valid_utf8(utf8_prefix(label.second, kLongestLabelValue));
+      for (auto& label : labels) label.second = with_controls_escaped(utf8_prefix(label.second, kLongestLabelValue));
       if (each.metric->observe(labels, *number)) continue;
       reporter_->count_event("series_overflow", 1, [&] {
-        return fmt::format("{} has {} series, and takes no new ones", each.name, UserMetric::kMostSeries);
+        return fmt::format("{} has {} series, and takes no new ones", each.name, UserMetric::kMaxSeries);
       });
     }
   }

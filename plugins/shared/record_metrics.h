@@ -6,7 +6,7 @@
 
 #include "pipeline/batch.h"
 #include "pipeline/metrics/user_metric.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 #include "plugins/shared/metric_labels.h"
 
 namespace lagline {

@@ -9,7 +9,7 @@ namespace lagline {
 /// which for a very wide record takes minutes.
 inline void merge_repeated_keys(Record& record) {
   const Value merged = object_of(record.fields());
-  if (merged.fields().size() < record.fields().size()) record = Record(record.arena(), record.time, merged);
+  if (merged.fields().size() < record.fields().size()) record.assign(merged);
 }
 
 }  // namespace lagline

@@ -14,7 +14,7 @@ class Retagged {
   void add(const Routes& routes, const std::string& tag, const Record& record) {
     Batch*& batch = by_tag_[&routes][tag];
     if (batch == nullptr) batch = &parts_.emplace_back(&routes, Batch(tag)).second;
-    batch->add(record.time, record.object());
+    batch->add(record);
   }
 
   /// Counts them as passed on by `sender`.

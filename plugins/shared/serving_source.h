@@ -18,6 +18,7 @@ class ServingSource : public Source {
   }
 
   void stop() override { server_.reset(); }
+  [[nodiscard]] std::vector<std::string> tags() const override { return {}; }
 
  protected:
   template <class Self>

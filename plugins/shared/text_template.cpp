@@ -4,7 +4,7 @@
 
 #include "formats/tag.h"
 #include "formats/text.h"
-#include "pipeline/os/machine.h"
+#include "pipeline/ruby/this_machine.h"
 
 namespace lagline {
 

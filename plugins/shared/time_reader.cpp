@@ -5,10 +5,11 @@
 #include <atomic>
 #include <charconv>
 
+#include "formats/numeral.h"
 #include "formats/text.h"
 #include "formats/time/any_time.h"
 #include "formats/time/repeated_hour.h"
-#include "formats/time/second_memo.h"
+#include "formats/time/same_second_cache.h"
 
 namespace lagline {
 namespace {
@@ -19,8 +20,13 @@ using Digits = std::array<char, 40>;
 Result<std::string_view> spelling_of(const Value& value, Digits& digits) {
   std::to_chars_result written{};
   switch (value.kind()) {
-    case Value::Kind::Text:
-    case Value::Kind::Numeral: return value.as_text();
+    case Value::Kind::Text: return value.as_text();
+    case Value::Kind::Numeral:
+      if (const bool has_exponent = value.as_text().find_first_of("eE") != std::string_view::npos;
+          has_exponent && approximated(value).is_real()) {
+        return spelling_of(approximated(value), digits);
+      }
+      return value.as_text();
     case Value::Kind::Integer: written = std::to_chars(digits.begin(), digits.end(), value.as_integer()); break;
     case Value::Kind::Real:
       written = std::to_chars(digits.begin(), digits.end(), value.as_real(), std::chars_format::fixed);
@@ -37,9 +43,9 @@ bool is_decimal(std::string_view text) {
 }
 
 /// The calling thread's. It holds while the reader and the time stay the same, which is for about a batch.
-SecondMemo& memo_of(uint64_t reader, Instant now) {
+SameSecondCache& memo_of(uint64_t reader, Instant now) {
   thread_local std::pair<uint64_t, Instant> owner;
-  thread_local SecondMemo memo;
+  thread_local SameSecondCache memo;
   if (std::exchange(owner, {reader, now}) != std::pair(reader, now)) memo.forget();
   return memo;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/time/iso8601.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 #include "plugins/shared/zone_options.h"
 
 namespace lagline {

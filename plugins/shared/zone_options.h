@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "formats/time/zone.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 

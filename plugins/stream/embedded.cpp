@@ -13,6 +13,7 @@ struct Embedded final : EmbeddedStream {
   std::optional<int64_t> shards;
   Duration retention;
   std::optional<ByteSize> retention_size;
+  bool expire_unread = false;
   Quotas quotas = Quotas::None;
 
   static void describe(Schema<Embedded>& s) {
@@ -25,7 +26,10 @@ struct Embedded final : EmbeddedStream {
     s.option("retention", &Embedded::retention)
         .defaults_to("24h")
         .at_least("1s")
-        .help("How long records are kept, read or not. Some stay up to a tenth longer.");
+        .help("How long records are kept; longer if a consumer has yet to read them. Some stay up to a tenth longer.");
+    s.option("expire_unread", &Embedded::expire_unread)
+        .defaults_to("false")
+        .help("Remove records at their retention even if a consumer has not read them, as Kinesis does.");
     s.option("retention_size", &Embedded::retention_size)
         .at_least("256k")
         .help("Most bytes to keep; the oldest records go first, read or not.");
@@ -41,7 +45,7 @@ struct Embedded final : EmbeddedStream {
     }
     define({stream_name,
             shards,
-            {retention, retention_size ? retention_size->bytes : UINT64_MAX},
+            {retention, retention_size ? retention_size->bytes : UINT64_MAX, expire_unread},
             quotas == Quotas::Kinesis},
            setup.clock(), setup.reporter());
     setup.metrics().add([this](MetricWriter& out) {

@@ -55,8 +55,8 @@ struct Kafka final : RemoteStream {
   }
 
   void send(Chunk& chunk, const FieldPath* partition_key, const std::function<void(Batch&)>& prepare) override {
-    producer_->send(chunk, [&](const kafka::Producer::Produce& produce) {
-      kafka::Outgoing message{topic};
+    const uint64_t taken = producer_->send(chunk, [&](const kafka::Producer::Produce& produce) {
+      kafka::ProducerRecord message{topic};
       std::string json;
       chunk.for_each_batch([&](Batch& batch) {
         prepare(batch);
@@ -73,8 +73,8 @@ struct Kafka final : RemoteStream {
         }
       });
     });
-    reporter_->count_in(chunk.record_count());
-    reporter_->count_out(chunk.record_count());
+    reporter_->count_in(taken);
+    reporter_->count_out(taken);
   }
 
  private:

@@ -10,7 +10,7 @@ struct Kinesis final : RemoteStream {
   std::string own_name;
   std::string stream_name;
   Duration poll_interval{};
-  kinesis::Client client;
+  aws::Client client;
   EmbeddedOnly embedded_only;
 
   static void describe(Schema<Kinesis>& s) {
@@ -28,7 +28,7 @@ struct Kinesis final : RemoteStream {
 
   void configure(const Setup& setup) {
     if (stream_name.empty()) stream_name = own_name;
-    client.configure(setup);
+    client.configure(setup, aws::kKinesis);
     EmbeddedOnly::configure(setup);
     clock_ = &setup.clock();
     reporter_ = &setup.reporter();
@@ -52,9 +52,9 @@ struct Kinesis final : RemoteStream {
         writer.add(to_json(record.object()), key != nullptr ? to_text(*key) : "");
       }
     });
-    writer.finish();
-    reporter_->count_in(chunk.record_count());
-    reporter_->count_out(chunk.record_count());
+    const uint64_t taken = writer.finish();
+    reporter_->count_in(taken);
+    reporter_->count_out(taken);
   }
 
  private:

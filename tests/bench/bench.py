@@ -9,7 +9,8 @@ from running import scratch_folder
 from workload import Inputs
 
 PROGRAMS = ["lagline", "fluent-bit", "fluentd", "rsyslogd"]
-SERVICE = {each.__name__: each for each in (service.cores, service.delay, service.memory, service.idle, service.start)}
+SERVICE = {each.__name__: each
+           for each in (service.cores, service.delay, service.memory, service.disk, service.idle, service.start)}
 SCALING = {each.__name__: each
            for each in (scaling.shards, scaling.files, scaling.groups, scaling.sliding, scaling.queries)}
 SETS = {"jobs": list(jobs.JOBS), "service": list(SERVICE), "scaling": list(SCALING)}
@@ -18,7 +19,7 @@ SETS = {"jobs": list(jobs.JOBS), "service": list(SERVICE), "scaling": list(SCALI
 def main() -> None:
     known = [*SETS, *(name for names in SETS.values() for name in names)]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("measures", nargs="*", default=["jobs"], metavar="MEASURE",
+    parser.add_argument("measures", nargs="*", default=["jobs", "disk", "queries", "delay"], metavar="MEASURE",
                         help="; ".join(f"{name}, or some of: {', '.join(names)}" for name, names in SETS.items()))
     parser.add_argument("--programs", nargs="+", default=PROGRAMS, choices=PROGRAMS)
     parser.add_argument("--records", type=int, default=1_000_000)

@@ -2,23 +2,25 @@
 import shutil
 import socket
 import statistics
-import threading
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import msgpack  # type: ignore[import]
 
 import workload
 from running import BUILD, HERE, LAGLINE, Cost, Program, check, run_to_its_end, scratch_folder
+from sinks import Sink, StampCount, serve_bulk, serve_forward
 from workload import Inputs
-
-STAMP = b"ts_aggr"
 
 
 def command_of(name: str, job: str, folder: Path) -> list[str] | None:
     """None if the program is not on PATH, or cannot do the job."""
-    # fluentd runs lagline's own configs, as far as they need no stream.
+    job = "window" if job == "mixed" else job
+    # fluentd runs lagline's own configs, as far as they need no stream and no gem.
     config = HERE / ("lagline" if name == "fluentd" else name) / f"{job}.conf"
     path = LAGLINE if name == "lagline" else shutil.which(name)
-    if path is None or not config.exists() or (name == "fluentd" and job in ("window", "latency")):
+    if path is None or not config.exists() or (name == "fluentd" and job in ("window", "latency", "opensearch")):
         return None
     return {"lagline": [path, "-c", str(config)],
             "fluent-bit": [path, "-c", str(config)],
@@ -26,28 +28,21 @@ def command_of(name: str, job: str, folder: Path) -> list[str] | None:
             "rsyslogd": [path, "-n", "-i", str(folder / "pid"), "-f", str(config)]}[name]
 
 
-class StampCount:
-    """Counts the stamped records in bytes that come in pieces."""
-
-    def __init__(self) -> None:
-        self.records, self.carried = 0, b""
-
-    def add(self, piece: bytes) -> None:
-        self.records += piece.count(STAMP) + (self.carried + piece[:len(STAMP) - 1]).count(STAMP)
-        self.carried = (self.carried + piece[1 - len(STAMP):])[1 - len(STAMP):]
-
-
-def windows(command: list[str], folder: Path, inputs: Inputs) -> Cost:
+def windows(command: list[str], folder: Path, inputs: Inputs, lines: Path | None = None) -> Cost:
     def counted() -> int:
         return sum(row.get("records", row.get("count", 0)) for row in program.rows())
 
-    with Program(command, folder, input=inputs.json) as program:
+    with Program(command, folder, input=lines or inputs.json) as program:
         cost = program.cost_until(lambda: counted() >= inputs.records)
     check("the windows' total", counted(), inputs.records)
     for row in program.rows()[:1]:
         if "written" in row:
             check("the oldest time", row["written"], workload.FIRST_TIME_UTC)
     return cost
+
+
+def mixed(command: list[str], folder: Path, inputs: Inputs) -> Cost:
+    return windows(command, folder, inputs, inputs.mixed)
 
 
 def to_file(command: list[str], folder: Path, records: int, **settings: object) -> Cost:
@@ -71,47 +66,40 @@ def nginx(command: list[str], folder: Path, inputs: Inputs) -> Cost:
     return to_file(command, folder, inputs.records, input=inputs.nginx, nginx=workload.NGINX_EXPRESSION)
 
 
-class Sink:
-    """A forward server that only counts."""
-
-    def __init__(self) -> None:
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.counts: list[StampCount] = []
-        threading.Thread(target=self.accept, daemon=True).start()
-
-    def accept(self) -> None:
-        while True:
-            self.counts.append(StampCount())
-            threading.Thread(target=self.read, args=(self.listener.accept()[0], self.counts[-1]), daemon=True).start()
-
-    @staticmethod
-    def read(connection: socket.socket, count: StampCount) -> None:
-        with connection:
-            while piece := connection.recv(1 << 20):
-                count.add(piece)
-
-    def records(self) -> int:
-        return sum(count.records for count in self.counts)
-
-
 def forward(command: list[str], folder: Path, inputs: Inputs) -> Cost:
-    sink, source = Sink(), inputs.forward
+    sink, source = Sink(serve_forward), inputs.forward
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = unused.getsockname()
 
-    def send() -> bool:
-        with socket.socket() as sender, source.open("rb") as messages:
-            return sender.connect_ex(address) == 0 and sender.sendfile(messages) > 0
+    with Program(command, folder, port_in=address[1], port_out=sink.port) as program, ExitStack() as stack:
+        def connect() -> bool:
+            with suppress(ConnectionRefusedError):
+                senders.append(stack.enter_context(socket.create_connection(address)))
+            return bool(senders)
 
-    with Program(command, folder, port_in=address[1], port_out=sink.listener.getsockname()[1]) as program:
-        program.until(send)
+        senders: list[socket.socket] = []
+        program.until(connect)
+        with source.open("rb") as messages:
+            senders[0].sendfile(messages)
+        acknowledgements = msgpack.Unpacker(senders[0].makefile("rb", buffering=0))
+        for _ in range(0, inputs.records, workload.RECORDS_A_MESSAGE):
+            check("a reply's key", list(acknowledgements.unpack()), ["ack"])
         cost = program.cost_until(lambda: sink.records() >= inputs.records)
     check("the number of forwarded records", sink.records(), inputs.records)
     return cost
 
 
+def opensearch(command: list[str], folder: Path, inputs: Inputs) -> Cost:
+    sink = Sink(serve_bulk)
+    with Program(command, folder, input=inputs.json, port_out=sink.port) as program:
+        cost = program.cost_until(lambda: sink.records() >= inputs.records)
+    check("the number of documents", sink.records(), inputs.records)
+    return cost
+
+
 Job = Callable[[list[str], Path, Inputs], Cost]
-JOBS: dict[str, Job] = {"window": windows, "latency": windows, "relay": relay, "nginx": nginx, "forward": forward}
+JOBS: dict[str, Job] = {"window": windows, "latency": windows, "relay": relay, "nginx": nginx, "forward": forward,
+                        "mixed": mixed, "opensearch": opensearch}
 
 
 def floor(folder: Path, inputs: Inputs) -> Cost:
@@ -132,9 +120,9 @@ def compare(names: list[str], programs: list[str], inputs: Inputs, rounds: int) 
                         costs.setdefault((name, program), []).append(JOBS[name](command, folder, inputs))
 
     rates = {key: inputs.records / statistics.median(cost.cpu_seconds for cost in each) for key, each in costs.items()}
-    print(f"{'':22}{'records/CPU s':>14}{'of the floor':>14}{'of Fluent Bit':>15}{'peak MiB':>10}")
+    print(f"{'':24}{'records/CPU s':>14}{'of the floor':>14}{'of Fluent Bit':>15}{'peak MiB':>10}")
     for (name, program), rate in rates.items():
         peer = rates.get(("window" if name == "latency" else name, "fluent-bit"))
         peak = statistics.median(cost.peak_mib for cost in costs[name, program])
-        print(f"{name:10}{program:12}{rate:14,.0f}{rate / rates['floor', '']:14.2f}"
+        print(f"{name:12}{program:12}{rate:14,.0f}{rate / rates['floor', '']:14.2f}"
               f"{f'{rate / peer:.2f}' if peer else '':>15}{f'{peak:.0f}' if program else '':>10}")

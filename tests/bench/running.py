@@ -42,11 +42,12 @@ class Program:
 
     def __init__(self, command: list[str], folder: Path, **settings: object) -> None:
         self.folder = folder
-        environment = {f"BENCH_{name.upper()}": str(value) for name, value in dict(settings, dir=folder).items()}
+        own = {f"BENCH_{name.upper()}": str(value) for name, value in dict(settings, dir=folder).items()}
+        self.environment = {**os.environ, **own}
         with (folder / "stdout").open("wb") as output, (folder / "stderr").open("wb") as log:
             self.started = time.monotonic()
-            self.process = subprocess.Popen(command, env={**os.environ, **environment}, stdin=subprocess.DEVNULL,
-                                            stdout=output, stderr=log)
+            self.process = subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL, stdout=output,
+                                            stderr=log)
 
     def __enter__(self) -> "Program":
         return self

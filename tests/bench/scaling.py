@@ -24,7 +24,7 @@ def write_config(folder: Path, queries: Iterable[str]) -> Path:
     return folder / "scaling.conf"
 
 
-def report_window_job(label: str, inputs: Inputs, rounds: int, queries: int = 1, **settings: object) -> None:
+def report_window_job(label: str, inputs: Inputs, rounds: int, queries: int = 1, **settings: object) -> float:
     settings.setdefault("input", inputs.json)
     seconds = []
     for _ in range(rounds):
@@ -34,6 +34,7 @@ def report_window_job(label: str, inputs: Inputs, rounds: int, queries: int = 1,
             check("the windows' total", sum(row["records"] for row in program.rows()), queries * inputs.records)
             seconds.append(cost.cpu_seconds)
     print(per_record(label, seconds, inputs))
+    return statistics.median(seconds)
 
 
 def shards(inputs: Inputs, rounds: int) -> None:
@@ -49,8 +50,8 @@ def files(inputs: Inputs, rounds: int) -> None:
 
 
 def queries(inputs: Inputs, rounds: int) -> None:
-    for count in (1, 10):
-        report_window_job(f"queries: {count}", inputs, rounds, queries=count)
+    one, ten = (report_window_job(f"queries: {count}", inputs, rounds, queries=count) for count in (1, 10))
+    print(f"ten queries cost {ten / one:.2f} times one")
 
 
 def longest_pause(program: Program, log: Path, seconds: float) -> float:

@@ -1,12 +1,14 @@
-"""How lagline behaves as a service, apart from its throughput. Each function prints one line."""
+"""How lagline behaves as a service, apart from its throughput. Each function prints a line or two."""
 import os
 import shutil
 import statistics
+import subprocess
 import time
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
-from running import check, lagline, lagline_once, scratch_folder
+from running import HERE, LAGLINE, check, lagline, lagline_once, scratch_folder
 from workload import Inputs
 
 
@@ -62,6 +64,21 @@ def memory(inputs: Inputs, _: int) -> None:
     print(f"peak memory in the window job: {peaks[0]:.1f} MiB, and {peaks[1]:.1f} MiB at ten times the input")
 
 
+def disk(inputs: Inputs, _: int) -> None:
+    def stored(config: str, lines: Path) -> str:
+        with scratch_folder() as folder, lagline(config, folder, input=lines) as program:
+            program.until_running()
+            verify = [LAGLINE, "stream", "verify", "-c", str(HERE / "lagline" / config)]
+            look = partial(subprocess.check_output, verify, env=program.environment, stderr=subprocess.DEVNULL)
+            program.until(lambda: f" {inputs.records} records are intact" in str(look()), interval=1)
+            size = sum(path.stat().st_size for path in (folder / "state").rglob("*") if path.is_file())
+        return f"{size / lines.stat().st_size:.0%}"
+
+    for name, config in (("a stream", "store.conf"), ("a buffer", "hold.conf")):
+        print(f"on disk, of the input's bytes, in {name}: "
+              f"usual lines {stored(config, inputs.json)}, mixed {stored(config, inputs.mixed)}")
+
+
 def idle(inputs: Inputs, _: int) -> None:
     files, seconds = 1000, 65  # longer than tail's refresh_interval
     with scratch_folder() as folder:
@@ -74,12 +91,12 @@ def idle(inputs: Inputs, _: int) -> None:
 
 
 def start(_: Inputs, rounds: int) -> None:
-    line = b'{"ts":"2021-01-01T00:00:00.000+0900","text":"%s"}\n' % (b"x" * 9952)
+    line = b'{"ts":"2021-01-01T00:00:00.000+0900","text":"%s"}\n'
     with scratch_folder() as folder:
         for part in range(10):
             log = folder / f"{part}.log"
             with log.open("wb") as lines:
-                lines.writelines(line for _ in range(100_000))
+                lines.writelines(line % os.urandom(4976).hex().encode() for _ in range(100_000))
             lagline_once("window.conf", folder, input=log)
             log.unlink()
         retained = sum(path.stat().st_size for path in (folder / "state").rglob("*.log"))

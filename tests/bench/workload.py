@@ -1,5 +1,6 @@
-"""The benchmark's input: access logs one millisecond apart, as JSON lines of 247 bytes and in two other forms."""
+"""The benchmark's input: access logs one millisecond apart in three forms, and the mixed logs of many services."""
 import json
+import os
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from itertools import islice
@@ -25,6 +26,10 @@ NGINX_EXPRESSION = (r'^(?<remote>[^ ]*) (?<host>[^ ]*) (?<user>[^ ]*) \[(?<time>
 RECORDS_A_MESSAGE = 1000
 
 
+def time_of(n: int) -> str:
+    return (datetime(2021, 1, 1) + timedelta(milliseconds=n)).isoformat(timespec="milliseconds") + "+0900"
+
+
 def write_json(path: Path, count: int) -> None:
     random = Random(1)
     levels, methods = (random.choices(list(table), list(table.values()), k=count) for table in (LEVELS, METHODS))
@@ -32,13 +37,42 @@ def write_json(path: Path, count: int) -> None:
     messages = [json.dumps(message, ensure_ascii=False) for message in MESSAGES]
     with path.open("w", encoding="utf-8") as out:
         for n in range(count):
-            time = (datetime(2021, 1, 1) + timedelta(milliseconds=n)).isoformat(timespec="milliseconds")
             out.write(
-                f'{{"ts":"{time}+0900","seq":{n},"host":"web-{random.randrange(40):02}",'
+                f'{{"ts":"{time_of(n)}","seq":{n},"host":"web-{random.randrange(40):02}",'
                 f'"service":"{random.choice(SERVICES)}","level":"{levels[n]}",'
                 f'"user_id":"u{random.randrange(100_000):06}","http":{{"method":"{methods[n]}",'
                 f'"path":"/api/v2/items/{random.randrange(1_000_000)}","status":{statuses[n]}}},'
                 f'"duration_ms":{round(random.lognormvariate(3, 1), 2)},"message":{random.choice(messages)}}}\n')
+
+
+def write_mixed(path: Path, count: int) -> None:
+    """Each line is of one of 48 kinds of event, whose optional fields make hundreds of shapes."""
+    random = Random(1)
+    words = ["".join(random.choices("etaoinshrdlucmfwyp", k=random.randint(2, 10))) for _ in range(2000)]
+
+    def sentence(length: int) -> str:
+        return " ".join(random.choices(words, k=length))
+
+    frames = [f"\tat com.shop.{sentence(3).replace(' ', '.')}(Main.java:{n})\n" for n in range(200)]
+    values: list[Callable[[], object]] = [
+        lambda: random.randrange(100_000), lambda: round(random.lognormvariate(3, 1), 2), lambda: random.random() < 0.9,
+        lambda: random.choice(SERVICES), lambda: f"{random.getrandbits(64):016x}", lambda: random.choice(AGENTS),
+        lambda: random.choices(SERVICES, k=random.randrange(4)),
+        lambda: [{"id": random.randrange(10_000), "quantity": random.randrange(5)} for _ in range(random.randrange(3))],
+        lambda: {"method": random.choice(list(METHODS)), "path": f"/{random.choice(words)}/{random.randrange(10_000)}"}]
+    fields = [(f"{word}_{n}", random.choice(values)) for n, word in enumerate(words[:80])]
+    kinds = [(random.choice(SERVICES), sentence(random.randint(3, 12)), random.sample(fields, random.randint(3, 9)))
+             for _ in range(48)]
+    with path.open("w") as out:
+        for n in range(count):
+            service, message, own = random.choice(kinds)
+            record: dict[str, object] = {"ts": time_of(n), "seq": n, "service": service}
+            record.update((key, make()) for place, (key, make) in enumerate(own) if place % 3 or random.random() < 0.7)
+            record["message"] = f"{message}: {sentence(random.choice([1, 2, 2, 3, 3, 5, 8, 40]))}"
+            if random.random() < 0.02:
+                first = random.randrange(len(frames) - 30)
+                record["stack"] = "".join(frames[first:first + 30])
+            out.write(json.dumps(record, separators=(",", ":")) + "\n")
 
 
 def write_nginx(path: Path, count: int) -> None:
@@ -54,11 +88,11 @@ def write_nginx(path: Path, count: int) -> None:
 
 
 def write_forward(path: Path, source: Path) -> None:
-    """As PackedForward messages, which is what fluentd sends."""
+    """As PackedForward messages that ask for an acknowledgement, which is what fluentd sends."""
     with source.open("rb") as lines, path.open("wb") as out:
         while part := list(islice(lines, RECORDS_A_MESSAGE)):
             entries = b"".join(msgpack.packb([1609426800, json.loads(line)]) for line in part)
-            out.write(msgpack.packb(["app", entries, {"size": len(part)}]))
+            out.write(msgpack.packb(["app", entries, {"size": len(part), "chunk": str(out.tell())}]))
 
 
 class Inputs:
@@ -72,6 +106,10 @@ class Inputs:
         return self.cached("json.log", lambda path: write_json(path, self.records))
 
     @property
+    def mixed(self) -> Path:
+        return self.cached("mixed.log", lambda path: write_mixed(path, self.records))
+
+    @property
     def nginx(self) -> Path:
         return self.cached("nginx.log", lambda path: write_nginx(path, self.records))
 
@@ -83,6 +121,7 @@ class Inputs:
         path = self.folder / name
         if not path.exists():
             write(path)
+            os.sync()  # or the first measure's syncs would wait for this file
         with path.open("rb", buffering=0) as file:
             while file.read(1 << 20):
                 pass

@@ -1,17 +1,22 @@
 """Fixtures for the tests of the daemon."""
+import json
+import os
 import shutil
+import threading
 
 import pytest
 
+from aws import StandIn
+from configs import TAIL
+from destination import Server
+from fleet import Fleet
 from running import Daemon, json_lines
-from services import AWS_ENVIRONMENT, Kafka, Kinesalite
+from services import AWS_ENVIRONMENT, Kafka, Kinesalite, Minio, Moto, OpenSearch
 from watched import Application
 
 
 @pytest.fixture(autouse=True)
 def no_real_aws(monkeypatch):
-    for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_ENDPOINT_URL"):
-        monkeypatch.delenv(name, raising=False)
     for name, value in AWS_ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
 
@@ -23,11 +28,46 @@ def kinesalite(root):
     service.close()
 
 
+@pytest.fixture(scope="session")
+def minio(root):
+    with Minio(root) as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def moto(root):
+    with Moto(root) as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def opensearch(root):
+    with OpenSearch(root) as service:
+        yield service
+
+
+@pytest.fixture
+def stand_in():
+    with StandIn() as running:
+        yield running
+
+
 @pytest.fixture
 def kafka():
     cluster = Kafka()
     yield cluster
     cluster.close()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with Server() as running:
+        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+        yield running
+        running.closing.set()
+        running.shutdown()
 
 
 @pytest.fixture
@@ -42,8 +82,49 @@ def start(binary, tmp_path):
     for daemon in started:
         daemon.kill()
     for daemon in started:
-        for alarm in ("the books do not balance", "Sanitizer"):
+        for alarm in ("record counters disagree", "Sanitizer"):
             assert alarm not in daemon.log(), daemon.log()
+
+
+@pytest.fixture
+def receiver(binary, tmp_path):
+    """Starts a daemon with a forward source, in a folder of its own."""
+    started = []
+
+    def launch(name, options="", rest="""
+        <match **>
+          @type stdout
+          format json
+        </match>
+    """, port=0):
+        folder = tmp_path / name
+        folder.mkdir(exist_ok=True)
+        (folder / "lagline.conf").write_text(
+            f"""
+                <source>
+                  @type forward
+                  bind 127.0.0.1
+                  port {port}
+                  {options}
+                </source>
+                {rest}
+                <system>
+                  root_dir {folder}/data
+                </system>
+            """)
+        started.append(Daemon(binary, folder, len(started), ()))
+        return started[-1].ready()
+    yield launch
+    for daemon in started:
+        daemon.kill()
+
+
+@pytest.fixture
+def fleet(binary, start, tmp_path):
+    """Starts named daemons, and what feeds them."""
+    made = Fleet(binary, start, tmp_path)
+    with made.cleanup:
+        yield made
 
 
 @pytest.fixture
@@ -61,6 +142,34 @@ def configure(tmp_path):
     def write(text):
         (tmp_path / "lagline.conf").write_text(f"{text}\n<system>\n  root_dir data\n</system>\n")
     return write
+
+
+@pytest.fixture
+def deliver(configure, lagline, tmp_path):
+    """Adds records to app.log, and runs lagline once with this output for them. Returns its log."""
+    def run(records, output, status=0, before="", **environment):
+        with (tmp_path / "app.log").open("a") as log:
+            log.writelines(json.dumps(record) + "\n" for record in records)
+        configure(f"{TAIL}\n{before}\n<match app>\n@id out\n{output}\n</match>")
+        return lagline("-c", "lagline.conf", "--once", status=status, env={"TZ": "UTC", **environment}).stderr
+    return run
+
+
+@pytest.fixture
+def run_example(lagline, root, tmp_path):
+    """Runs conf/destinations/NAME.conf once over these records. Returns what it prints."""
+    def run(name, records, **environment):
+        (tmp_path / "app.log").write_text("".join(json.dumps(record) + "\n" for record in records))
+        return lagline("-c", root / f"conf/destinations/{name}.conf", "--once",
+                       env={"LOG_DIR": str(tmp_path), **environment}).stdout
+    return run
+
+
+@pytest.fixture
+def set_aside(tmp_path):
+    """The records that outputs have set aside."""
+    return lambda: [row["record"] for path in sorted(tmp_path.glob("data/backup/*/*.jsonl"))
+                    for row in json_lines(path.read_text())]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The input and the rows of the job in conf/latency."""
 import json
 from datetime import datetime, timezone
+from random import Random
 
 
 def line(number, **fields):
@@ -13,6 +14,12 @@ def line(number, **fields):
 def append(path, numbers, **fields):
     with path.open("a") as file:
         file.write("".join(line(number, **fields) for number in numbers))
+
+
+def append_noise(path, numbers):
+    """Lines that take over 100 bytes each on disk too, where compression would shrink plain ones to a few."""
+    with path.open("a") as file:
+        file.write("".join(line(number, noise=Random(number).randbytes(50).hex()) for number in numbers))
 
 
 def sql_rows(rows):

@@ -12,9 +12,9 @@ DEADLINE = 90  # seconds; only a failing test waits this long
 LOGROTATE = shutil.which("logrotate", path=os.environ["PATH"] + ":/usr/sbin")
 
 
-def wait_for(condition, explain):
+def wait_for(condition, explain, seconds=DEADLINE):
     """Returns the first true value of `condition`."""
-    end = time.monotonic() + DEADLINE
+    end = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < end, explain()
         time.sleep(0.02)
@@ -29,10 +29,11 @@ def json_lines(text):
 class Daemon:
     """One run of lagline.conf in `folder`, with its output and its log in files of its own."""
 
-    def __init__(self, binary, folder, number, arguments, stdout=None):
+    def __init__(self, binary, folder, number, arguments, stdout=None, environment=None):
         self.output_path = folder / f"run{number}.out"
         self.log_path = folder / f"run{number}.err"
-        environment = {**os.environ, "LOG_DIR": str(folder), "METRICS_PORT": "0", "DASHBOARD_PORT": "0"}
+        environment = {**os.environ, "LOG_DIR": str(folder), "METRICS_PORT": "0", "DASHBOARD_PORT": "0",
+                       **(environment or {})}
         with self.output_path.open("wb") as output, self.log_path.open("wb") as log:
             self.process = subprocess.Popen([binary, "-c", "lagline.conf", *arguments], cwd=folder, env=environment,
                                             stdin=subprocess.DEVNULL, stdout=stdout or output, stderr=log)
@@ -60,7 +61,7 @@ class Daemon:
         return int(self.until(lambda: re.search(r"listening on \w+://127\.0\.0\.1:(\d+)", self.log()))[1])
 
     def metrics(self):
-        address = self.until(lambda: re.search(r"metrics are at (http://127\.0\.0\.1:\S+)", self.log()))[1]
+        address = self.until(lambda: re.findall(r"metrics are at (http://127\.0\.0\.1:\S+)", self.log()))[-1]
         without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with without_proxy.open(address, timeout=DEADLINE) as response:
             return response.read().decode()

@@ -1,14 +1,20 @@
-"""Kafka and Kinesis on loopback, for the tests to start."""
+"""Real servers and mocks on loopback, for the tests to start."""
 import ctypes
 import json
 import os
+import shutil
+import socket
 import subprocess
+import tempfile
+import urllib.error
+import urllib.request
 import uuid
+from pathlib import Path
 
 import boto3
 import botocore.config
 
-from running import DEADLINE
+from running import DEADLINE, wait_for
 
 AWS_ENVIRONMENT = {"AWS_ACCESS_KEY_ID": "test-key", "AWS_SECRET_ACCESS_KEY": "test-secret",
                    "AWS_DEFAULT_REGION": "eu-west-1", "AWS_EC2_METADATA_DISABLED": "true", "AWS_PAGER": "",
@@ -34,6 +40,129 @@ class Kinesalite:
     def close(self):
         self.process.kill()
         self.process.wait()
+
+
+class CondaServer:
+    """A server from build/conda. It keeps its port and its data through kill() and start()."""
+    READY_PATH = "/"
+
+    def __init__(self, root):
+        self.conda = (root / "build" / "conda").resolve()
+        self.folder = Path(tempfile.mkdtemp(prefix="lagline-test-"))
+        # It keeps the port from other tests while the server is down. As it never listens, the server can bind too.
+        self.reservation = socket.socket()
+        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.reservation.bind(("127.0.0.1", 0))
+        self.port = self.reservation.getsockname()[1]
+        self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.process = None
+
+    def __enter__(self):
+        try:
+            self.prepare()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.reservation.close()
+        shutil.rmtree(self.folder)
+
+    def prepare(self):
+        pass
+
+    def start(self):
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            self.process = self.launch(cwd=self.folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+
+        def is_ready():
+            assert self.process.poll() is None, log.read_text()[-4000:]
+            try:
+                return self.request("GET", self.READY_PATH)[0] == 200
+            except OSError:
+                return False
+        wait_for(is_ready, lambda: log.read_text()[-4000:], seconds=5 * DEADLINE)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def request(self, method, path, body=None, headers=None):
+        """The status and the body of the answer."""
+        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            response = without_proxy.open(
+                urllib.request.Request(self.endpoint + path, body, headers or {}, method=method), timeout=DEADLINE)
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            return response.status, response.read()
+
+    def aws_client(self, service):
+        return boto3.client(service, endpoint_url=self.endpoint, region_name="eu-west-1", aws_access_key_id="test-key",
+                            aws_secret_access_key="test-secret", config=botocore.config.Config(proxies={}))
+
+
+class Minio(CondaServer):
+    """S3, which checks signatures against the keys in AWS_ENVIRONMENT."""
+    READY_PATH = "/minio/health/cluster"
+
+    def launch(self, **options):
+        environment = {"MINIO_ROOT_USER": "test-key", "MINIO_ROOT_PASSWORD": "test-secret", "MINIO_UPDATE": "off",
+                       "MINIO_BROWSER": "off", "MINIO_SITE_REGION": "eu-west-1", "HOME": str(self.folder)}
+        return subprocess.Popen([self.conda / "bin/minio", "server", "--quiet", "--address", f"127.0.0.1:{self.port}",
+                                 "data"], env=environment, **options)
+
+
+class Moto(CondaServer):
+    """A mock of most AWS services. It keeps nothing through a restart."""
+    READY_PATH = "/moto-api/"
+
+    def launch(self, **options):
+        return subprocess.Popen([self.conda / "bin/moto_server", "-H", "127.0.0.1", "-p", str(self.port)],
+                                env={**AWS_ENVIRONMENT, "HOME": str(self.folder)}, **options)
+
+
+class OpenSearch(CondaServer):
+    READY_PATH = "/_cluster/health?wait_for_status=yellow&timeout=1s"
+    SETTINGS = {"network.host": "127.0.0.1", "transport.port": 0, "discovery.type": "single-node",
+                "cluster.routing.allocation.disk.threshold_enabled": False}
+    # It refuses to run as root.
+    USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+
+    def prepare(self):
+        """Gives it a home of its own, since it writes there."""
+        installed, self.java = self.conda / "libexec/opensearch", self.conda / "lib/jvm"
+        if subprocess.run(["test", "-r", installed], **self.USER).returncode != 0:
+            installed, self.java = (shutil.copytree(each, self.folder / each.name, ignore_dangling_symlinks=True)
+                                    for each in (installed, self.java))
+        for name in ("lib", "modules", "agent"):
+            (self.folder / name).symlink_to(installed / name)
+        for name in ("bin", "config"):
+            shutil.copytree(installed / name, self.folder / name)
+        for name in ("plugins", "logs", "tmp"):
+            (self.folder / name).mkdir()
+        (self.folder / "config/opensearch.yml").write_text(json.dumps({**self.SETTINGS, "http.port": self.port}))
+        if self.USER:
+            subprocess.run(["chown", "-R", "-h", "65534:65534", self.folder], check=True)
+
+    def launch(self, **options):
+        environment = {"PATH": os.environ["PATH"], "OPENSEARCH_JAVA_HOME": str(self.java),
+                       "OPENSEARCH_TMPDIR": str(self.folder / "tmp"),
+                       "OPENSEARCH_JAVA_OPTS": os.environ.get("OPENSEARCH_JAVA_OPTS",
+                                                              "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1")}
+        return subprocess.Popen([self.folder / "bin/opensearch"], env=environment, **self.USER, **options)
+
+    def call(self, method, path, document=None):
+        status, body = self.request(method, path, None if document is None else json.dumps(document).encode(),
+                                    {"Content-Type": "application/json"})
+        assert status < 300, body
+        return json.loads(body)
 
 
 class Kafka:

@@ -1,8 +1,6 @@
 """The file and http outputs, with real threads, signals and an HTTP server on loopback."""
 import base64
-import collections
 import gzip
-import http.server
 import json
 import os
 import shutil
@@ -10,14 +8,12 @@ import signal
 import ssl
 import subprocess
 import threading
-import time
 
 import pytest
 
+from destination import HANG
 from running import json_lines
 
-Request = collections.namedtuple("Request", "method path headers body status port")
-HANG = None
 TAIL = """
 <source>
   @type tail
@@ -29,62 +25,6 @@ TAIL = """
   </parse>
 </source>
 """
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_POST(self):
-        server = self.server
-        size = int(self.headers["Content-Length"])
-        body = self.rfile.read(size)
-        if len(body) < size:
-            return
-        status = server.statuses.pop(0) if server.statuses else server.usual_status
-        server.requests.append(Request(self.command, self.path, self.headers, body, status, self.client_address[1]))
-        if status is HANG:
-            server.closing.wait()
-            return
-        if server.gather:
-            server.gather.wait(60)
-        time.sleep(server.delay)
-        self.send_response(status)
-        self.send_header("Content-Length", "3")
-        self.end_headers()
-        self.wfile.write(b"why")
-
-    do_PUT = do_POST
-
-    def log_message(self, *_):
-        pass
-
-
-class Server(http.server.ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests, self.statuses, self.usual_status = [], [], 200
-        self.closing = threading.Event()
-        self.gather = self.tls = None
-        self.delay = 0
-
-    def get_request(self):
-        connection, address = super().get_request()
-        return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection, address
-
-    def numbers(self):
-        return [row["n"] for each in self.requests if each.status == 200 for row in json_lines(each.body.decode())]
-
-
-@pytest.fixture
-def server(monkeypatch):
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    with Server() as running:
-        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
-        yield running
-        running.closing.set()
-        running.shutdown()
 
 
 @pytest.fixture
@@ -190,7 +130,12 @@ def test_a_stop_leaves_on_disk_what_a_slow_server_has_no_time_for_and_ends_a_rel
 
 def test_the_last_sends_go_side_by_side(server, configure, start, write):
     server.gather = threading.Barrier(3)
-    stores = "".join(f"<store>\n@type http\nendpoint {server.url}/{n}\n</store>\n" for n in range(3))
+    stores = "".join(f"""
+        <store>
+          @type http
+          endpoint {server.url}/{n}
+        </store>
+    """ for n in range(3))
     configure(f"{TAIL}<match **>\n@type copy\n{stores}<store>\n@type stdout\n</store>\n</match>")
     write([1])
     daemon = start()
@@ -202,7 +147,13 @@ def test_the_last_sends_go_side_by_side(server, configure, start, write):
 def test_a_burst_does_not_run_past_the_limit(server, configure, start, write):
     server.usual_status = 503
     configure(to_http(server.url, buffer="total_limit_size 1m") +
-              "\n<source>\n@type prometheus\nbind 127.0.0.1\nport 0\n</source>")
+              """
+        <source>
+          @type prometheus
+          bind 127.0.0.1
+          port 0
+        </source>
+    """)
     write(range(10000), text="x" * 1000)
     daemon = start()
     daemon.until(lambda: "the buffer is full" in daemon.log())
@@ -283,8 +234,20 @@ def test_mistakes_are_found_by_a_dry_run(configure, start, endpoint, options, me
 
 
 def test_files_get_every_record_across_kills(configure, start, write, tmp_path):
-    configure(TAIL + "<match **>\n@type file\npath out/${tag}\ncompress gzip\n<format>\n@type json\n</format>\n"
-              "<buffer tag>\nchunk_limit_records 500\nflush_thread_count 2\n</buffer>\n</match>")
+    configure(TAIL + """
+        <match **>
+          @type file
+          path out/${tag}
+          compress gzip
+          <format>
+            @type json
+          </format>
+          <buffer tag>
+            chunk_limit_records 500
+            flush_thread_count 2
+          </buffer>
+        </match>
+    """)
 
     def files():
         return list(tmp_path.glob("out/app.web_*.log.gz"))

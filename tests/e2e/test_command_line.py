@@ -87,10 +87,3 @@ def test_show_plugin_config(lagline):
     assert "did you mean tail?" in lagline("--show-plugin-config", "input:tial", status=1).stderr
     everything = lagline("--show-plugin-config", "all").stdout
     assert all(option in everything for option in ("root_dir", "retention_size", "partition_key", "read_from_head"))
-
-
-def test_the_demo_names_the_late_service_and_its_hop(lagline, tmp_path):
-    table = lagline("demo", "--seconds", 5, env={"TMPDIR": str(tmp_path)}).stdout
-    assert re.search(r"checkout .*late.* event_to_aggregator", table, re.IGNORECASE), table
-    assert "search" in table
-    assert list(tmp_path.iterdir()) == []

@@ -4,56 +4,84 @@ import io
 import json
 import socket
 import struct
+import subprocess
 
 import msgpack
 import pytest
 
 from main_job import append, latency_rows
-from running import DEADLINE, Daemon, json_lines
+from running import DEADLINE, json_lines
 
-PRINT = "<match **>\n@type stdout\n<format>\n@type json\n</format>\n</match>\n"
-TAIL = "<source>\n@type tail\npath app.log\nread_from_head true\ntag app\n<parse>\n@type json\n</parse>\n</source>\n"
+PRINT = """
+<match **>
+  @type stdout
+  <format>
+    @type json
+  </format>
+</match>
+"""
+TAIL = """
+<source>
+  @type tail
+  path app.log
+  read_from_head true
+  tag app
+  <parse>
+    @type json
+  </parse>
+</source>
+"""
 ACKS = "require_ack_response true\n"
 
 
 def server(port, options=""):
-    return f"<server>\nhost 127.0.0.1\nport {port}\n{options}\n</server>\n"
+    return f"""
+        <server>
+          host 127.0.0.1
+          port {port}
+          {options}
+        </server>
+    """
 
 
 def output(options, buffer=""):
-    return (f"<match app>\n@type forward\n{options}\n<buffer>\nflush_mode immediate\nretry_type periodic\n"
-            f"retry_wait 0.05s\n{buffer}\n</buffer>\n</match>\n")
+    return f"""
+        <match app>
+          @type forward
+          {options}
+          <buffer>
+            flush_mode immediate
+            retry_type periodic
+            retry_wait 0.05s
+            {buffer}
+          </buffer>
+        </match>
+    """
 
 
 def security(name, key, more=""):
-    return f"<security>\nself_hostname {name}\nshared_key {key}\n{more}\n</security>\n"
+    return f"""
+        <security>
+          self_hostname {name}
+          shared_key {key}
+          {more}
+        </security>
+    """
 
 
 def stamp(key):
-    return (f"<filter app>\n@type record_modifier\n<record>\n{key} ${{Time.now.strftime('%Y-%m-%dT%H:%M:%S.%L%z')}}\n"
-            "</record>\n</filter>\n")
+    return f"""
+        <filter app>
+          @type record_modifier
+          <record>
+            {key} ${{Time.now.strftime('%Y-%m-%dT%H:%M:%S.%L%z')}}
+          </record>
+        </filter>
+    """
 
 
 def numbers(daemon):
     return [row["n"] for row in daemon.rows()]
-
-
-@pytest.fixture
-def receiver(binary, tmp_path):
-    """Starts a daemon with a forward source, in a folder of its own."""
-    started = []
-
-    def launch(name, options="", rest=PRINT, port=0):
-        folder = tmp_path / name
-        folder.mkdir(exist_ok=True)
-        (folder / "lagline.conf").write_text(
-            f"<source>\n@type forward\nbind 127.0.0.1\nport {port}\n{options}\n</source>\n{rest}\n"
-            f"<system>\nroot_dir {folder}/data\n</system>\n")
-        started.append(Daemon(binary, folder, len(started), ()))
-        return started[-1].ready()
-    yield launch
-    for daemon in started:
-        daemon.kill()
 
 
 def test_two_tiers_show_a_hop_each_and_lose_nothing_to_a_kill(receiver, configure, start, lagline, tmp_path):
@@ -119,12 +147,39 @@ def test_a_chunk_is_sent_again_until_it_is_acknowledged(configure, start, tmp_pa
                 if reply != "none":
                     connection.sendall(msgpack.packb({"ack": messages[0][2]["chunk"] if reply == "right" else "x"}))
                 assert connection.recv(1) == b""
+    assert len({options.pop("lagline") for _, _, options in messages}) == 3
     assert messages[0] == messages[1] == messages[2]
     tag, entries, options = messages[0]
     assert (tag, options["size"], options["compressed"]) == ("app", 1, "gzip")
     assert list(msgpack.Unpacker(io.BytesIO(gzip.decompress(entries)))) == [
         [msgpack.ExtType(0, struct.pack(">II", 1709600523, 45678912)), {"k": -129}]]
     assert "no reply within 500 ms" in forwarder.log()
+
+
+def test_zstd_comes_from_its_own_tool_and_goes_through_a_forwarder_into_a_file(receiver, tmp_path):
+    def zstd(*arguments, data):
+        return subprocess.run(["zstd", *arguments], input=data, capture_output=True).stdout
+
+    last = receiver("last", rest="""
+        <match app>
+          @type file
+          path out
+          append true
+          compress zstd
+          format json
+          <buffer []>
+            flush_mode immediate
+          </buffer>
+        </match>
+    """)
+    first = receiver("first", rest=output("compress zstd\n" + server(last.port())))
+    records = [{"n": n, "text": "x" * 100} for n in range(30000)]
+    with socket.create_connection(("127.0.0.1", first.port())) as connection:
+        frames = [zstd(data=b"".join(msgpack.packb([1, each]) for each in part)) for part in (records[:9], records[9:])]
+        connection.sendall(msgpack.packb(["app", b"".join(frames), {"compressed": "zstd", "chunk": "c"}]))
+        assert msgpack.unpackb(connection.recv(100)) == {"ack": "c"}
+    written = tmp_path / "last" / "out.log.zstd"
+    last.until(lambda: written.exists() and json_lines(zstd("-d", data=written.read_bytes()).decode()) == records)
 
 
 @pytest.mark.parametrize("heartbeat", ["transport", "udp"])
@@ -176,6 +231,55 @@ def test_the_handshake_over_tls(receiver, configure, start, certificates, tmp_pa
     assert not aggregator.rows()
     forward()
     aggregator.until(lambda: numbers(aggregator) == [0, 1, 2])
+
+
+@pytest.mark.parametrize("retains", [True, False])
+def test_metadata_travels_through_filters_streams_and_buffers(retains, configure, start, lagline):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        options = f"heartbeat_type none\ntime_as_integer true\nretain_metadata_in_forward_mode {str(retains).lower()}\n"
+        configure("""
+            <stream logs>
+            </stream>
+            <source>
+              @type forward
+              bind 127.0.0.1
+              port 0
+            </source>
+            <source>
+              @type stream
+              stream logs
+              tag app
+            </source>
+            <filter in>
+              @type parser
+              key_name log
+              format json
+            </filter>
+            <filter in>
+              @type record_transformer
+              renew_record true
+              keep_keys n
+            </filter>
+            <match in>
+              @type copy
+              <store>
+                @type stream
+                stream logs
+              </store>
+            </match>
+        """ + output(options + server(listener.getsockname()[1])))
+        daemon = start()
+        with socket.create_connection(("127.0.0.1", daemon.port())) as sender:
+            sent = [[[7, {"span": "a"}], {"log": '{"n":1}'}], [[8, {}], {"log": '{"n":2}'}]]
+            sender.sendall(msgpack.packb(["in", sent]))
+        listener.settimeout(DEADLINE)
+        with listener.accept()[0] as connection:
+            _, entries, _ = next(msgpack.Unpacker(connection.makefile("rb", buffering=0)))
+    (first, fields), (second, _) = msgpack.Unpacker(io.BytesIO(entries))
+    assert fields == {"n": 1} and isinstance(second, int)
+    assert first[1] == {"span": "a"} if retains else isinstance(first, int)
+    stored = json_lines(lagline("stream", "cat", "logs", "--metadata", "-c", "lagline.conf").stdout)
+    assert [row.get("metadata") for row in stored] == [{"span": "a"}, None]
 
 
 def test_verify_connection_at_startup(configure, lagline):

@@ -6,7 +6,7 @@ import pytest
 
 from running import DEADLINE
 
-COMMANDS = ["demo", "query", "discover", "latency", "status", "stream"]
+COMMANDS = ["demo", "query", "discover", "latency", "status", "forget", "stream"]
 
 # Each prints what the shell offers at the end of the line in $LINE, one word a line.
 DRIVERS = {
@@ -59,7 +59,7 @@ def test_the_man_page_has_every_command_and_flag(lagline):
     ("lagline --dry", {"--dry-run"}),
     ("lagline -c win", {"window.sql"}),
     ("lagline query win", {"window.sql"}),
-    ("lagline query --ro", {"--rowtime"}),
+    ("lagline query --row", {"--rowtime"}),
     ("lagline latency --format ", {"table", "json"}),
     ("lagline latency --format=j", {"json"}),
     ("lagline latency --window win", set()),

@@ -108,7 +108,9 @@ def test_the_config_is_the_flags_else_the_variables(lagline):
 
 @on_debian
 def test_the_package_names_what_it_needs(package, lagline):
-    needed = {each.split()[0] for each in run("dpkg-deb", "--field", package, "Depends").stdout.split(",")}
+    depends = run("dpkg-deb", "--field", package, "Depends").stdout.split(",")
+    # Debian 13 and Ubuntu 24.04 add t64 to the names of libraries whose time_t has changed.
+    needed = {each.split()[0].removesuffix("t64") for each in depends}
     assert {"libc6", "libcurl4", "librdkafka1", "tzdata", "ca-certificates"} <= needed
     assert "lagline " + run("dpkg-deb", "--field", package, "Version").stdout == lagline("--version").stdout
 

@@ -3,24 +3,43 @@ import json
 import threading
 import time
 
+import pytest
+
+from configs import TAIL, WRITE
+from fleet import having
 from main_job import append, line
 from running import json_lines
 
 ONCE = ("-c", "lagline.conf", "--once")
-TAIL = "<source>\n@type tail\npath app.log\nread_from_head true\ntag app\nformat json\n</source>\n"
-PRINT = "<match **>\n@type stdout\nformat json\ninclude_tag_key true\n</match>\n"
-WRITE = TAIL + "<match app>\n@type stream\nstream logs\npartition_key user_id\n</match>\n"
+PRINT = """
+<match **>
+  @type stdout
+  format json
+  include_tag_key true
+</match>
+"""
 
 
 def stream(kafka):
-    return f"<stream logs>\n@type kafka\n{kafka.options()}\n</stream>\n"
+    return f"""
+        <stream logs>
+          @type kafka
+          {kafka.options()}
+        </stream>
+    """
 
 
 def test_kcat_reads_what_lagline_produced_and_the_reverse(kafka, configure, lagline, tmp_path):
     kafka.topic("logs")
     kafka.kcat("-P", "-t", "logs", "-K", "|", "-X", "partitioner=murmur2_random",
                stdin='u5|{"from":"kcat"}\nu5|plain\n')
-    configure(stream(kafka) + "<source>\n@type stream\nstream logs\ntag read.*\n</source>\n" + WRITE + PRINT)
+    configure(stream(kafka) + """
+        <source>
+          @type stream
+          stream logs
+          tag read.*
+        </source>
+    """ + WRITE + PRINT)
     append(tmp_path / "app.log", [5])
     written = json.loads((tmp_path / "app.log").read_text())
     assert json_lines(lagline(*ONCE).stdout) == [
@@ -50,15 +69,25 @@ def test_fluentds_kafka_plugins(kafka, configure, lagline, tmp_path):
     records = [{"n": 0, "message_key": "k", "partition": 4, "time": 1700000000.25, "span": {"id": 9}},
                {"n": 1, "topic": "special", "partition_key": "p"}, {"n": 2, "topic": "special", "big": "x" * 3000}]
     (tmp_path / "app.log").write_text("".join(json.dumps(record) + "\n" for record in records))
-    assert "Kafka refuses 1 records" in lagline(*ONCE).stderr
+    assert "1 of a chunk's 2 records are refused: Broker: Message size too large" in lagline(*ONCE).stderr
     assert '"n":2' in next((tmp_path / "data" / "backup").rglob("*.jsonl")).read_text()
     assert kafka.kcat("-C", "-t", "usual", "-e", "-f", "%k %p %T %h %s") == (
         'k 4 1700000000250 trace=9 {"n":0,"partition":4,"span":{"id":9}}')
     kafka.kcat("-P", "-t", "special", "-K", "|", stdin="p|not JSON\n")
     assert len(set(kafka.kcat("-C", "-t", "special", "-e", "-f", "%p\n").split())) == 1
 
-    configure(f"<source>\n@type kafka_group\n{kafka.options()}\nconsumer_group g\ntopics usual, /^spec/\nadd_prefix k\n"
-              f"add_headers true\n</source>\n{PRINT}<label @ERROR>\n{PRINT}</label>")
+    configure(f"""
+        <source>
+          @type kafka_group
+          {kafka.options()}
+          consumer_group g
+          topics usual, /^spec/
+          add_prefix k
+          add_headers true
+        </source>
+        {PRINT}<label @ERROR>
+        {PRINT}</label>
+    """)
     rows = json_lines(lagline(*ONCE).stdout)
     assert sorted((row["tag"], str(row.get("n")), row.get("trace"), row.get("unmatched_line")) for row in rows) == [
         ("k.special", "1", None, None), ("k.special", "None", None, "not JSON"), ("k.usual", "0", "9", None)]
@@ -69,9 +98,24 @@ def test_two_daemons_share_a_topic_while_one_is_killed_and_a_broker_fails(kafka,
     kafka.topic("logs")
     kafka.mock("coordinator_set", b"group", b"count", 1)
     kafka.mock("coordinator_set", b"group", b"report", 1)
-    readers = ("<source>\n@type stream_sql\n@id count\nstream logs\nfiles ../q.sql\n</source>\n"
-               "<source>\n@type latency\n@id report\nstream logs\nwindow 1s\nthreshold 2s\n"
-               "<stamp event>\nkey ts\n</stamp>\n</source>\n")
+    readers = """
+        <source>
+          @type stream_sql
+          @id count
+          stream logs
+          files ../q.sql
+        </source>
+        <source>
+          @type latency
+          @id report
+          stream logs
+          window 1s
+          threshold 2s
+          <stamp event>
+            key ts
+          </stamp>
+        </source>
+    """
     (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER); CREATE PUMP P AS INSERT INTO O ("n", "times") '
                                     'SELECT STREAM "n", COUNT(*) FROM S '
                                     'GROUP BY "n", STEP(ROWTIME BY INTERVAL \'2\' SECOND);')
@@ -113,7 +157,14 @@ def test_two_daemons_share_a_topic_while_one_is_killed_and_a_broker_fails(kafka,
 def test_a_missing_topic_is_a_stall_until_it_is_made(kafka, configure, start):
     unknown_topic = 3
     kafka.library.rd_kafka_mock_topic_set_error(kafka.cluster, kafka.topic("logs").encode(), unknown_topic)
-    configure(stream(kafka) + "<source>\n@type latency\nstream logs\nwindow 1s\nthreshold 2s\n</source>\n" + PRINT)
+    configure(stream(kafka) + """
+        <source>
+          @type latency
+          stream logs
+          window 1s
+          threshold 2s
+        </source>
+    """ + PRINT)
     daemon = start()
     daemon.until(lambda: sum(row["status"] == "stalled" for row in daemon.rows()) >= 2)
     assert "logs" in daemon.rows()[-1]["reason"]
@@ -124,7 +175,16 @@ def test_a_missing_topic_is_a_stall_until_it_is_made(kafka, configure, start):
 
 def test_an_outage_is_blamed_on_the_hop_where_the_records_wait(kafka, configure, start, lagline, tmp_path):
     kafka.topic("logs")
-    latency = "<source>\n@type latency\nstream logs\nwindow 1s\nthreshold 1s\n<stamp event>\n</stamp>\n</source>\n"
+    latency = """
+        <source>
+          @type latency
+          stream logs
+          window 1s
+          threshold 1s
+          <stamp event>
+          </stamp>
+        </source>
+    """
     configure(stream(kafka) + latency + WRITE + PRINT)
     assert "stream logs is not embedded" in lagline("stream", "list", "-c", "lagline.conf").stderr
     for broker in (1, 2, 3):
@@ -139,7 +199,13 @@ def test_an_outage_is_blamed_on_the_hop_where_the_records_wait(kafka, configure,
 def test_settings_that_would_lose_records_or_be_ignored_are_refused(configure, lagline):
     for option, why in (('rdkafka_options {"group.id":"g"}', "share the records"), ("keytab k", "needs a principal"),
                         ('rdkafka_options {"acks":1}', "acks is 1"), ("scram_mechanism sha256", "needs a username")):
-        configure(f"<stream logs>\n@type kafka\nbrokers 127.0.0.1:1\n{option}\n</stream>")
+        configure(f"""
+            <stream logs>
+              @type kafka
+              brokers 127.0.0.1:1
+              {option}
+            </stream>
+        """)
         assert why in lagline("-c", "lagline.conf", "--dry-run", status=1).stderr
 
 
@@ -151,3 +217,55 @@ def test_the_two_stage_example_adds_up(kafka, root, lagline, tmp_path):
     lagline("-c", root / "conf/scale-out/worker.conf", "--once", env=environment)
     rows = json_lines(lagline("-c", root / "conf/scale-out/total.conf", "--once", env=environment).stdout)
     assert [sum(row[column] for row in rows) for column in ("requests", "errors")] == [100, 25]
+
+
+def test_the_old_outputs_choose_a_topic_for_each_record(kafka, deliver):
+    cases = [
+        ("kafka", "output_include_tag true\noutput_include_time true", '{"a":1,"b":"x","time":86400,"tag":"app"}'),
+        ("kafka", "output_data_type single_value\n<format>\nmessage_key b\nadd_newline false\n</format>", "x"),
+        ("kafka_buffered", "output_data_type ltsv\nbuffer_type file\nflush_interval 3s", "a:1\tb:x"),
+        ("kafka_buffered", "output_data_type attr:b,absent,a\noutput_include_tag true\noutput_include_time true\n"
+                           "time_format %Y", "app\t1970\tx\t\t1")]
+    stores = "".join(f"""
+        <store>
+          @type {kind}
+          @id store{number}
+          {kafka.options()}
+          default_topic "#{{ENV['NOT_SET']}}"
+          exclude_topic_key true
+          {options}
+        </store>""" for number, (kind, options, _) in enumerate(cases))
+    topics = [kafka.topic(name, partitions=1) for name in ("app", "own")]
+    record = {"a": 1, "b": "x", "time": 86400}
+    deliver([record, {**record, "topic": "own"}], "@type copy" + stores)
+    for topic in topics:
+        assert set(kafka.kcat("-C", "-t", topic, "-e").splitlines()) == {message for _, _, message in cases}
+
+
+def test_a_missing_topic_holds_up_no_other_and_the_verdict_quotes_the_broker(kafka, fleet):
+    unknown_topic = 3
+    present, missing = kafka.topic(partitions=1), kafka.topic(partitions=1)
+    kafka.library.rd_kafka_mock_topic_set_error(kafka.cluster, missing.encode(), unknown_topic)
+    node = fleet.node("web", TAIL + f"""
+        <match app>
+          @type kafka_buffered
+          @id out
+          brokers {kafka.brokers}
+          rdkafka_options {{"topic.metadata.propagation.max.ms": 0}}
+          <buffer>
+            chunk_limit_records 1
+            retry_wait 0.05
+            retry_max_interval 0.2
+          </buffer>
+        </match>""")
+    (node.folder / "app.log").write_text("".join(json.dumps({"topic": each}) + "\n" for each in (missing, present)))
+    node.until(lambda now: any("Unknown topic" in each["reason"]
+                               for each in having(now["incidents"], subject="out", cause="destination_refuses")))
+    node.daemon.until(lambda: present in kafka.kcat("-C", "-t", present, "-e"))
+
+
+@pytest.mark.parametrize("name, topic", [("kafka", "app-logs"), ("kafka_buffered", "app")])
+def test_the_examples_of_the_old_outputs(kafka, run_example, name, topic):
+    kafka.topic(topic, partitions=1)
+    run_example(name, [{"n": 0}], KAFKA_BROKERS=kafka.brokers)
+    assert set(kafka.kcat("-C", "-t", topic, "-e").splitlines()) == {'{"n":0}'}

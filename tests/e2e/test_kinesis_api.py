@@ -13,14 +13,23 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from botocore.exceptions import ClientError
 
+from configs import WRITE
 from main_job import append
 from running import DEADLINE
 from services import kinesis_client
 
-KEYS = "<credentials>\naccess_key test-key\nsecret_key test-secret\n</credentials>"
-PRINT = "<match **>\n@type stdout\nformat json\n</match>\n"
-TAIL = ("<source>\n@type tail\npath app.log\nread_from_head true\ntag app\nformat json\n</source>\n"
-        "<match app>\n@type stream\nstream logs\npartition_key user_id\n</match>\n")
+KEYS = """
+<credentials>
+  access_key test-key
+  secret_key test-secret
+</credentials>
+"""
+PRINT = """
+<match **>
+  @type stdout
+  format json
+</match>
+"""
 
 
 @pytest.fixture
@@ -58,6 +67,7 @@ def all_shards(client, stream, **options):
     return [each for page in pages for each in page["Shards"]]
 
 
+@pytest.mark.services
 def test_the_aws_cli_creates_fills_splits_merges_reads_and_deletes_a_stream(serve):
     daemon, _ = serve()
 
@@ -140,14 +150,21 @@ def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(serve, lagli
     assert len(all_shards(client, "logs", ShardFilter={"Type": "AT_LATEST"})) == 1
 
 
-def test_a_stream_stays_its_makers_when_the_config_names_it_for_a_while(serve):
+def test_a_stream_outlasts_the_config_that_named_it(serve):
     daemon, client = serve()
     client.create_stream(StreamName="made", ShardCount=1)
     daemon.stop()
-    serve("<stream made>\n</stream>\n<stream configured>\n</stream>")[0].stop()
+    serve("""
+        <stream made>
+        </stream>
+        <stream configured>
+        </stream>
+    """)[0].stop()
     _, client = serve()
-    assert client.list_streams()["StreamNames"] == ["made"]
+    assert client.list_streams()["StreamNames"] == ["configured", "made"]
     assert error_of(client.create_stream, StreamName="configured", ShardCount=1) == "ResourceInUse"
+    client.delete_stream(StreamName="configured")
+    assert client.list_streams()["StreamNames"] == ["made"]
     iterator = client.get_shard_iterator(StreamName="made", ShardId=shard(0), ShardIteratorType="LATEST")
     assert error_of(client.list_shards, NextToken=iterator["ShardIterator"]) == "InvalidArgument"
 
@@ -208,17 +225,33 @@ def test_a_wrong_signature_is_refused_and_other_protocols_are_told_what_to_set(s
     assert b"NodeHttpHandler" in goaway and "test-secret" not in daemon.log()
     daemon.stop()
 
-    tls = (f"<transport tls>\ncert_path {certificates}/server.crt\n"
-           f"private_key_path {certificates}/server.key\n</transport>")
+    tls = f"""
+        <transport tls>
+          cert_path {certificates}/server.crt
+          private_key_path {certificates}/server.key
+        </transport>
+    """
     daemon, _ = serve(options=KEYS + "\n" + tls)
     secure = kinesis_client(daemon.endpoint.replace("http", "https"), verify=str(certificates / "ca.crt"))
     assert secure.list_streams()["StreamNames"] == []
-    configure("<source>\n@type kinesis_api\nbind 0.0.0.0\n</source>")
+    configure("""
+        <source>
+          @type kinesis_api
+          bind 0.0.0.0
+        </source>
+    """)
     assert "add <credentials>, or allow_anonymous" in lagline("-c", "lagline.conf", "--dry-run", status=1).stderr
 
 
 def test_quotas_throttle_each_shard(serve):
-    _, client = serve("<stream slow>\nshards 2\nquotas kinesis\n</stream>\n<stream free>\n</stream>")
+    _, client = serve("""
+        <stream slow>
+          shards 2
+          quotas kinesis
+        </stream>
+        <stream free>
+        </stream>
+    """)
     records = [{"Data": bytes(400_000), "PartitionKey": key} for key in "aaab"]
     results = client.put_records(StreamName="slow", Records=records)["Records"]
     assert [each.get("ErrorCode") for each in results] == [None, None, "ProvisionedThroughputExceededException", None]
@@ -235,10 +268,25 @@ def test_quotas_throttle_each_shard(serve):
 def test_queries_read_what_clients_put_and_clients_what_the_pipeline_wrote(serve, tmp_path):
     (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER, "s" VARCHAR(8)); '
                                     'CREATE PUMP P AS INSERT INTO O SELECT STREAM "n" AS "got" FROM S;')
-    queries = "".join(f"<stream {name}>\n</stream>\n"
-                      f"<source>\n@type stream_sql\nstream {name}\nfiles q.sql\ntag {name}\n{more}\n</source>\n"
+    queries = "".join(f"""
+        <stream {name}>
+        </stream>
+        <source>
+          @type stream_sql
+          stream {name}
+          files q.sql
+          tag {name}
+          {more}
+        </source>
+    """
                       for name, more in (("logs", ""), ("table", "input_format csv")))
-    daemon, client = serve(queries + "<source>\n@type stream\nstream logs\ntag plain\n</source>\n" + TAIL + PRINT)
+    daemon, client = serve(queries + """
+        <source>
+          @type stream
+          stream logs
+          tag plain
+        </source>
+    """ + WRITE + PRINT)
     inner = b'\x0a\x01k' + b"".join(b'\x1a\x0b\x08\x00\x1a\x07{"n":%d}' % n for n in (3, 4))
     for data in (b'{"n":1}\n{"n":2}', b"\xf3\x89\x9a\xc2" + inner + hashlib.md5(inner).digest(), b"not JSON"):
         client.put_record(StreamName="logs", Data=data, PartitionKey="a")
@@ -257,7 +305,7 @@ def test_splits_and_merges_under_load_keep_every_record_and_each_keys_order(serv
     (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER); CREATE PUMP P AS INSERT INTO O ("records") '
                                     "SELECT STREAM COUNT(*) FROM S GROUP BY STEP(ROWTIME BY INTERVAL '1' SECOND);")
     config = ("<stream logs>\nshards 2\n</stream>\n"
-              f"<source>\n@type stream_sql\nstream logs\nfiles q.sql\n</source>\n{TAIL}{PRINT}")
+              f"<source>\n@type stream_sql\nstream logs\nfiles q.sql\n</source>\n{WRITE}{PRINT}")
     puts, lines, chance = 200_000, 40_000, random.Random(7)
 
     def put(client, numbers):

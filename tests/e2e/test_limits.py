@@ -35,7 +35,12 @@ class Attempts:
         return self.command("-c", "lagline.conf", "--dry-run")
 
     def ruby(self, code):
-        return self.config(f'<match **>\n@type null\nunused "#{{{code}; 0}}"\n</match>')
+        return self.config(f"""
+            <match **>
+              @type null
+              unused "#{{{code}; 0}}"
+            </match>
+        """)
 
     def sql(self, code):
         (self.folder / "q.sql").write_text(f"CREATE STREAM S (I INTEGER);\n{code}")
@@ -107,14 +112,19 @@ def chain_of_views(length):
 
 
 def rerouting(times):
-    return "".join(f"<match t{n or ''}>\n@type record_modifier\ntag t{n + 1}\n</match>\n" for n in range(times))
+    return "".join(f"""
+        <match t{n or ''}>
+          @type record_modifier
+          tag t{n + 1}
+        </match>
+    """ for n in range(times))
 
 
 # Name: the largest that is taken, or that and one that is not; the refusal; the attempt for a size.
 LIMITS = {
     "line": (16 * MIB, "max_line_size", lambda to, n: to.line("x" * (n - 1), "none")),
     "JSON nesting": (128, "nested more than 128", lambda to, n: to.line(nested(n, '{"k":', "}", "1"))),
-    "regex work": ((15, 40), "backtracks too much", lambda to, n: to.line("a" * n + "c-b", "/^(?<k>(a+)+b|a+c)/")),
+    "regex work": ((15, 80), "backtracks too much", lambda to, n: to.line("a" * n + "c-b", "/^(?<k>(a|aa)+b|a+c)/")),
     "rerouting": (32, "going round in a circle", lambda to, n: to.line("{}", rules=rerouting(n))),
     "groups": (1000, "(other)", lambda to, n: to.groups(n)),
 
@@ -189,7 +199,15 @@ WIDE_JSON = "{" + ",".join(f'"k{n}":{n}' for n in range(WIDE)) + "}"
 
 
 def computing(code):
-    return f"<filter **>\n@type record_transformer\nenable_ruby\n<record>\nresult ${{{code}}}\n</record>\n</filter>"
+    return f"""
+        <filter **>
+          @type record_transformer
+          enable_ruby
+          <record>
+            result ${{{code}}}
+          </record>
+        </filter>
+    """
 
 
 @pytest.mark.parametrize("line, parser, rules", [

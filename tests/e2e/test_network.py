@@ -28,7 +28,14 @@ PRINT = """
 
 
 def source(kind, options=""):
-    return f"<source>\n@type {kind}\nbind 127.0.0.1\nport 0\n{options}\n</source>\n"
+    return f"""
+        <source>
+          @type {kind}
+          bind 127.0.0.1
+          port 0
+          {options}
+        </source>
+    """
 
 
 def rows(daemon, count):
@@ -60,8 +67,17 @@ def test_fluent_logger_keeps_nanoseconds_and_loses_nothing_at_a_stop(listen):
 
 
 def test_the_handshake_is_the_documented_one(listen):
-    daemon, port = listen("forward", "<security>\nself_hostname server\nshared_key s3cret\nuser_auth true\n"
-                                     "<user>\nusername ann\npassword pw\n</user>\n</security>")
+    daemon, port = listen("forward", """
+        <security>
+          self_hostname server
+          shared_key s3cret
+          user_auth true
+          <user>
+            username ann
+            password pw
+          </user>
+        </security>
+    """)
 
     def digest(*parts):
         return hashlib.sha512(b"".join(parts)).hexdigest()

@@ -80,7 +80,12 @@ CHAIN = "".join(f"<stream {name}>\n</stream>\n" for name in "abc") + """
     @type json
   </parse>
 </source>
-""" + "".join(f"<match {tag}>\n  @type stream\n  stream {name}\n</match>\n"
+""" + "".join(f"""
+<match {tag}>
+  @type stream
+  stream {name}
+</match>
+"""
               for tag, name in [("app", "a"), ("a.app", "b"), ("b.a.app", "c")]) + PRINT
 
 

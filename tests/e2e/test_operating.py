@@ -8,19 +8,43 @@ import threading
 
 from fluent import sender
 
+from configs import TAIL
 from main_job import append
 from running import json_lines, wait_for
 from watched import get
 
 ONCE = ("-c", "lagline.conf", "--once")
-TAIL = "<source>\n@type tail\npath app.log\nread_from_head true\ntag app\nformat json\n</source>\n"
-PRINT = "<match **>\n@type stdout\nformat json\n{}\n</match>\n"
-HOLD = "<buffer>\n@type memory\nflush_interval 1h\nflush_at_shutdown false\n</buffer>"
-METRICS = "<source>\n@type prometheus\nport 0\n</source>\n"
+PRINT = """
+<match **>
+  @type stdout
+  format json
+  {}
+</match>
+"""
+HOLD = """
+<buffer>
+  @type memory
+  flush_interval 1h
+  flush_at_shutdown false
+</buffer>
+"""
+METRICS = """
+<source>
+  @type prometheus
+  port 0
+</source>
+"""
 
 
 def marked(version):
-    return f"<filter **>\n@type record_modifier\n<record>\nversion {version}\n</record>\n</filter>\n"
+    return f"""
+        <filter **>
+          @type record_modifier
+          <record>
+            version {version}
+          </record>
+        </filter>
+    """
 
 
 def reload(daemon, how=signal.SIGHUP):
@@ -31,8 +55,20 @@ def reload(daemon, how=signal.SIGHUP):
 
 def test_reloads_under_load_lose_no_line_and_no_unacknowledged_message(configure, start, stored, tmp_path):
     def config(version):
-        configure(f"<stream s>\n</stream>\n<source>\n@type forward\nbind 127.0.0.1\nport 0\n</source>\n{TAIL}"
-                  f"{marked(version)}<match **>\n@type stream\nstream s\n{HOLD}\n</match>")
+        configure(f"""
+            <stream s>
+            </stream>
+            <source>
+              @type forward
+              bind 127.0.0.1
+              port 0
+            </source>
+            {TAIL}{marked(version)}<match **>
+            @type stream
+            stream s
+            {HOLD}
+            </match>
+        """)
     config(0)
     daemon = start().ready()
     client = sender.FluentSender("net", host="127.0.0.1", port=daemon.port())
@@ -87,8 +123,18 @@ def test_a_config_that_is_wrong_or_cannot_start_leaves_the_old_one_running(confi
 
 def test_usr1_reopens_the_log_and_system_shapes_it(start, tmp_path):
     (tmp_path / "lagline.conf").write_text(
-        "<system>\nroot_dir data\nprocess_name shipper\nsuppress_config_dump\n"
-        "<log>\npath own.log\nformat json\ntime_format %s\n</log>\n</system>")
+        """
+            <system>
+              root_dir data
+              process_name shipper
+              suppress_config_dump
+              <log>
+                path own.log
+                format json
+                time_format %s
+              </log>
+            </system>
+        """)
     daemon = start()
     own = tmp_path / "own.log"
     daemon.until(lambda: own.exists() and "running" in own.read_text())
@@ -101,7 +147,12 @@ def test_usr1_reopens_the_log_and_system_shapes_it(start, tmp_path):
 
 def test_rpc_flushes_reloads_and_stops(start, tmp_path):
     (tmp_path / "lagline.conf").write_text(
-        TAIL + METRICS + PRINT.format(HOLD) + "<system>\nroot_dir data\nrpc_endpoint 127.0.0.1:0\n</system>")
+        TAIL + METRICS + PRINT.format(HOLD) + """
+            <system>
+              root_dir data
+              rpc_endpoint 127.0.0.1:0
+            </system>
+        """)
     append(tmp_path / "app.log", range(3))
     daemon = start()
     daemon.until(lambda: daemon.metric("lagline_buffer_records") == 3)
@@ -142,7 +193,12 @@ def test_fluentds_flags(configure, lagline, tmp_path):
 
 def test_monitor_agent_and_the_prometheus_monitors(configure, start, tmp_path):
     labels = "<labels>\nsite a-${worker_id}\n</labels>"
-    monitors = "".join(f"<source>\n@type prometheus{kind}_monitor\n{labels}\n</source>\n"
+    monitors = "".join(f"""
+        <source>
+          @type prometheus{kind}_monitor
+          {labels}
+        </source>
+    """
                        for kind in ("", "_output", "_tail"))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -19,8 +19,20 @@ from running import DEADLINE
 
 MIB = 1 << 20
 SANITIZED = os.environ.get("LAGLINE_SANITIZED") == "1"
-METRICS = "<source>\n@type prometheus\nbind 127.0.0.1\nport 0\n</source>\n"
-BUFFER = "<buffer []>\ntotal_limit_size 8m\nchunk_limit_size 1m\nflush_mode immediate\n</buffer>"
+METRICS = """
+<source>
+  @type prometheus
+  bind 127.0.0.1
+  port 0
+</source>
+"""
+BUFFER = """
+<buffer []>
+  total_limit_size 8m
+  chunk_limit_size 1m
+  flush_mode immediate
+</buffer>
+"""
 
 
 def record(size):
@@ -153,10 +165,28 @@ class Printed:
 def listen(tmp_path, start):
     def launch(protocol, limit=24, buffer=""):
         (tmp_path / "lagline.conf").write_text(
-            f"<system>\nroot_dir data\nthreads 8\nmemory_limit {limit}m\n</system>\n{METRICS}"
-            f"<source>\n{protocol.source}\nbind 127.0.0.1\nport 0\n</source>\n"
-            f"<match **>\n@type stdout\n<inject>\ntag_key tag\n</inject>\n<format>\n@type json\n</format>\n{buffer}\n"
-            "</match>\n")
+            f"""
+                <system>
+                  root_dir data
+                  threads 8
+                  memory_limit {limit}m
+                </system>
+                {METRICS}<source>
+                {protocol.source}
+                bind 127.0.0.1
+                port 0
+                </source>
+                <match **>
+                  @type stdout
+                  <inject>
+                    tag_key tag
+                  </inject>
+                  <format>
+                    @type json
+                  </format>
+                  {buffer}
+                </match>
+            """)
         return start(stdout=subprocess.PIPE).ready()
     return launch
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from main_job import append, distinct, totals
+from main_job import append, append_noise, distinct, totals
 from running import DEADLINE, json_lines
 
 # Windows count from 1970, so one of these hardly ever ends while a test runs.
@@ -56,7 +56,7 @@ def test_a_disk_that_refuses_writes_costs_no_record(main_job, start, stored, res
     daemon = start().ready()
     limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (200_000, limits[1]))
-    append(log, range(5000))
+    append_noise(log, range(5000))
     daemon.until(lambda: "File too large; trying again" in daemon.log())
     assert daemon.metric("lagline_plugin_events_total", event="disk_error") > 0
 

@@ -67,7 +67,7 @@ def test_a_bom_crlf_blank_lines_and_no_final_newline_change_nothing(read, reader
     text = READERS[reader][0].rstrip("\n").replace("\n", "\r\n\r\n")
     rows, messages = read(reader, "\ufeff" + text)
     assert rows == ROWS
-    assert "the expression does not match" in messages if reader == "tail regexp" else messages == ""
+    assert "the expression does not match" in messages if reader == "tail regexp" else messages == "", messages
 
 
 @pytest.mark.parametrize("reader", ["config", "include", "sql", "csv input"])
@@ -75,14 +75,30 @@ def test_lines_that_end_in_cr_alone(read, reader):
     assert read(reader, READERS[reader][0].replace("\n", "\r")) == (ROWS, "")
 
 
+@pytest.mark.parametrize("reader", ["config", "include", "sql", "definition"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_says_how_to_read_a_file(read, reader, encoding):
+    assert read(reader, ("\ufeff" + READERS[reader][0]).encode(encoding)) == (ROWS, "")
+
+
+@pytest.mark.parametrize("reader", ["tail json", "json input", "csv input", "table"])
+def test_records_in_utf16_are_named(read, reader):
+    assert re.search(r"été 1.*UTF-16", read(reader, READERS[reader][0].encode("utf-16"))[1])
+
+
 @pytest.mark.parametrize("reader", [name for name in READERS if name == "tail json" or "tail" not in name])
-@pytest.mark.parametrize("save, cause", [
-    (lambda text: text.encode("utf-16"), r"été 1.*UTF-16"),
-    (lambda text: text.encode("latin-1"), r"été 1[.a-z]*:[12]: th\w+ line is not UTF-8"),
-    (lambda text: gzip.compress(text.encode()), r"été 1.* is compressed"),
-], ids=["utf-16", "latin-1", "gzip"])
-def test_other_bytes_than_utf8_are_named(read, reader, save, cause):
-    assert re.search(cause, read(reader, save(READERS[reader][0]))[1])
+def test_a_line_in_latin1_is_named(read, reader):
+    messages = read(reader, READERS[reader][0].encode("latin-1"))[1]
+    assert re.search(r"été 1[.a-z]*:[12]: th\w+ line is not UTF-8", messages)
+
+
+@pytest.mark.parametrize("reader", [name for name in READERS if "tail" not in name])
+def test_a_compressed_file_is_named(read, reader):
+    assert re.search(r"été 1.* is compressed", read(reader, gzip.compress(READERS[reader][0].encode()))[1])
+
+
+def test_tail_unpacks_a_compressed_file(read):
+    assert read("tail json", gzip.compress(JSON.encode())) == (ROWS, "")
 
 
 @pytest.mark.parametrize("encoding, user", [("UTF-16", "表 é"), ("ISO-8859-1", "José"), ("Shift_JIS", "表ソ")])
@@ -109,7 +125,7 @@ def test_tables_with_another_separator_or_a_title(read, reader, text):
     ("tail json", '{"a":123456789012345678901234567890,"b":1e308,"c":5e-324,"d":-9223372036854775808}\n',
      [{"a": 123456789012345678901234567890, "b": 1e308, "c": 5e-324, "d": -2 ** 63}], None),
     ("tail json", '{"a":NaN,"b":-Infinity,"n":1}\n', [{"a": None, "b": None, "n": 1}], None),
-    ("tail json", '{"a":1e999}\n{"n":1}\n', [{"n": 1}], ":1: a JSON number is beyond 1e308"),
+    ("tail json", '{"a":1e999}\n{"n":1}\n', [{"a": "1e999"}, {"n": 1}], "it was repaired and kept"),
     ("json input", '{"n":12345678901234567890}\n{"n":1}\n', [{"user": None, "n": 1}], ':1: column "n"'),
     ("tail csv", 'a,"1,234"\n', [{"user": "a", "n": 1}], 'holds "1,234", which is not written like 1234.5'),
     ("tail csv", "a,3-\n", [{"user": "a", "n": 3}], 'holds "3-", which is not written like 1234.5'),
@@ -123,7 +139,7 @@ def test_tables_with_another_separator_or_a_title(read, reader, text):
 def test_odd_values(read, reader, text, rows, cause):
     got, messages = read(reader, text)
     assert got == rows
-    assert cause in messages if cause else messages == ""
+    assert cause in messages if cause else messages == "", messages
 
 
 def test_discover_and_latency_read_a_spreadsheet_export(lagline, tmp_path):

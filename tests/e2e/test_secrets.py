@@ -13,7 +13,12 @@ from running import DEADLINE
 
 MARK = "s3cr3t"
 LOOPBACK = "bind 127.0.0.1\nport 0"
-SOON = "<buffer>\nflush_mode immediate\nretry_wait 0.2\n</buffer>"
+SOON = """
+<buffer>
+  flush_mode immediate
+  retry_wait 0.2
+</buffer>
+"""
 
 
 class Quoting(http.server.BaseHTTPRequestHandler):
@@ -100,11 +105,21 @@ def test_a_running_daemon_shows_no_secret(configure, start, lagline, tmp_path, r
         "@type stream\nstream in_kafka\ntag k",
         "@type stream\nstream in_kinesis\ntag k",
     ]
-    configure("".join(f"<source>\n{each}\n</source>\n" for each in sources) +
+    configure("".join(f"""
+        <source>
+          {each}
+        </source>
+    """ for each in sources) +
               f"<stream in_kafka>\n@type kafka\n{kafka}\n</stream>\n"
               f"<stream in_kinesis>\n@type kinesis\n{aws}\n</stream>\n"
               "<match t>\n@type copy\n" +
-              "".join(f"<store>\n@id {name}\n{each}\n{SOON}\n</store>\n" for name, each in outputs.items()) +
+              "".join(f"""
+        <store>
+          @id {name}
+          {each}
+          {SOON}
+        </store>
+    """ for name, each in outputs.items()) +
               "</match>\n<match **>\n@type stdout\n</match>")
     checked = lagline("-c", "lagline.conf", "--dry-run", "-vv")
     daemon = start("-vv").ready()
@@ -129,8 +144,19 @@ def test_a_running_daemon_shows_no_secret(configure, start, lagline, tmp_path, r
     assert {place: leaks_in(text) for place, text in places.items() if leaks_in(text)} == {}
 
 
-HTTP = "<match **>\n@type http\nendpoint http://127.0.0.1:1/\n{}\n</match>"
-KAFKA = "<stream s>\n@type kafka\n{}\n</stream>"
+HTTP = """
+<match **>
+  @type http
+  endpoint http://127.0.0.1:1/
+  {}
+</match>
+"""
+KAFKA = """
+<stream s>
+  @type kafka
+  {}
+</stream>
+"""
 
 
 @pytest.mark.parametrize("config", [

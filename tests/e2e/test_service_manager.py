@@ -8,7 +8,17 @@ import pytest
 
 from running import DEADLINE
 
-CONFIG = "<source>\n  @type tcp\n  bind 127.0.0.1\n  port {}\n  tag app\n<parse>\n  @type none\n</parse>\n</source>"
+CONFIG = """
+<source>
+  @type tcp
+  bind 127.0.0.1
+  port {}
+  tag app
+  <parse>
+    @type none
+  </parse>
+</source>
+"""
 
 
 class Manager:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from main_job import append, totals
+from main_job import append, append_noise, totals
 from running import DEADLINE, json_lines
 
 PREAMBLE = 16
@@ -60,23 +60,24 @@ def test_every_action_works_with_and_without_the_daemon(main_job, start, stream,
 
 
 @pytest.mark.parametrize("offset", [PREAMBLE + 9, PREAMBLE + FRAME_HEADER + 60], ids=["header", "record"])
-def test_a_flipped_byte_costs_nothing_and_is_reported(fill, stream, offset):
+def test_a_flipped_byte_costs_its_block_and_is_reported(fill, stream, offset):
     segment = fill(2)
     flip(segment, offset)
     for action in ("verify", "describe", "cat"):
         result = stream(action, status=1)
-        assert f"{segment.name}: 1 byte at offset {offset}: a wrong byte" in result.stderr
-    assert [record["n"] for record in json_lines(result.stdout)] == list(range(20))
+        assert re.search(rf"{segment.name}: \d+ bytes at offset {PREAMBLE}: ", result.stderr)
+    assert "10 records of stream logs are damaged" in result.stderr
+    assert [record["n"] for record in json_lines(result.stdout)] == list(range(10, 20))
 
 
 @pytest.mark.parametrize("removed, status, told", [(slice(0, 3), 0, "expired while"), (slice(2, 3), 1, "or missing")],
                          ids=["as retention does", "from the middle"])
 def test_segments_that_go_while_they_are_read(main_job, lagline, binary, tmp_path, removed, status, told):
-    append(main_job(), range(20_000))
+    append_noise(main_job(), range(25_000))
     config = tmp_path / "lagline.conf"
     config.write_text(config.read_text().replace("retention 24h", "retention_size 5m"))
     lagline("-c", "lagline.conf", "--once")
-    segments = sorted((tmp_path / "data" / "streams" / "logs").iterdir())
+    segments = sorted((tmp_path / "data" / "streams" / "logs").glob("*.log"))
     assert len(segments) > 3
 
     # The pipe holds less than a segment, so cat waits inside the first one.
@@ -114,20 +115,21 @@ def test_verify_finds_what_the_daemon_does_in_streams_and_buffers(fill, stream, 
     for path in (segment, *(tmp_path / "data" / "buffers" / "held").iterdir()):
         path.write_bytes(path.read_bytes()[:-3] + b"???")
     found = stream("verify", status=1)
-    assert found.stdout == "logs: 19 records are intact\nbuffer held: 19 records are intact\n"
+    assert found.stdout == "logs: 10 records are intact\nbuffer held: 10 records are intact\n"
     places = re.findall(r"\S+\.log: \d+ bytes at offset \d+", found.stderr)
     assert len(places) == 2
     journal = tmp_path / "data" / "journal"
     journal.rename(tmp_path / "journal")
-    assert "buffer held: 19 records are intact\n" in stream("verify", status=1).stdout
+    assert "buffer held: 10 records are intact\n" in stream("verify", status=1).stdout
     (tmp_path / "journal").rename(journal)
 
     (tmp_path / "blocked").unlink()
-    config.write_text(config.read_text().replace("tag latency", "tag latency\n  @id fresh"))
+    afresh = "tag latency\n  @id fresh\n  start_from 2000-01-01T00:00:00Z"
+    config.write_text(config.read_text().replace("tag latency", afresh))
     result = lagline("-c", "lagline.conf", "--once")
     assert all(place in result.stderr for place in places)
-    assert totals(json_lines(result.stdout)) == (0, 19)
-    assert sum(len(path.read_text().splitlines()) for path in (tmp_path / "blocked").iterdir()) == 19
+    assert totals(json_lines(result.stdout)) == (0, 10)
+    assert sum(len(path.read_text().splitlines()) for path in (tmp_path / "blocked").iterdir()) == 10
     assert [path.read_bytes()[-3:] for path in (tmp_path / "data" / "damaged").iterdir()] == [b"???", b"???"]
 
 
@@ -136,7 +138,7 @@ def test_a_damaged_journal_is_reported_and_loses_no_stored_record(fill, stream, 
     journal = tmp_path / "data" / "journal"
     journal.write_bytes(journal.read_bytes()[:-5])
     for action in ("list", "verify"):
-        assert "journal: 5 bytes at offset" in stream(action, status=1).stderr
+        assert re.search(r"journal: \d+ bytes at offset", stream(action, status=1).stderr)
     assert "the journal is damaged" in lagline("-c", "lagline.conf", "--once").stderr
     assert {record["n"] for record in stored()} == set(range(20))
     stream("verify")

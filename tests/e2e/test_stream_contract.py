@@ -42,7 +42,7 @@ SELECT STREAM COUNT(*), SUM("n") FROM S GROUP BY STEP(ROWTIME BY INTERVAL '365' 
 """
 
 
-@pytest.fixture(params=["embedded", "kafka", "kinesis"])
+@pytest.fixture(params=["embedded", "kafka", pytest.param("kinesis", marks=pytest.mark.services)])
 def job(request, configure, tmp_path):
     """Writes a config whose stream has the back end, and whose consumers have names that no other test's have."""
     name = f"lagline-test-{uuid.uuid4().hex}"
@@ -62,7 +62,13 @@ def job(request, configure, tmp_path):
     (tmp_path / "count.sql").write_text(COUNT)
 
     def write(**consumers):
-        sources = "".join(f"<source>\n@id {name}-{key}\nstream logs\n{text}\n</source>\n"
+        sources = "".join(f"""
+            <source>
+              @id {name}-{key}
+              stream logs
+              {text}
+            </source>
+        """
                           for key, text in consumers.items())
         configure(f"<stream logs>\n{stream}\n</stream>\n{sources}{JOB}")
     return write

@@ -23,7 +23,8 @@ def test_a_slow_application_then_a_silent_one_and_what_status_says(configure, st
 
     application.stop()
     assert "none is waiting" in await_verdict(daemon, "idle")["reason"]
-    assert json.loads(lagline("status", "--root-dir", "data", "--json").stdout)["waiting"] == []
+    # Silence is no evidence that the late service has recovered.
+    assert json.loads(lagline("status", "--root-dir", "data", "--json", status=3).stdout)["waiting"] == []
     daemon.stop()
     lagline(*STATUS, status=4)
 

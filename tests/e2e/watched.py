@@ -64,7 +64,14 @@ CONFIG = """
 {more}
 """
 
-ARCHIVER = "<source>\n@type stream\n@id archiver\nstream logs\ntag archive\n</source>"
+ARCHIVER = """
+<source>
+  @type stream
+  @id archiver
+  stream logs
+  tag archive
+</source>
+"""
 
 
 def config(buffer="", dashboard="", more="", window="1s"):

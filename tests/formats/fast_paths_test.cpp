@@ -1,4 +1,4 @@
-// Each shortcut beside the plain way to the same result.
+// Compares each fast path with the simple way to get the same result.
 
 #include <charconv>
 #include <cmath>
@@ -13,62 +13,12 @@
 #include "formats/time/any_time.h"
 #include "formats/time/java_pattern.h"
 #include "formats/time/ruby_format.h"
-#include "formats/time/second_memo.h"
+#include "formats/time/same_second_cache.h"
 #include "tests/support/basics.h"
+#include "tests/support/random_json.h"
 
 namespace lagline::test {
 namespace {
-
-std::string one_of(std::mt19937_64& random, const Lines& choices) { return choices[random() % choices.size()]; }
-
-std::string random_json_text(std::mt19937_64& random) {
-  static const Lines pieces{"a",
-                            "b",
-                            "word ",
-                            "0123456789abcdef",
-                            "é",
-                            "語",
-                            "\xFF",
-                            "\\n",
-                            "\\\"",
-                            "\\\\",
-                            "\\/",
-                            "\\u00e9",
-                            "\\u0000",
-                            "\\u12",
-                            "\\ud83d",
-                            "\\ude00",
-                            "\\ud83d\\ude00",
-                            "\\x",
-                            "\t"};
-  std::string text = "\"";
-  const size_t kinds = random() % 4 == 0 ? pieces.size() : 4;
-  for (size_t left = random() % 4; left > 0; --left) text += pieces[random() % kinds];
-  return text + '"';
-}
-
-std::string random_json_number(std::mt19937_64& random) {
-  const auto digits = [&] { return std::to_string(random() >> (random() % 64)); };
-  std::string text = one_of(random, {"", "", "-"}) + digits();
-  if (random() % 2 == 0) text += one_of(random, {".", ".0", ".00"}) + digits();
-  if (random() % 8 == 0) text += one_of(random, {"e", "E-", "e+"}) + std::to_string(random() % 400);
-  return text;
-}
-
-std::string random_json(std::mt19937_64& random, int depth) {
-  const auto blank = [&] { return random() % 8 == 0 ? one_of(random, {" ", "\t", "\r\n"}) : ""; };
-  const uint64_t kind = depth == 0 ? 5 + random() % 4 : random() % (depth < 3 ? 7 : 5);
-  if (kind < 2) return random_json_text(random);
-  if (kind < 4) return random_json_number(random);
-  if (kind == 4) return one_of(random, {"true", "false", "null"});
-  const bool is_array = kind == 5;
-  std::string text = is_array ? "[" : "{";
-  for (size_t left = random() % 6; left > 0; --left) {
-    if (!is_array) text += blank() + random_json_text(random) + blank() + ':';
-    text += blank() + random_json(random, depth + 1) + blank() + (left > 1 ? "," : "");
-  }
-  return text + (is_array ? ']' : '}');
-}
 
 TEST_CASE("the quick JSON reader gives what RapidJSON does, or declines") {
   std::mt19937_64 random(1);
@@ -93,8 +43,44 @@ TEST_CASE("the quick JSON reader gives what RapidJSON does, or declines") {
   CHECK(taken > 1500);
 }
 
+TEST_CASE("the lines of a batch give what RapidJSON does, or are declined, and are written as each is alone") {
+  std::mt19937_64 random(5);
+  JsonBatchReader quick;
+  JsonReader reader;
+  size_t taken = 0;
+  for (int round = 0; round < 300; ++round) {
+    Arena arena;
+    std::vector<Record> records;
+    std::vector<Value> plain;
+    std::vector<std::vector<char>> lines;
+    quick.start(arena, 30);
+    for (std::string text : random_log_lines(random, 30)) {
+      if (random() % 10 == 0) text.replace(random() % text.size(), random() % 2, one_of(random, {"", ",", "\"", "}"}));
+      CAPTURE(text);
+      const std::vector<char>& bytes = lines.emplace_back(text.begin(), text.end());
+      if (!quick.read({bytes.data(), bytes.size()}, {}, records)) continue;
+      const Result<Value> value = reader.read_plainly(text, arena);
+      REQUIRE(value);
+      plain.push_back(*value);
+    }
+    // A filter's fields must not reach into the next record.
+    for (Record& record : records) {
+      for (const std::string_view key : {"+1", "+2", "+3"}) record.append(key, {});
+      for (const std::string_view key : {"+1", "+2", "+3"}) record.remove(key);
+    }
+    REQUIRE(std::ranges::equal(records, plain, {}, &Record::object));
+    std::string together;
+    std::string alone;
+    append_json_lines(together, records, "\n");
+    for (const Value& value : plain) alone += to_json(value) + '\n';
+    REQUIRE(together == alone);
+    taken += records.size();
+  }
+  CHECK(taken > 1500);
+}
+
 TEST_CASE("a search or a copy by 16 bytes finds what one by single bytes does") {
-  for (size_t size = 0; size < 50; ++size) {
+  for (size_t size = 0; size < 140; size += size < 50 ? 1 : 7) {
     for (size_t at = 0; at < size; ++at) {
       for (const char byte : {'"', '\\', '\0', '\x1F', ' ', '\x7F', '\x80', '\xFF'}) {
         std::vector<char> text(size, 'a');
@@ -103,8 +89,9 @@ TEST_CASE("a search or a copy by 16 bytes finds what one by single bytes does") 
         const auto agrees = [&]<class Set>(Set) {
           std::vector<char> copy(size);
           const bool is_free = scan::copy_if_free<Set>(copy.data(), {text.data(), size});
-          return scan::find<Set>(text.data(), end) == (Set::has(byte) ? &text[at] : end) && is_free != Set::has(byte) &&
-                 (!is_free || copy == text);
+          const char* const first = Set::has(byte) ? &text[at] : end;
+          return scan::find<Set>(text.data(), end) == first && scan::find_rare<Set>(text.data(), end) == first &&
+                 is_free != Set::has(byte) && (!is_free || copy == text);
         };
         REQUIRE((agrees(scan::JsonSpecial{}) && agrees(scan::NotAscii{}) && agrees(scan::JsonSpecialOrNotAscii{})));
       }
@@ -179,7 +166,7 @@ TEST_CASE("a remembered second gives what parsing does, and spares most of it") 
            {"10020?###", java("HHmmssSSS"), false},
            {"10:02:0?.### ###", java("HH:mm:ss.SSS"), false},
        }) {
-    SecondMemo memo;
+    SameSecondCache memo;
     std::string text = form;
     const std::string name = form;
     CAPTURE(name);

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "formats/gzip.h"
+#include "formats/inflater.h"
 #include "formats/json.h"
 #include "tests/support/basics.h"
 
@@ -11,7 +12,7 @@ namespace {
 
 using namespace std::string_literals;
 
-std::string packed(const Value& value) {
+std::string to_msgpack(const Value& value) {
   std::string bytes;
   append_msgpack(bytes, value);
   return bytes;
@@ -51,20 +52,20 @@ Value random_msgpack_value(std::mt19937_64& random, Arena& arena, int depth = 0)
 TEST_CASE("msgpack: an entry has the bytes that fluentd gives it") {
   Arena arena;
   const std::array entry{Value::time(instant_from_nanos(1709600523'045678912)), parse_json(R"({"k":1})", arena)};
-  CHECK(packed(Value::array(entry)) == "\x92\xd7\x00\x65\xe6\x6f\x0b\x02\xb9\x01\x40\x81\xa1k\x01"s);
-  CHECK(packed(Value::real(1.5)) == "\xcb\x3f\xf8\0\0\0\0\0\0"s);
+  CHECK(to_msgpack(Value::array(entry)) == "\x92\xd7\x00\x65\xe6\x6f\x0b\x02\xb9\x01\x40\x81\xa1k\x01"s);
+  CHECK(to_msgpack(Value::real(1.5)) == "\xcb\x3f\xf8\0\0\0\0\0\0"s);
 }
 
 TEST_CASE("msgpack: integers survive at the edge of every width") {
   for (int bits = 0; bits < 63; ++bits) {
     for (const int64_t nudge : {-1, 0, 1}) {
       for (const int64_t number : {(int64_t{1} << bits) + nudge, -(int64_t{1} << bits) + nudge, INT64_MIN}) {
-        CHECK(json_or_reason(packed(Value::integer(number))) == std::to_string(number));
+        CHECK(json_or_reason(to_msgpack(Value::integer(number))) == std::to_string(number));
       }
     }
   }
-  CHECK(json_or_reason(packed(Value::numeral("18446744073709551615"))) == "18446744073709551615");
-  CHECK(json_or_reason(packed(Value::numeral("18446744073709551616"))) == R"("18446744073709551616")");
+  CHECK(json_or_reason(to_msgpack(Value::numeral("18446744073709551615"))) == "18446744073709551615");
+  CHECK(json_or_reason(to_msgpack(Value::numeral("18446744073709551616"))) == R"("18446744073709551616")");
 }
 
 TEST_CASE("msgpack: the forms that only others write are read") {
@@ -98,7 +99,7 @@ TEST_CASE("msgpack: random values come back the same, however their bytes are sp
   for (int round = 0; round < 500; ++round) {
     Arena arena;
     const Value value = random_msgpack_value(random, arena);
-    std::string bytes = packed(value);
+    std::string bytes = to_msgpack(value);
     CHECK(*MsgpackReader(bytes).read(arena) == value);
 
     MsgpackScanner scanner;
@@ -115,13 +116,13 @@ TEST_CASE("msgpack: random values come back the same, however their bytes are sp
   }
 }
 
-TEST_CASE("gzip: members in a row unpack, up to a limit") {
+TEST_CASE("gzip: members in a row decompress, up to a limit") {
   std::string members;
   append_gzip(members, std::string(100'000, 'a'));
   append_gzip(members, "");
   append_gzip(members, "b");
   std::string out = ">";
-  CHECK(append_inflated(out, members, 100'000).reason() == kUnpacksTooLarge.reason);
+  CHECK(append_inflated(out, members, 100'000).reason() == kDecompressedTooLarge.reason);
   CHECK(append_inflated(out, members.substr(0, members.size() - 1), 1 << 20).reason() ==
         "the compressed data is cut short");
   CHECK(append_inflated(out, members + "junk", 1 << 20).reason() == "it is not gzip or zlib data, or is damaged");

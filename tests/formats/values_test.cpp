@@ -4,7 +4,6 @@
 #include "formats/field_path.h"
 #include "formats/json.h"
 #include "formats/packed.h"
-#include "formats/regex.h"
 #include "formats/text.h"
 #include "formats/units.h"
 #include "tests/support/basics.h"
@@ -93,7 +92,7 @@ TEST_CASE("a reader unpacks only the fields that it selects, in any letter case"
 
 TEST_CASE("JSON keeps every digit, the last of a repeated key, and stays valid") {
   CHECK(rewritten(R"([18446744073709551616,-9223372036854775808,1e-400,2.0,1E20,0.00001])") ==
-        "[18446744073709551616,-9223372036854775808,1e-400,2.0,1.0e+20,1.0e-05]");
+        "[18446744073709551616,-9223372036854775808,1e-400,2.0,1E20,0.00001]");
   CHECK(rewritten(R"({"a":1,"b":2,"a":3})") == R"({"a":3,"b":2})");
   CHECK(rewritten("[NaN,-Infinity]") == "[null,null]");
   CHECK(rewritten("\"a\xFF\xC3z\\u0001\"") == "\"a\xEF\xBF\xBD\xEF\xBF\xBDz\\u0001\"");
@@ -128,38 +127,6 @@ TEST_CASE("times and sizes mean what they say") {
   CHECK(parse_size("4KiB").bytes == 4096);
   CHECK(error_of([] { parse_duration("5M"); }) ==
         "\"5M\" is not a length of time, such as 500ms, 10s, 1.5m, 24h or 7d");
-}
-
-TEST_CASE("sets nest and intersect, and POSIX classes have their names, as in Ruby and Java") {
-  for (const auto dialect : {Regex::Dialect::Ruby, Regex::Dialect::Java}) {
-    const auto members = [&](std::string_view set) {
-      std::string matched = "abcx1!^-";
-      std::erase_if(matched, [regex = Regex(set, {dialect})](char c) { return !regex.matches({&c, 1}); });
-      return matched;
-    };
-    CHECK(members("[a-c&&[^b]]") == "ac");
-    CHECK(members("[a[x1]^]") == "ax1^");
-    CHECK(members("[^a[x1]]") == "bc!^-");
-    CHECK(members(R"(\p{Digit})") == "1");
-    CHECK(members(R"([\P{Alnum}a])") == "a!^-");
-    CHECK(members(R"([\d-!])") == "1!-");
-  }
-}
-
-TEST_CASE("regular expressions follow Ruby, and cannot run away") {
-  RegexMatch match;
-  const Regex named = Regex::from_config(R"(/^(?<user-id>[\w-.]+) (x|y) (?<@hex>\h+)$/i)");
-  REQUIRE(named.search("first\nA-b.c X 1F", match) == Regex::Outcome::Match);
-  REQUIRE(named.named_groups().size() == 2);
-  CHECK(named.named_groups()[0].name == "user-id");
-  CHECK(*match.group(named.named_groups()[1].index) == "1F");
-  CHECK(named.group_count() == 2);
-  CHECK(Regex::from_config("/a.b/m").matches("a\nb"));
-  CHECK(Regex::from_config("/^a.b$/").matches("aéb"));
-  CHECK(
-      Regex::from_config("/^a.b$/").matches("a\xE9"
-                                            "b"));
-  CHECK(Regex::from_config("^(a+)+$").search(std::string(60, 'a') + "!", match) == Regex::Outcome::TooCostly);
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ constexpr Instant kNow = instant_from_millis(1'609'459'200'000);
 
 struct StoppedClock final : Clock {
   [[nodiscard]] Instant now() const override { return kNow; }
+  [[nodiscard]] Duration uptime() const override { return {}; }
 };
 
 inline std::string_view text_of(const uint8_t* data, size_t size) {

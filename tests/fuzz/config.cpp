@@ -3,7 +3,7 @@
 #include "formats/config/parser.h"
 #include "formats/config/tag_pattern.h"
 #include "formats/json.h"
-#include "pipeline/plugin/option_types.h"
+#include "pipeline/schema/option_types.h"
 #include "tests/fuzz/checks.h"
 
 namespace lagline::fuzz {

@@ -30,8 +30,8 @@ void check_json(std::string_view text) {
   if (is_faithful) require_same(once, to_json(*again), "what is written reads back");
 
   if (!value->is_array() || !std::ranges::all_of(value->items(), &Value::is_object)) return;
-  Unpacker unpacker;
-  unpacker.open(text, false, 0);
+  InflatingReader unpacker;
+  unpacker.open(text, std::nullopt, 0);
   RecordCutter cutter(unpacker, RecordCutter::Framing::Json);
   for (const Value& item : value->items()) {
     const Result<std::optional<std::string_view>> piece = cutter.next();

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "formats/json.h"
+#include "pipeline/context/handover.h"
 #include "pipeline/engine/topology.h"
 #include "pipeline/flow/memory_budget.h"
 #include "pipeline/log.h"
 #include "pipeline/net/connection.h"
 #include "pipeline/net/mailbox.h"
 #include "pipeline/os/waker.h"
-#include "pipeline/plugin/handover.h"
 #include "tests/fuzz/checks.h"
 
 namespace lagline::fuzz {
@@ -58,13 +58,16 @@ class Listening final : Emitter {
     return text;
   }
 
-  void emit(Batch batch, Transaction /*progress*/, Decoder /*decode*/) override {
+  void emit(Batch batch, Transaction /*progress*/, Decoder decode) override {
+    Batch rejected(batch.tag);
+    if (decode) decode(batch, rejected);
     for (const Record& record : batch.records) {
       by_tag_[batch.tag] += fmt::format(" {} {}", epoch_nanos(record.time), to_json(record.object()));
     }
   }
   void emit_at_once(Batch batch, Transaction progress) override { emit(std::move(batch), std::move(progress), {}); }
   void save(Transaction /*progress*/) override {}
+  bool has_room_for(const std::string& /*tag*/, uint64_t /*bytes*/) override { return true; }
   void flush() override {}
   void sync() override {}
   bool try_sync() override { return true; }

@@ -1,7 +1,7 @@
 // The Ruby subset, compiled and evaluated both as code and as a template, on a made-up machine.
 
 #include "formats/json.h"
-#include "formats/ruby/expression.h"
+#include "pipeline/ruby/expression.h"
 #include "tests/fuzz/checks.h"
 
 namespace lagline::fuzz {
@@ -13,6 +13,7 @@ struct MadeUpHost final : ruby::Host {
   }
   [[nodiscard]] std::string_view name() const override { return "web-1"; }
   [[nodiscard]] int64_t process_id() const override { return 4321; }
+  [[nodiscard]] std::string working_directory() const override { return "/srv/app"; }
   [[nodiscard]] std::vector<std::string> addresses() const override { return {"127.0.0.1", "fe80::1%lo"}; }
   [[nodiscard]] bool file_exists(std::string_view path) const override { return path == "f"; }
   [[nodiscard]] std::string read_file(std::string_view path) const override {
@@ -50,6 +51,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const Location at{"fuzz.conf", 1, 1};
   attempt([&] { evaluate(ruby::Expression(code, at, scope)); });
   if (code.find("${") != std::string_view::npos) attempt([&] { evaluate(ruby::Template(code, at, scope)); });
-  if (code.find('@') != std::string_view::npos) attempt([&] { ruby::prepare(code, at, scope.world); });
+  if (code.find('@') != std::string_view::npos) attempt([&] { ruby::prepare(code, at, scope.environment); });
   return 0;
 }

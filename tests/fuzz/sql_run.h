@@ -49,23 +49,21 @@ class Run {
     }
   }
 
-  [[nodiscard]] std::string save() const {
+  [[nodiscard]] std::string save() {
     ByteWriter state;
     program_->save(state);
     return state.str();
   }
 
   /// Throws Error.
-  void restore(std::string_view state) {
-    ByteReader in(state);
-    program_->restore(in);
-  }
+  void restore(std::string_view state) { program_->restore(sql::SavedProgram(state)); }
 
   void restart() {
     const std::string state = save();
-    const std::string fingerprint = program_->fingerprint();
     require(attempt([&] { compile(); }), "what has compiled compiles again");
-    require(program_->fingerprint() == fingerprint, "the same SQL has the same fingerprint");
+    const sql::SavedProgram saved(state);
+    require(std::ranges::equal(program_->pumps(), saved.pumps, &sql::Pump::is_unchanged_from),
+            "the same SQL has the same pumps");
     require(attempt([&] { restore(state); }), "a saved state can be restored");
   }
 

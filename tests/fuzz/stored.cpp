@@ -1,10 +1,11 @@
 // Whatever lies under root_dir, the daemon starts or refuses with an Error.
 //
 // Checksums would stop a fuzzer at the door, so the input is a list of edits to a good state. Some change raw bytes.
-// Others change a part and seal its frame anew, which reaches the decoders behind the checksums.
+// Others change a payload and seal its frame anew, which reaches the decoders behind the checksums.
 
+#include "pipeline/context/handover.h"
 #include "pipeline/engine/engine.h"
-#include "pipeline/plugin/handover.h"
+#include "pipeline/storage/parts.h"
 #include "tests/fuzz/edits.h"
 #include "tests/support/memory_disk.h"
 
@@ -60,6 +61,7 @@ constexpr std::string_view kConfig = R"(
 struct StepClock final : Clock {
   Instant time = instant_from_millis(1'609'459'200'000);
   [[nodiscard]] Instant now() const override { return time; }
+  [[nodiscard]] Duration uptime() const override { return time - StepClock().time; }
 };
 
 /// Runs for some seconds from `first_second` on, and is then killed.
@@ -68,7 +70,9 @@ void run(MemoryDisk& disk, int first_second, int seconds) {
   clock.time += std::chrono::seconds(first_second);
   Handover handover;
   const ConfigFile file{LAGLINE_SOURCE_DIR "/tests/fuzz/stored.conf", std::string(kConfig)};
-  Topology topology(load_config(file, clock), {clock, disk, [](std::string_view) {}, handover});
+  Topology topology(
+      load_config(file, clock),
+      {clock, disk, [](std::string_view text, const auto& /*give_up*/) { return text.size(); }, handover});
   Engine engine(topology);
   for (; seconds > 0; --seconds, clock.time += std::chrono::seconds(1)) engine.settle();
 }
@@ -82,24 +86,34 @@ Files good_state() {
   return disk.files();
 }
 
-void edit_a_part(std::string& file, FuzzedDataProvider& input) {
+/// A payload may start with parts, which have checksums of their own.
+void edit_payload(std::string_view payload, ByteWriter& out, FuzzedDataProvider& input, int& pieces_to_pass) {
+  while (!payload.empty()) {
+    const size_t part = size_of_intact_part(payload);
+    std::string piece(part > 0 ? payload.substr(kPartHeaderSize, part - kPartHeaderSize) : payload);
+    if (pieces_to_pass-- == 0) fuzz::edit_bytes(piece, input);
+    part > 0 ? write_part(out, piece) : out.raw(piece);
+    payload.remove_prefix(part > 0 ? part : payload.size());
+  }
+}
+
+void edit_a_frame(std::string& file, FuzzedDataProvider& input) {
   MemoryDisk disk;
   disk.restore({{"file", file}});
   FrameScanner scanner(disk.open_to_read("file"), "file");
+  FrameRunWriter runs;
   std::string edited = preamble();
-  auto parts_to_pass = input.ConsumeIntegral<uint8_t>() % 64;
+  int pieces_to_pass = input.ConsumeIntegral<uint8_t>() % 32;
   Arena arena;
   std::vector<Damage> damage;
   for (uint64_t offset = kPreambleSize; const auto stored = scanner.next(offset, file.size(), &arena, damage);) {
-    Frame frame;
-    bool is_head = true;
-    for (Parts parts(stored->payload); !parts.at_end(); is_head = false) {
-      std::string part(parts.next().rest());
-      if (parts_to_pass-- == 0) fuzz::edit_bytes(part, input);
-      (is_head ? frame.head() : frame.add_record()).raw(part);
-    }
+    const FrameHeader& header = stored->header;
+    Frame frame(header.count, header.layout);
+    edit_payload(stored->payload, frame.out(), input, pieces_to_pass);
     frame.seal();
-    edited += frame.stamp(stored->header.first_index, stored->header.time);
+    // Each frame keeps its form, and so most keep their offsets.
+    if (stored->size == kFrameHeaderSize + header.payload_size) runs.end_run();
+    edited += runs.encode(frame, edited.size(), header.first_index, header.time);
   }
   file = edited;
 }
@@ -115,7 +129,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (int edits = 0; edits < 4 && input.remaining_bytes() > 0; ++edits) {
     std::string& file =
         std::next(files.begin(), input.ConsumeIntegralInRange<int>(0, static_cast<int>(files.size()) - 1))->second;
-    input.ConsumeBool() ? edit_a_part(file, input) : lagline::fuzz::edit_bytes(file, input);
+    input.ConsumeBool() ? edit_a_frame(file, input) : lagline::fuzz::edit_bytes(file, input);
   }
   MemoryDisk disk;
   disk.restore(files);

@@ -8,6 +8,7 @@ require 'ipaddr'
 require 'json'
 require 'securerandom'
 require 'socket'
+require 'tempfile'
 require 'time'
 require 'uri'
 
@@ -18,10 +19,21 @@ ENV.replace('STAGE' => 'prod', 'EMPTY' => '', 'PORT' => '8080')
 
 def Socket.gethostname = 'web-1'
 def Socket.ip_address_list = %w[127.0.0.1 203.0.113.9 172.17.0.2 ::1 fe80::1%lo fd00::5].map { Addrinfo.ip(_1) }
+def Dir.pwd = '/srv/app'
 def Process.pid = 4321
-def Time.now = Time.at(1_709_600_523, 45_678_912, :nsec)
+def Time.now(**zone) = Time.at(1_709_600_523, 45_678_912, :nsec, **zone)
 def DateTime.now = Time.now.to_datetime
 def Date.today = Time.now.to_date
+
+# Ruby 3.2 removed this. Configs that were written for earlier versions rely on it.
+Object.define_method(:=~) { |_pattern| nil }
+
+# The one file that the code may ask for is a stand-in.
+TOKEN = Tempfile.new.tap { _1.write("secret\n") }.tap(&:flush)
+File.singleton_class.prepend(Module.new do
+  def read(path, ...) = super(path == '/etc/token' ? TOKEN.path : path, ...)
+  def exist?(path) = super(path == '/etc/token' ? TOKEN.path : path)
+end)
 
 # What record_modifier calls `time`: a count of seconds that also knows its nanoseconds.
 class EventTime < BasicObject
@@ -53,6 +65,6 @@ $stdin.each_line(chomp: true) do |line|
   record = JSON.parse(json)
   result = evaluate(code.tr('¶', "\n"), record, 'app.web.access', %w[app web access], EventTime.new)
   puts [plain(result).to_json, *(plain(record).to_json if plain(record).to_json != json)].join(' ')
-rescue StandardError
+rescue StandardError, SyntaxError
   puts 'raises'
 end

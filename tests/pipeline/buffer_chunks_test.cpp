@@ -22,11 +22,11 @@ TEST_CASE_FIXTURE(BufferRig, "a chunk is sent when it is flush_interval old, and
     CHECK(backlog()->since == first);
     CHECK(backlog()->why == "it waits for its flush_interval of 60.0 s");
     CHECK(metric({"lagline_buffer_oldest_record_age_seconds"}) == 59);
-    CHECK(books_balance());
+    CHECK(counters_agree());
     pass(1s);
     CHECK(sent() == Lines{"1 2 3"});
     CHECK(!backlog());
-    CHECK(books_balance());
+    CHECK(counters_agree());
   }
 }
 
@@ -52,7 +52,8 @@ TEST_CASE_FIXTURE(BufferRig, "a chunk keeps to chunk_limit_size, and a record ab
 TEST_CASE_FIXTURE(BufferRig, "a clock that is set back does not hold a chunk") {
   start(config(""));
   feed_numbers(1, 1);
-  pass(-24h);
+  clock.set(clock.now() - 24h);
+  settle();
   CHECK(sent() == Lines{"1"});
 }
 
@@ -70,7 +71,7 @@ TEST_CASE_FIXTURE(BufferRig, "a time slot is sent timekey_wait after its end") {
   feed_numbers(1, 1);
   pass(1min);
   feed_numbers(2, 2);
-  CHECK(dynamic_cast<const BufferGauge&>(sender()).figures().timekeys == std::vector<int64_t>{1609459200, 1609462800});
+  CHECK(figures().timekeys == std::vector<int64_t>{1609459200, 1609462800});
   pass(299s);
   CHECK(sent().empty());
   pass(1s);
@@ -119,9 +120,28 @@ TEST_CASE_FIXTURE(BufferRig, "mistakes in a buffer's config are named") {
   fails_with(config("", "", "label ${tag[0]}"), "test.conf:7:7: ${tag[0]} needs tag among the chunk keys");
   fails_with(config("flush_mode lazy\nflush_interval 1"), "flush_interval needs flush_mode interval");
   fails_with(config("@type disk"), "\"disk\" is not allowed");
-  fails_with(config("", "", "<secondary>\n@type null\n<buffer>\n</buffer>\n</secondary>"), "no <buffer>");
-  fails_with(config("", "", "<secondary>\n@type secondary_file\ndirectory ${tag}\n</secondary>"), "needs tag");
-  const std::string twin = "<match a>\n@type null\n<buffer>\n</buffer>\n</match>\n";
+  fails_with(config("", "", R"(
+    <secondary>
+      @type null
+      <buffer>
+      </buffer>
+    </secondary>
+  )"),
+             "no <buffer>");
+  fails_with(config("", "", R"(
+    <secondary>
+      @type secondary_file
+      directory ${tag}
+    </secondary>
+  )"),
+             "needs tag");
+  const std::string twin = R"(
+    <match a>
+      @type null
+      <buffer>
+      </buffer>
+    </match>
+  )";
   fails_with(twin + twin, "give each its own @id");
 }
 

@@ -12,19 +12,38 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Tails numbered lines into `match` while the peer, the disk, the power and the config come and go. Returns how many
-/// lines there were.
+/// Tails numbered lines into `match` with random peer outages, disk faults, power cuts and config changes. Returns how
+/// many lines there were.
 int run_through_faults(BufferRig& rig, MemoryDisk& disk, uint64_t seed, const std::string& match,
                        const std::string& more = "") {
   std::mt19937_64 random(seed);
   rig.disk = &disk;
   const auto start = [&] {
     const Lines keys{"", "k", "k", "tag,k"};
-    rig.start(fmt::format(
-        "<source>\n@type tail\npath $DIR/in.log\nread_from_head true\ntag a\n<parse>\n@type json\n</parse>\n</source>\n"
-        "<match a>\n@id out\n{}\n<buffer {}>\nflush_interval 5\nchunk_limit_records 6\nretry_max_interval 2\n"
-        "total_limit_size 600k\nflush_thread_count 2\n</buffer>\n</match>\n{}",
-        match, keys[random() % keys.size()], more));
+    rig.start(fmt::format(R"(
+      <source>
+        @type tail
+        path $DIR/in.log
+        read_from_head true
+        tag a
+        <parse>
+          @type json
+        </parse>
+      </source>
+      <match a>
+        @id out
+        {}
+        <buffer {}>
+          flush_interval 5
+          chunk_limit_records 6
+          retry_max_interval 2
+          total_limit_size 600k
+          flush_thread_count 2
+        </buffer>
+      </match>
+      {}
+    )",
+                          match, keys[random() % keys.size()], more));
   };
   int lines = 0;
   rig.dir.write("in.log", "");
@@ -33,7 +52,7 @@ int run_through_faults(BufferRig& rig, MemoryDisk& disk, uint64_t seed, const st
     for (uint64_t i = random() % 4; i > 0; --i) {
       rig.dir.append("in.log", fmt::format("{{\"n\":{},\"k\":{},\"p\":\"{:2000}\"}}\n", lines++, random() % 3, ""));
     }
-    if (random() % 6 == 0) rig.far.mood = random() % 2 == 0 ? Peer::Mood::Up : Peer::Mood::Down;
+    if (random() % 6 == 0) rig.far.status = random() % 2 == 0 ? Peer::Status::Up : Peer::Status::Down;
     const uint64_t fault = random() % 12;
     if (fault < 2) disk.changes_until_power_cut = static_cast<int64_t>(random() % 8);
     if (fault == 2) disk.changes_until_failure = static_cast<int64_t>(random() % 8);
@@ -50,7 +69,7 @@ int run_through_faults(BufferRig& rig, MemoryDisk& disk, uint64_t seed, const st
     if (!has_power) disk.cut_power(random);
     start();
   }
-  rig.far.mood = Peer::Mood::Up;
+  rig.far.status = Peer::Status::Up;
   for (int i = 0; i < 4; ++i) rig.pass(1min);
   CHECK(rig.waiting() == 0);
   CHECK(rig.dropped() == 0);
@@ -80,9 +99,18 @@ TEST_CASE("through the same, every record reaches a stream exactly once") {
     MemoryDisk disk;
     BufferRig rig;
     const int lines = run_through_faults(rig, disk, seed, "@type stream\nstream s", "<stream s>\n</stream>\n");
-    rig.start(
-        "<stream s>\n</stream>\n<source>\n@type stream\nstream s\ntag t\n</source>\n<match **>\n@type "
-        "capture\n</match>");
+    rig.start(R"(
+      <stream s>
+      </stream>
+      <source>
+        @type stream
+        stream s
+        tag t
+      </source>
+      <match **>
+        @type capture
+      </match>
+    )");
     const Lines records = rig.take_records();
     CHECK(records.size() == lines);
     CHECK(std::set(records.begin(), records.end()).size() == lines);

@@ -24,7 +24,7 @@ TEST_CASE_FIXTURE(BufferRig, "after a restart just the unsent chunks come back, 
   start(text);
   CHECK(backlog()->since == first);
   CHECK(waiting() == 3);
-  CHECK(books_balance());
+  CHECK(counters_agree());
   feed_numbers(7, 7, "fast");
   pass(50s);
   CHECK(sent() == Lines{"slow 1 4", "fast 6 7"});
@@ -47,21 +47,21 @@ TEST_CASE_FIXTURE(BufferRig, "stored records follow a config with other keys, li
   const std::string changed = config("@type memory", "k", "label ${k}");
   start(changed);
   start(changed);
-  CHECK(books_balance());
+  CHECK(counters_agree());
   pass(1min);
   CHECK(sent() == Lines{"x 1 3 4", "y 2"});
 }
 
 TEST_CASE_FIXTURE(BufferRig, "a memory buffer that cannot be sent outlives a reload and a stop") {
-  far.mood = Peer::Mood::Down;
+  far.status = Peer::Status::Down;
   start(config("@type memory"));
   feed_numbers(1, 2);
   reload(config("@type memory", "tag", "label ${tag}"));
   CHECK(waiting() == 2);
-  CHECK(books_balance());
+  CHECK(counters_agree());
   stop();
   CHECK(logged("2 unsent records of the memory buffer are kept on disk"));
-  far.mood = Peer::Mood::Up;
+  far.status = Peer::Status::Up;
   start("");
   CHECK(logged("holds 2 unsent records, and no output owns it"));
   start(config("@type memory"));
@@ -87,7 +87,7 @@ TEST_CASE_FIXTURE(BufferRig, "only what is sent leaves the page cache") {
 TEST_CASE_FIXTURE(BufferRig, "a memory buffer that is lost says so") {
   MemoryDisk memory;
   disk = &memory;
-  far.mood = Peer::Mood::Down;
+  far.status = Peer::Status::Down;
   start(config("@type memory"));
   feed_numbers(1, 3);
   memory.changes_until_failure = 0;
@@ -97,12 +97,28 @@ TEST_CASE_FIXTURE(BufferRig, "a memory buffer that is lost says so") {
 }
 
 TEST_CASE_FIXTURE(BufferRig, "a buffer that no output owns is reported, with the @id that sends it") {
-  start("<source>\n@type feed\n</source>\n<match a>\n@type stdout\n<buffer>\n@type file\n</buffer>\n</match>");
+  start(R"(
+    <source>
+      @type feed
+    </source>
+    <match a>
+      @type stdout
+      <buffer>
+        @type file
+      </buffer>
+    </match>
+  )");
   feed_numbers(1, 2, "a");
   start("");
   const std::string name = files_in("state/buffers").at(0);
   CHECK(logged("holds 2 unsent records, and no output owns it; an output with @id " + name + " would send them"));
-  start("<match b>\n@type remote\n@id " + name + "\n</match>");
+  start(fmt::format(R"(
+    <match b>
+      @type remote
+      @id {}
+    </match>
+  )",
+                    name));
   flush();
   CHECK(sent() == Lines{"1 2"});
   log.clear();
@@ -111,7 +127,15 @@ TEST_CASE_FIXTURE(BufferRig, "a buffer that no output owns is reported, with the
 }
 
 std::string to_file(std::string_view pattern, std::string_view options) {
-  return fmt::format("<match {}>\n@type file\nappend true\nformat json\n{}\n</match>\n", pattern, options);
+  return fmt::format(R"(
+    <match {}>
+      @type file
+      append true
+      format json
+      {}
+    </match>
+  )",
+                     pattern, options);
 }
 
 TEST_CASE_FIXTURE(BufferRig, "a file's records outlast a new pattern, a new @id and then a new path") {
@@ -121,7 +145,7 @@ TEST_CASE_FIXTURE(BufferRig, "a file's records outlast a new pattern, a new @id 
   feed("b", {R"({"n":2})"});
   reload(kFeed + to_file("a b", "@id out\npath $DIR/x"));
   CHECK(waiting() == 2);
-  CHECK(books_balance());
+  CHECK(counters_agree());
   crash();
   start(kFeed + to_file("a b", "@id out\npath $DIR/y") + to_file("c", "path $DIR/x"));
   flush();
@@ -139,7 +163,13 @@ TEST_CASE_FIXTURE(BufferRig, "a new @id takes no records that another output own
 }
 
 TEST_CASE_FIXTURE(BufferRig, "a path that a record spoils holds up no other, while one that the config spoils waits") {
-  const std::string options = "@id out\nadd_path_suffix false\n<buffer a,b>\nflush_mode immediate\n</buffer>\npath ";
+  const std::string options = R"(
+    @id out
+    add_path_suffix false
+    <buffer a,b>
+      flush_mode immediate
+    </buffer>
+    path )";
   start(kFeed + to_file("a", options + "$DIR/${a}"));
   feed("a", {R"({"a":"file"})"});
   reload(kFeed + to_file("a", options + "$DIR/${a}/${b}"));

@@ -139,7 +139,9 @@ class FaultTrial {
     start();
   }
 
-  std::string record(int64_t number) { return fmt::format(R"({{"n":{},"p":"{:{}}"}})", number, "", random_() % 400); }
+  std::string record(int64_t number) {
+    return fmt::format(R"({{"n":{},"p":"{}"}})", number, noise(random_() % 400, number));
+  }
 
   /// As a service manager would, it starts the daemon again if that has failed to start or to stop.
   void survive(const std::function<void()>& action) {
@@ -216,8 +218,22 @@ class FaultTrial {
 
   Serials read_stream_afresh() {
     rig_.start(
-        "<stream all>\n</stream>\n<stream brief>\nretention 8s\n</stream>\n"
-        "<source>\n@type stream\nstream all\ntag afresh\n</source>\n<match **>\n@type capture\n</match>");
+        R"(
+      <stream all>
+      </stream>
+      <stream brief>
+        retention 8s
+      </stream>
+      <source>
+        @type stream
+        stream all
+        tag afresh
+        start_from 2000-01-01T00:00:00Z
+      </source>
+      <match **>
+        @type capture
+      </match>
+    )");
     Serials numbers;
     for (const std::string& record : rig_.take_records()) numbers.push_back(number_after(record, R"("n":)"));
     const Store store(disk_, rig_.dir / "state", rig_.clock, Store::Access::Snapshot);

@@ -5,7 +5,7 @@
 #include "formats/field_path.h"
 #include "formats/json.h"
 #include "formats/time/iso8601.h"
-#include "pipeline/latency/sketch.h"
+#include "pipeline/metrics/sketch.h"
 #include "tests/support/rig.h"
 
 namespace lagline::test {
@@ -13,16 +13,41 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kStamps = "<stamp event>\nkey ts\n</stamp>\n<stamp aggregator>\nkey aggr\n</stamp>";
+constexpr std::string_view kStamps = R"(
+  <stamp event>
+    key ts
+  </stamp>
+  <stamp aggregator>
+    key aggr
+  </stamp>
+)";
 
 struct Report : Rig {
   explicit Report(std::string_view options = "", std::string_view output = "@type capture")
       : config(fmt::format(
-            "<stream s>\n</stream>\n<source>\n@type feed\n</source>\n<match in>\n@type stream\nstream s\n</match>\n"
-            "<source>\n@type latency\nstream s\n{}\n{}\n</source>\n<match **>\n{}\n</match>\n",
+            R"(
+      <stream s>
+      </stream>
+      <source>
+        @type feed
+      </source>
+      <match in>
+        @type stream
+        stream s
+      </match>
+      <source>
+        @type latency
+        stream s
+        {}
+        {}
+      </source>
+      <match **>
+        {}
+      </match>
+    )",
             kStamps, options, output)) {
     // Long enough ago for no record to look like one from before the start.
-    clock.advance(-1000h);
+    clock.set(clock.now() - 1000h);
     start(config);
     pass(1000h);
     take_records();
@@ -85,7 +110,17 @@ TEST_CASE("the delayed hop is the one that is blamed") {
   report.feed("in", {report.record(5ms, 30s)});
   CHECK(report.close() == Lines{R"(1 "late" "aggregator_to_stream")"});
 
-  report.start("<stream s>\n</stream>\n<source>\n@type feed\n</source>\n<match in>\n@type stream\nstream s\n</match>");
+  report.start(R"(
+    <stream s>
+    </stream>
+    <source>
+      @type feed
+    </source>
+    <match in>
+      @type stream
+      stream s
+    </match>
+  )");
   report.feed("in", {report.record(5ms, 5ms)});
   report.clock.advance(30s);
   report.start(report.config);
@@ -148,7 +183,15 @@ TEST_CASE("a stamp in whole seconds is not blamed for its rounding") {
 }
 
 TEST_CASE("each of any number of stamps gives a hop, and a record's hops add up to its total") {
-  Report report("<stamp edge>\nkey e\n</stamp>\n<stamp core>\nkey c\ntimezone Europe/London\n</stamp>");
+  Report report(R"(
+    <stamp edge>
+      key e
+    </stamp>
+    <stamp core>
+      key c
+      timezone Europe/London
+    </stamp>
+  )");
   report.feed("in", {R"({"ts":"2021-01-01T08:59:50.001+0900","aggr":1609459190.003,"e":1609459197003,)"
                      R"("c":"2020-12-31 23:59:59.250"})"});
   CHECK(report.close({"blame", "$.hops.event_to_aggregator.max_ms", "$.hops.aggregator_to_edge.max_ms",
@@ -160,7 +203,7 @@ TEST_CASE("a record that lacks a stamp counts in the hops that it has") {
   Report report;
   report.feed("in", {R"({"ts":"soon","aggr":"2020-12-31T23:59:59.900Z"})"});
   CHECK(report.close({"status", "missing_stamp", "$.hops.event_to_aggregator.max_ms",
-                      "$.hops.aggregator_to_stream.max_ms"}) == Lines{R"("ok" 1 null 100)"});
+                      "$.hops.aggregator_to_stream.max_ms"}) == Lines{R"("unmeasured" 1 null 100)"});
   CHECK(report.take_log().find(R"(no stamp event in ts = "soon")") != std::string::npos);
   report.feed("in", {R"({"ts":"2020-12-31T23:59:00Z"})"});
   CHECK(report.close() == Lines{R"(1 "late" "event_to_stream")"});

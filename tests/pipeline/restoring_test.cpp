@@ -1,7 +1,7 @@
 // Saved state whose checksum is right, but whose parts do not fit together.
 
-#include "pipeline/latency/sketch.h"
 #include "pipeline/latency/window_tally.h"
+#include "pipeline/metrics/sketch.h"
 #include "pipeline/sql/operators/cut_tree.h"
 #include "pipeline/sql/operators/operator.h"
 #include "tests/support/basics.h"

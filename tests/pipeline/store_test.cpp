@@ -31,8 +31,8 @@ struct Numbers {
   }
 
   void submit(size_t padding = 0) {
-    Frame frame;
-    frame.add_record().raw(std::to_string(submitted++) + std::string(padding, ' '));
+    Frame frame(1);
+    frame.out().raw(std::to_string(submitted++) + std::string(padding, ' '));
     frame.seal();
     Transaction transaction;
     transaction.append(*log, std::move(frame));
@@ -47,10 +47,8 @@ struct Numbers {
 
   static std::vector<size_t> read_all(LogReader& reader) {
     std::vector<size_t> numbers;
-    for (Arena arena; const auto frame = reader.next(arena);) {
-      Parts parts(frame->payload);
-      for (parts.next(); !parts.at_end();) numbers.push_back(std::stoul(std::string(parts.next().rest())));
-    }
+    for (Arena arena; const auto frame = reader.next(arena);)
+      numbers.push_back(std::stoul(std::string(frame->payload)));
     return numbers;
   }
 
@@ -124,6 +122,56 @@ TEST_CASE("retention removes the oldest segments, by age and by size, and a read
   }
 }
 
+TEST_CASE("a reader can start at any frame of a run, and finds each by its time and its index") {
+  std::mt19937_64 random(1);
+  Numbers numbers;
+  numbers.retention = {};
+  numbers.open();
+  std::vector<Instant> times;
+  for (int commit = 0; commit < 400; ++commit) {
+    numbers.clock.advance(random() % 50 == 0 ? 70s : 100ms);
+    times.push_back(numbers.clock.now());
+    numbers.commit(1, random() % 60 == 0 ? 5000 : random() % 900);
+    if (random() % 100 == 0) numbers.open();
+  }
+  CHECK(numbers.log->end().position.offset < 100'000);
+  for (size_t number = 0; number < times.size(); number += is_sanitized() ? 7 : 1) {
+    CAPTURE(number);
+    const LogPosition position = LogReader::seek_index(*numbers.log, number);
+    REQUIRE(position == LogReader::seek(*numbers.log, times[number]));
+    LogReader reader(*numbers.log, position);
+    Arena arena;
+    const std::optional<StoredFrame> frame = reader.next(arena);
+    REQUIRE((frame && frame->header.time == times[number] && frame->header.first_index == number));
+    REQUIRE(std::stoul(std::string(frame->payload)) == number);
+  }
+}
+
+TEST_CASE("a seek reads a small part of a segment, and finds the same if the index is wrong or gone") {
+  Numbers numbers;
+  numbers.retention = {};
+  numbers.open();
+  const Instant start = numbers.clock.now();
+  for (int second = 0; second < 100; ++second, numbers.clock.advance(1s)) numbers.commit(10, 10'000);
+  const auto reads_to_seek = [&] {
+    const int64_t before = numbers.disk.reads;
+    CHECK(LogReader::seek(*numbers.log, start + 95s).index == 950);
+    CHECK(LogReader::seek_index(*numbers.log, 777).index == 777);
+    return numbers.disk.reads - before;
+  };
+  CHECK(reads_to_seek() < 250);
+
+  std::string& index = numbers.disk.bytes_of(".index");
+  for (size_t at = 0; at < index.size(); at += is_sanitized() ? 23 : 5) {
+    CAPTURE(at);
+    index[at] ^= 0x11;
+    reads_to_seek();
+    index[at] ^= 0x11;
+  }
+  index.clear();
+  CHECK(reads_to_seek() > 1700);
+}
+
 TEST_CASE("the page cache is given back behind the slowest reader") {
   constexpr uint64_t kMiB = 1 << 20;
   Numbers numbers;
@@ -136,9 +184,9 @@ TEST_CASE("the page cache is given back behind the slowest reader") {
   };
   CHECK(cached_mib() == 32);
 
-  Bookmarks& bookmarks = numbers.log->bookmarks();
-  const Bookmark quick = bookmarks.add(numbers.log->end().position.offset);
-  Bookmark slow = bookmarks.add(0);
+  ReaderOffsets& reader_offsets = numbers.log->reader_offsets();
+  const ReaderOffset quick = reader_offsets.add(numbers.log->end().position.offset);
+  ReaderOffset slow = reader_offsets.add(0);
   CHECK(cached_mib() == 32);
   *slow = 16 * kMiB;
   CHECK(cached_mib() == 22);
@@ -148,7 +196,7 @@ TEST_CASE("the page cache is given back behind the slowest reader") {
     CHECK(cached_mib() == 4);
   }
   SUBCASE("but not once a reader has come whose place is unknown") {
-    bookmarks.note_unmarked_reader();
+    reader_offsets.note_untracked_reader();
     slow.reset();
     CHECK(cached_mib() == 22);
   }

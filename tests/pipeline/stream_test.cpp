@@ -9,12 +9,33 @@ using namespace std::chrono_literals;
 
 std::string config_with(std::string_view sources, int shards = 2) {
   return fmt::format(
-      "<stream s>\nshards {}\n</stream>\n<source>\n@type feed\n</source>\n{}\n"
-      "<match in>\n@type stream\nstream s\npartition_key k\n</match>\n<match **>\n@type capture\n</match>\n",
+      R"(
+      <stream s>
+        shards {}
+      </stream>
+      <source>
+        @type feed
+      </source>
+      {}
+      <match in>
+        @type stream
+        stream s
+        partition_key k
+      </match>
+      <match **>
+        @type capture
+      </match>
+    )",
       shards, sources);
 }
 
-const std::string kSql = "<source>\n@type stream_sql\nstream s\nfiles q.sql\n</source>";
+const std::string kSql = R"(
+  <source>
+    @type stream_sql
+    stream s
+    files q.sql
+  </source>
+)";
 
 void write_query(const Rig& rig, std::string_view select) {
   rig.dir.write("q.sql",
@@ -73,7 +94,15 @@ TEST_CASE("a consumer starts where start_from says, and then resumes") {
   rig.feed("in", {R"({"n":2})"});
   rig.stop();
   const auto source = [](std::string_view tag, std::string_view start) {
-    return fmt::format("<source>\n@type stream\nstream s\ntag {}.*\nstart_from {}\n</source>\n", tag, start);
+    return fmt::format(R"(
+      <source>
+        @type stream
+        stream s
+        tag {}.*
+        start_from {}
+      </source>
+    )",
+                       tag, start);
   };
   rig.start(config_with(source("all", "trim_horizon")));
   CHECK(rig.take_events() ==
@@ -144,35 +173,17 @@ TEST_CASE("a failing row goes to error_stream, and the rest go on") {
   CHECK(rig.metric({"dropped_total", "stream_sql"}) == 2);
 }
 
-TEST_CASE("changed SQL reads its open windows again, and only those") {
-  Rig rig;
-  write_query(rig, kTumblingSum);
-  rig.start(config_with(kSql));
-  rig.feed("in", {R"({"n":1})", R"({"n":2})"});
-  rig.pass(12s);
-  rig.feed("in", {R"({"n":4})"});
-  rig.pass(3s);
-  rig.feed("in", {R"({"n":8})"});
-  rig.stop();
-  CHECK(rig.take_records() == Lines{R"({"N":3})"});
-
-  write_query(rig, fmt::format("-- only a comment is new\n{}", kTumblingSum));
-  rig.take_log();
-  rig.start(config_with(kSql));
-  CHECK(rig.take_log().empty());
-  rig.stop();
-
-  write_query(rig, "SELECT STREAM SUM(N) AS N, COUNT(*) AS C FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '10' SECOND)");
-  rig.start(config_with(kSql));
-  CHECK(rig.take_log().find("reading again from the start of the oldest open window") != std::string::npos);
-  rig.pass(10s);
-  CHECK(rig.take_records() == Lines{R"({"N":12,"C":2})"});
-}
-
 TEST_CASE("a query that outgrows state_limit halts, names its pump, and loses nothing") {
   Rig rig;
   write_query(rig, "SELECT STREAM COUNT(DISTINCT N) AS C FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '10' SECOND)");
-  rig.start(config_with("<source>\n@type stream_sql\nstream s\nfiles q.sql\nstate_limit 2k\n</source>"));
+  rig.start(config_with(R"(
+    <source>
+      @type stream_sql
+      stream s
+      files q.sql
+      state_limit 2k
+    </source>
+  )"));
   Lines records;
   while (records.size() < 100) records.push_back(fmt::format(R"({{"n":{}}})", records.size()));
   rig.feed("in", records);
@@ -209,7 +220,7 @@ TEST_CASE("what a query has read leaves the page cache") {
   rig.disk = &disk;
   write_query(rig, kTumblingSum);
   rig.start(config_with(kSql));
-  for (int i = 0; i < 32; ++i) rig.feed("in", {fmt::format(R"({{"n":1,"p":"{:{}}"}})", "", 512 << 10)});
+  for (int i = 0; i < 32; ++i) rig.feed("in", {fmt::format(R"({{"n":1,"p":"{}"}})", noise(512 << 10, i))});
   CHECK(disk.used() > 16 << 20);
   CHECK(disk.cached() < 9 << 20);
 }

@@ -1,4 +1,4 @@
-// What goes wrong with stamps, clocks and windows in the field, from a tailed file through a stream to the reports.
+// What goes wrong with stamps, clocks and windows in production, from a tailed file through a stream to the reports.
 
 #include <algorithm>
 
@@ -21,17 +21,58 @@ struct TimedPipeline : Rig {
               "MIN(\"time\") AS OLDEST FROM S GROUP BY STEP(S.ROWTIME BY INTERVAL '10' SECOND)");
     for (const auto& [name, zone] : {std::pair{"london", "Europe/London"}, {"other", "UTC"}}) {
       intake += fmt::format(
-          "<source>\n@type tail\npath $DIR/{}.log\ntag in\n<parse>\n@type json\nkeep_time_key true\ntimezone {}\n{}\n"
-          "</parse>\n</source>\n",
+          R"(
+      <source>
+        @type tail
+        path $DIR/{}.log
+        tag in
+        <parse>
+          @type json
+          keep_time_key true
+          timezone {}
+          {}
+        </parse>
+      </source>
+    )",
           name, zone, parse_options);
     }
-    intake += "<stream s>\nshards 4\n</stream>\n<match in>\n@type stream\nstream s\npartition_key key\n</match>\n";
+    intake += R"(
+      <stream s>
+        shards 4
+      </stream>
+      <match in>
+        @type stream
+        stream s
+        partition_key key
+      </match>
+    )";
     config = intake +
-             "<source>\n@type stream\nstream s\ntag stored\n</source>\n"
-             "<source>\n@type stream_sql\nstream s\nfiles q.sql\n</source>\n"
-             "<source>\n@type latency\nstream s\nthreshold 500ms\ngroup_by host\n"
-             "<stamp event>\n</stamp>\n<stamp aggregator>\nkey aggr\n</stamp>\n</source>\n"
-             "<match **>\n@type capture\n</match>\n";
+             R"(
+      <source>
+        @type stream
+        stream s
+        tag stored
+      </source>
+      <source>
+        @type stream_sql
+        stream s
+        files q.sql
+      </source>
+      <source>
+        @type latency
+        stream s
+        threshold 500ms
+        group_by host
+        <stamp event>
+        </stamp>
+        <stamp aggregator>
+          key aggr
+        </stamp>
+      </source>
+      <match **>
+        @type capture
+      </match>
+    )";
     // Long enough ago for no record to look like one from before the start.
     clock.set(at(now) - 1000h);
     start(config);
@@ -70,7 +111,7 @@ struct TimedPipeline : Rig {
   }
 
   /// Each line was stored once, and is in one window of the report and one of the query, or in its error_stream.
-  void check_books() {
+  void check_counters() {
     pass(10s);
     collect();
     std::ranges::sort(stored);
@@ -114,7 +155,7 @@ TEST_CASE_FIXTURE(TimedPipeline,
                                        "2021-08-15T00:00:00.000Z", "2021-08-15T00:00:00.000Z"});
   write("other", "2021-08-15 01:00:00", 3, "in london");
   write("other", "2021-08-14 20:00:00", 3, "in new york");
-  check_books();
+  check_counters();
   CHECK(take("latency", {"$.group.host", "status", "cause"}) ==
         Lines{"a ok ", "in london skewed zone", "in new york late zone"});
 }
@@ -136,7 +177,7 @@ TEST_CASE_FIXTURE(TimedPipeline, "live stamps without an offset stay on time thr
     write("london", local);
     CHECK(take("stored", {"@"}) == Lines{utc + ".000Z"});
   }
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(TimedPipeline, "a stamp without a year takes the nearest, around midnight and on a leap day") {
@@ -147,12 +188,12 @@ TEST_CASE_FIXTURE(TimedPipeline, "a stamp without a year takes the nearest, arou
   write("other", "Jan  1 00:00:01");
   pass(4s);
   write("other", "Dec 31 23:59:59");
-  check_books();
+  check_counters();
   clock.set(at("2024-03-01T00:00:01Z"));
   write("other", "Feb 29 23:59:59");
   CHECK(take("stored", {"@"}) ==
         Lines{"2024-01-01T00:00:01.000Z", "2023-12-31T23:59:59.000Z", "2024-02-29T23:59:59.000Z"});
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(TimedPipeline, "milliseconds survive storage and a restart, and whole seconds are not blamed") {
@@ -162,7 +203,7 @@ TEST_CASE_FIXTURE(TimedPipeline, "milliseconds survive storage and a restart, an
   write("other", "2021-01-01T00:00:03Z", 1, "rounded");
   start(config);
   CHECK(take("stored", {"@"}) == Lines{"2021-01-01T00:00:03.123Z", "2021-01-01T00:00:03.000Z"});
-  check_books();
+  check_counters();
   CHECK(take("latency", {"$.group.host", "status", "$.total.max_ms"}) == Lines{"exact late 777", "rounded ok 900"});
 }
 
@@ -177,7 +218,7 @@ TEST_CASE_FIXTURE(TimedPipeline, "windows close on time with idle shards, and so
     CHECK(take("sql.OUT", {"N"}) == Lines{std::to_string(count)});
     CHECK(take("latency", {"count"}) == Lines{std::to_string(count)});
   }
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(TimedPipeline, "a host that is a day fast closes no window, makes none late, and shows as skew") {
@@ -194,7 +235,7 @@ TEST_CASE_FIXTURE(TimedPipeline, "a host that is a day fast closes no window, ma
   CHECK(take("sql.OUT", {"N"}) == Lines{"10"});
   CHECK(take("latency", {"$.group.host", "count", "late", "skewed", "status", "blame", "cause", "$.total.p50_ms"}) ==
         Lines{"fast 3 0 3 skewed event_to_aggregator clock ", "mixed 3 0 1 ok   20", "right 4 0 0 ok   20"});
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(TimedPipeline, "one month-old line is SQL's exact MIN, and in the report an outlier for one window") {
@@ -208,7 +249,7 @@ TEST_CASE_FIXTURE(TimedPipeline, "one month-old line is SQL's exact MIN, and in 
   CHECK(take("sql.OUT", {"OLDEST"}) == Lines{"2020-12-31 23:59:59.999", "2021-01-31 00:00:09.980"});
   CHECK(take("latency", {"status", "late", "$.total.p99_ms", "$.total.max_ms", "$.min_ts.event"}) ==
         Lines{"ok 1 20 2592000001 2020-12-31T23:59:59.999Z", "ok 0 20 20 2021-01-31T00:00:09.980Z"});
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(TimedPipeline, "when producers stop the report is idle, and no lag grows or lingers") {
@@ -223,13 +264,17 @@ TEST_CASE_FIXTURE(TimedPipeline, "when producers stop the report is idle, and no
       CHECK(metric({gauge}) == 0);
     }
   }
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(TimedPipeline, "when a hop is blocked the report is stalled, names it, and shows the age rising") {
   begin("2021-01-01T00:00:00Z");
   const std::string_view end_of_output = "partition_key key\n";
-  config.insert(config.find(end_of_output), "<buffer>\nflush_interval 1d\n</buffer>\n");
+  config.insert(config.find(end_of_output), R"(
+    <buffer>
+      flush_interval 1d
+    </buffer>
+  )");
   start(config);
   pass(10s);
   CHECK(take("latency", {"status"}) == Lines{"idle"});
@@ -240,7 +285,7 @@ TEST_CASE_FIXTURE(TimedPipeline, "when a hop is blocked the report is stalled, n
           Lines{"0 stalled aggregator_to_stream 3 " + age});
   }
   flush();
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(TimedPipeline,
@@ -260,33 +305,68 @@ TEST_CASE_FIXTURE(TimedPipeline,
   clock.advance(30s);
   start(config);
   CHECK(close() == Lines{"stream_to_query 5 7 30000 30012"});
-  check_books();
+  check_counters();
 }
 
-TEST_CASE_FIXTURE(TimedPipeline, "a clock that steps either way repeats no window, also over a restart") {
-  begin("2021-01-01T00:00:00Z");
-  void (Rig::*interrupt)() = nullptr;
-  SUBCASE("while running") {}
-  SUBCASE("over a stop") { interrupt = &Rig::stop; }
-  SUBCASE("over a crash") { interrupt = &Rig::crash; }
-  for (const Duration step : {-35s, 3600s, -4s, -60s, 7s}) {
-    for (int tick = 0; tick < 18; ++tick) {
-      // Some windows are idle, since their rows take another way out.
-      if (tick < 12) write("other", ago(0s));
-      pass(5s);
+/// Ways to interrupt the daemon in the middle of something.
+void restart_somehow(TimedPipeline& rig, int how) {
+  if (how == 0) return;
+  how == 1 ? rig.stop() : rig.crash();
+  rig.start(rig.config);
+}
+
+TEST_CASE("a clock that is two days off for three seconds disturbs no window") {
+  for (const Duration step : {48h, -48h}) {
+    for (int how = 0; how < 3; ++how) {
+      CAPTURE(step.count());
+      CAPTURE(how);
+      TimedPipeline rig;
+      rig.begin("2021-01-10T00:00:00Z");
+      rig.write("other", rig.ago(0s), 2);
+      rig.pass(1s);
+      rig.clock.set(rig.clock.now() + step);
+      rig.write("other", rig.ago(0s), 3);
+      rig.pass(1500ms);
+      restart_somehow(rig, how);
+      rig.pass(1500ms);
+      rig.clock.set(rig.clock.now() - step);
+      rig.write("other", rig.ago(0s), 4);
+      rig.pass(6s);
+      rig.write("other", rig.ago(0s), 5);
+      rig.pass(10s);
+      CHECK(rig.take("sql.OUT", {"@", "N"}) == Lines{"2021-01-10T00:00:10.000Z 9", "2021-01-10T00:00:20.000Z 5"});
+      CHECK(rig.take("latency", {"window_end", "count", "status"}) ==
+            Lines{"2021-01-10T00:00:10.000Z 9 ok", "2021-01-10T00:00:20.000Z 5 ok"});
+      rig.check_counters();
     }
-    if (interrupt != nullptr) (this->*interrupt)();
-    clock.advance(step);
-    if (interrupt != nullptr) start(config);
   }
-  check_books();
-  std::string end_of_last;
-  for (const std::string& span : take("latency", {"window_start", "window_end"})) {
-    CHECK(span >= end_of_last);
-    end_of_last = span.substr(span.find(' ') + 1);
+}
+
+TEST_CASE("a step that stays is followed within two windows, and each record is counted once") {
+  for (int how = 0; how < 4; ++how) {
+    TimedPipeline rig;
+    rig.begin("2021-01-10T00:00:00Z");
+    for (const Duration step : {-35s, 172'800s, -172'800s, -4s, 7s, -3600s}) {
+      CAPTURE(step.count());
+      CAPTURE(how);
+      rig.clock.set(rig.clock.now() + step);
+      for (int tick = 0; tick < 15; ++tick) {
+        if (tick == 1 && how == 3) rig.clock.reboot();
+        if (tick == 1) restart_somehow(rig, how);
+        if (tick == 10) {
+          rig.take("sql.OUT", {});
+          rig.take("latency", {});
+        }
+        rig.write("other", rig.ago(0s));
+        rig.pass(2s);
+      }
+      const std::string last_end =
+          to_iso8601(std::chrono::floor<std::chrono::duration<int64_t, std::deca>>(rig.clock.now()));
+      CHECK(rig.take("sql.OUT", {"@"}) == Lines{last_end});
+      CHECK(rig.take("latency", {"window_end", "status"}) == Lines{last_end + " ok"});
+    }
+    rig.check_counters();
   }
-  const Lines rowtimes = take("sql.OUT", {"@"});
-  CHECK(std::ranges::adjacent_find(rowtimes, std::greater_equal()) == rowtimes.end());
 }
 
 }  // namespace

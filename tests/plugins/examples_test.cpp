@@ -11,17 +11,43 @@ namespace {
 std::string run_example(const PluginType& type, const Example& example) {
   Rig rig;
   const std::string options = fmt::format("@type {}\n{}\n", type.name, example.config);
-  const std::string capture = "<match **>\n@type capture\n</match>\n";
+  const std::string capture = R"(
+    <match **>
+      @type capture
+    </match>
+  )";
   if (type.kind == PluginKind::Parser) {
     rig.dir.write("in.log", fmt::format("{}\n", example.in));
-    rig.start("<source>\n@type tail\npath $DIR/in.log\nread_from_head true\ntag app\n<parse>\n" + options +
-              "</parse>\n</source>\n" + capture);
+    rig.start(fmt::format(R"(
+      <source>
+        @type tail
+        path $DIR/in.log
+        read_from_head true
+        tag app
+        <parse>
+          {}
+        </parse>
+      </source>
+      {}
+    )",
+                          options, capture));
     return rig.take_records().at(0);
   }
   const bool is_filter = type.kind == PluginKind::Filter;
-  rig.start("<source>\n@type feed\n</source>\n" +
-            (is_filter ? "<filter **>\n" + options + "</filter>\n" + capture
-                       : "<match **>\n@type stdout\n<format>\n" + options + "</format>\n</match>"));
+  const std::string formatting = fmt::format(R"(
+    <match **>
+      @type stdout
+      <format>
+        {}
+      </format>
+    </match>
+  )",
+                                             options);
+  rig.start(R"(
+    <source>
+      @type feed
+    </source>
+  )" + (is_filter ? "<filter **>\n" + options + "</filter>\n" + capture : formatting));
   rig.feed("app", {std::string(example.in)});
   return is_filter ? rig.take_records().at(0) : rig.take_printed();
 }

@@ -71,7 +71,7 @@ def test_case(case, lagline, tmp_path):
     for name, lines in files.items():
         (tmp_path / name).write_text("".join(line + "\n" for line in lines), encoding="utf-8")
     flags = shlex.split(" ".join(case.get("flags", [])))
-    result = lagline("query", "schema.sql", "query.sql", "--input", "input", *flags, status=None)
+    result = lagline("query", "schema.sql", "query.sql", "--input", "input", "--allow-errors", *flags, status=None)
 
     if "value" in case:
         check_value(case["value"], result)

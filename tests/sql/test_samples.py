@@ -19,7 +19,7 @@ def test_line_ends_and_a_bom_change_no_row(lagline, tmp_path, name, text):
 @pytest.mark.parametrize("line, count", [('{"v":0,\n', 300_000), ('{"v":[\n', 50_000)])
 def test_cut_lines_do_not_hide_the_record_after_them(lagline, tmp_path, line, count):
     (tmp_path / "q.sql").write_text(ALL_ROWS)
-    result = lagline("query", "q.sql", stdin=line * count + '{"v":1}\n')
+    result = lagline("query", "q.sql", "--allow-errors", stdin=line * count + '{"v":1}\n')
     assert result.stdout == '{"V":1}\n'
     assert result.stderr.endswith(f"{count} rows went to error_stream\n")
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 #include "formats/json.h"
@@ -17,6 +18,17 @@ void put(const std::filesystem::path& path, std::string_view text, std::ios::ope
 }
 
 }  // namespace
+
+std::string noise(size_t size, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::string text(size, ' ');
+  uint64_t bits = 0;
+  for (size_t i = 0; i < size; ++i, bits >>= 6) {
+    if (i % 10 == 0) bits = random();
+    text[i] = static_cast<char>((bits % 2 == 0 ? 'A' : 'a') + bits / 2 % 32 % 26);
+  }
+  return text;
+}
 
 Instant at(std::string_view iso8601) {
   const Result<Moment> time = parse_iso8601(iso8601, TimeZone::utc());

@@ -27,6 +27,9 @@ std::string error_of(const std::function<void()>& action);
 
 Lines split_lines(std::string_view text);
 
+/// Letters that do not compress, so that they take their size on disk.
+std::string noise(size_t size, uint64_t seed);
+
 /// True in a build with sanitizers, where a long test should try fewer cases.
 inline bool is_sanitized() { return std::getenv("LAGLINE_SANITIZED") != nullptr; }
 
@@ -36,11 +39,25 @@ class ManualClock final : public Clock {
   explicit ManualClock(Instant start = at("2021-01-01T00:00:00Z")) : now_(start) {}
 
   [[nodiscard]] Instant now() const override { return now_; }
+  [[nodiscard]] Duration uptime() const override { return uptime_; }
+  [[nodiscard]] std::string boot_id() const override { return std::to_string(boots_); }
+
+  /// Steps the wall clock, while no time passes.
   void set(Instant time) { now_ = time; }
-  void advance(Duration by) { now_ = now() + by; }
+  /// Lets time pass.
+  void advance(Duration by) {
+    now_ = now() + by;
+    uptime_ = uptime() + by;
+  }
+  void reboot() {
+    uptime_ = Duration::zero();
+    ++boots_;
+  }
 
  private:
   std::atomic<Instant> now_;
+  std::atomic<Duration> uptime_{};
+  std::atomic<int> boots_ = 0;
 };
 
 /// A new folder that is removed with this object.

@@ -30,9 +30,10 @@ void MemoryDisk::Naming::apply_to(Names& names) const {
 
 class MemoryDisk::OpenFile final : public File {
  public:
-  OpenFile(MemoryDisk& disk, std::shared_ptr<Content> content) : disk_(disk), content_(std::move(content)) {}
+  OpenFile(MemoryDisk& disk, const std::string& path) : disk_(disk), path_(path), content_(disk.names_.at(path)) {}
 
   size_t read(uint64_t offset, std::span<char> into) override {
+    ++disk_.reads;
     return offset < size() ? content_->bytes.copy(into.data(), into.size(), offset) : 0;
   }
 
@@ -67,6 +68,7 @@ class MemoryDisk::OpenFile final : public File {
   uint64_t size() override { return content_->bytes.size(); }
   void uncache(uint64_t end) override { content_->uncached = std::max(content_->uncached, end); }
   bool try_lock() override { return true; }
+  bool is_in_place() override { return disk_.names_.contains(path_) && disk_.names_.at(path_) == content_; }
 
  private:
   void store(uint64_t offset, std::string_view bytes) {
@@ -80,6 +82,7 @@ class MemoryDisk::OpenFile final : public File {
   }
 
   MemoryDisk& disk_;
+  std::string path_;
   std::shared_ptr<Content> content_;
 };
 
@@ -138,7 +141,13 @@ void MemoryDisk::restore(const std::map<std::string, std::string>& files) {
 
 std::unique_ptr<File> MemoryDisk::open_to_read(const std::string& path) {
   if (is_out_of_descriptors) fail("cannot open {}: Too many open files", path);
-  return names_.contains(path) ? std::make_unique<OpenFile>(*this, names_[path]) : nullptr;
+  return names_.contains(path) ? std::make_unique<OpenFile>(*this, path) : nullptr;
+}
+
+uint64_t MemoryDisk::size_under(const std::string& folder) {
+  uint64_t bytes = 0;
+  for (const auto& [path, content] : names_) bytes += path.starts_with(folder + "/") ? content->bytes.size() : 0;
+  return bytes;
 }
 
 uint64_t MemoryDisk::cached() const {

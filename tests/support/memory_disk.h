@@ -30,9 +30,12 @@ class MemoryDisk final : public Disk {
   int64_t changes_until_power_cut = INT64_MAX;
   /// The most bytes that all files together may hold.
   uint64_t capacity = UINT64_MAX;
+  /// What it says of itself, which may be far more.
+  Space reported_space{1ULL << 40, 1ULL << 40};
   bool is_out_of_descriptors = false;
 
   int64_t changes = 0;
+  int64_t reads = 0;
   size_t bytes_written = 0;
 
   void cut_power(std::mt19937_64& random);
@@ -53,6 +56,8 @@ class MemoryDisk final : public Disk {
   std::vector<std::string> list(const std::string& folder) override;
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& path) override;
+  uint64_t size_under(const std::string& folder) override;
+  Space space(const std::string& /*folder*/) override { return reported_space; }
 
  private:
   enum class Room { Needed, NotNeeded };

@@ -5,9 +5,9 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
+#include "pipeline/context/handover.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/engine.h"
-#include "pipeline/plugin/handover.h"
 #include "pipeline/status/snapshot.h"
 
 namespace lagline::test {
@@ -19,7 +19,7 @@ struct Event {
   std::string json;
 };
 
-/// What passes between a rig and its two plugins. One rig exists at a time.
+/// What passes between a rig and its two plugins. One rig at a time may use them.
 struct Exchange {
   std::mutex mutex;
   std::deque<std::pair<Batch, Transaction>> to_feed;
@@ -79,13 +79,20 @@ struct Rig::State {
     engine.reset();
     is_settling = false;
     std::string text(config);
-    if (text.find("<system>") == std::string::npos) text += "\n<system>\nroot_dir $DIR/state\nthreads 0\n</system>\n";
+    if (text.find("<system>") == std::string::npos)
+      text += R"(
+      <system>
+        root_dir $DIR/state
+        threads 0
+      </system>
+    )";
     const Host host{rig.clock, *rig.disk,
-                    [&rig](std::string_view output) {
+                    [&rig](std::string_view output, const std::function<bool()>& /*give_up*/) {
                       // A copy, since it may replace itself.
                       if (const auto action = rig.while_printing) action();
                       const std::lock_guard lock(exchange.mutex);
                       exchange.printed += output;
+                      return output.size();
                     },
                     handover};
     const ConfigFile file{rig.dir / "test.conf", replace_all(text, "$DIR", rig.dir.path().native())};
@@ -122,7 +129,7 @@ void Rig::settle() {
   state_->engine->settle();
   state_->is_settling = is_nested;
   if (is_nested || state_->engine->is_disk_failing()) return;
-  if (const Lines errors = state_->engine->errors_in_the_books(); !errors.empty()) FAIL_CHECK(errors.front());
+  if (const Lines errors = state_->engine->counter_errors(); !errors.empty()) FAIL_CHECK(errors.front());
 }
 
 void Rig::pass(Duration time) {
@@ -132,11 +139,12 @@ void Rig::pass(Duration time) {
 
 void Rig::stop() {
   state_->engine->stop();
-  CHECK(state_->engine->errors_in_the_books() == Lines{});
+  CHECK(state_->engine->counter_errors() == Lines{});
   crash();
 }
 
 void Rig::reload(std::string_view config) {
+  state_->handover.forget_successors();
   state_->handover.begin();
   stop();
   start(config);
@@ -157,7 +165,7 @@ void Rig::run_once(std::string_view config) {
   state_->load(*this, config);
   state_->engine = std::make_unique<Engine>(*state_->topology);
   state_->engine->run_once();
-  CHECK(state_->engine->errors_in_the_books() == Lines{});
+  CHECK(state_->engine->counter_errors() == Lines{});
 }
 
 void Rig::feed(std::string_view tag, const Lines& records, std::function<void()> on_commit) {
@@ -183,7 +191,8 @@ Lines Rig::take_events() {
 
 std::string Rig::take_printed() { return std::exchange(exchange.printed, {}); }
 std::string Rig::take_log() const { return replace_all(std::exchange(exchange.log, {}), dir.path().native(), "$DIR"); }
-std::string Rig::status() { return status_json(state_->topology->roster(), clock.now()); }
+ComponentRegistry& Rig::components() { return state_->topology->components(); }
+std::string Rig::status() { return status_json(state_->topology->components(), clock.now()); }
 std::string Rig::metrics() { return state_->topology->metrics().scrape(); }
 
 double Rig::metric(const Lines& parts) {

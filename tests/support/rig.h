@@ -6,9 +6,17 @@
 #include "pipeline/storage/disk.h"
 #include "tests/support/basics.h"
 
+namespace lagline {
+class ComponentRegistry;
+}
+
 namespace lagline::test {
 
-inline const std::string kFeed = "<source>\n@type feed\n</source>\n";
+inline const std::string kFeed = R"(
+  <source>
+    @type feed
+  </source>
+)";
 
 /// A whole pipeline, run step by step on the test's thread and clock.
 ///
@@ -24,7 +32,7 @@ class Rig {
 
   /// Loads the config and starts it, on whatever state an earlier start left. Throws Error.
   void start(std::string_view config);
-  /// Does all the work that there is to do now, and checks that the books balance.
+  /// Does all the work that there is to do now, and checks the record counters.
   void settle();
   /// Moves the clock on, and settles.
   void pass(Duration time);
@@ -51,6 +59,7 @@ class Rig {
   /// The daemon's log since the last call, with $DIR for the rig's folder.
   std::string take_log() const;
 
+  ComponentRegistry& components();
   /// What `lagline status --json` would print.
   std::string status();
   std::string metrics();

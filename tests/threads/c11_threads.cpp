@@ -63,8 +63,9 @@ int cnd_timedwait(cnd_t* condition, mtx_t* mutex, const timespec* until) {
 }
 
 /// The library is not instrumented, so what it orders by atomics would look like races, also on its own mutexes.
+/// The same goes for OpenSSL's cache of a certificate's extensions.
 const char* __tsan_default_suppressions() {
-  return "called_from_lib:librdkafka.so\nrace:^mtx_\nrace:^cnd_\ndeadlock:^mtx_\n";
+  return "called_from_lib:librdkafka.so\nrace:^mtx_\nrace:^cnd_\ndeadlock:^mtx_\nrace:libcrypto.so\n";
 }
 
 }  // extern "C"

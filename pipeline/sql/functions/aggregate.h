@@ -16,9 +16,9 @@ class Accumulator {
   virtual ~Accumulator() = default;
 
   virtual void add(const Value& value, int64_t time) = 0;
-  /// Takes back the oldest add(). Only for one that was made to slide.
+  /// Undoes the oldest add(). Only for an accumulator of a sliding window.
   virtual void remove_oldest() {}
-  /// Whether remove_oldest() could be called this often, which a restored state must show.
+  /// Whether remove_oldest() can be called this many times. Used to validate a restored state.
   [[nodiscard]] virtual bool can_remove(uint64_t /*rows*/) const { return true; }
   /// The result may view the accumulator or `arena`. Throws RowError.
   [[nodiscard]] virtual Value result(Arena& arena) const = 0;
@@ -55,7 +55,7 @@ struct AggregateFunction {
 std::span<const AggregateFunction> aggregate_functions();
 const AggregateFunction* find_aggregate(std::string_view name);
 
-// Those that keep more than a summary; see collecting_aggregates.cpp.
+// Aggregates that keep the values, not just a summary; see collecting_aggregates.cpp.
 Aggregate bind_distinct(const AggregateCall& call, const Expr& argument, const Type& type);
 Aggregate bind_percentile(const AggregateCall& call);
 Aggregate bind_nth_value(const AggregateCall& call);
@@ -63,21 +63,28 @@ Aggregate bind_lag(const AggregateCall& call);
 
 /// The result of SUM or, with `mean`, of AVG.
 Value total_of(Int128 sum, int64_t count, bool mean, const Type& type);
+/// For a wide `type`, in whose units `sum` is.
+Value total_of(const Exact& sum, int64_t count, bool mean, const Type& type, Arena& arena);
 Value total_of(double sum, int64_t count, bool mean, const Type& type);
 
 /// A scalar Value that owns its text.
 class HeldValue {
  public:
   HeldValue() = default;
-  explicit HeldValue(const Value& value) : value_(value), text_(value.is_text() ? value.as_text() : "") {}
+  explicit HeldValue(const Value& value)
+      : value_(value), text_(value.is_text() || is_numeral() ? value.as_text() : "") {}
 
-  [[nodiscard]] Value get() const { return value_.is_text() ? Value::text(text_) : value_; }
+  [[nodiscard]] Value get() const {
+    return value_.is_text() ? Value::text(text_) : is_numeral() ? Value::numeral(text_) : value_;
+  }
   [[nodiscard]] size_t text_size() const { return text_.size(); }
 
   void save(ByteWriter& out) const;
   void restore(ByteReader& in, const Type& type);
 
  private:
+  [[nodiscard]] bool is_numeral() const { return value_.kind() == Value::Kind::Numeral; }
+
   Value value_;
   std::string text_;
 };

@@ -45,8 +45,41 @@ struct Total {
   [[nodiscard]] Value finish(const State& state) const { return total_of(state.sum, state.count, mean, type); }
 };
 
+/// SUM and AVG with a wide result.
+struct WideTotal {
+  struct State {
+    Exact sum;  // in units of the type
+    int64_t count = 0;
+
+    /// A whole sum is saved as Total's is. The complement of the count says that a scale follows.
+    void save(ByteWriter& out) const {
+      save_state(out, Total<Int128>::State{sum.units, sum.scale == 0 ? count : ~count});
+      if (sum.scale != 0) out.signed_varint(sum.scale);
+    }
+    void restore(ByteReader& in, const Type& /*argument*/) {
+      const auto saved = in.fixed<Total<Int128>::State>();
+      sum = {saved.sum, saved.count < 0 ? static_cast<int>(in.signed_within(-100, 100)) : 0};
+      count = saved.count < 0 ? ~saved.count : saved.count;
+      if (!is_row_count(count) || sum.units > power_of_ten(36) || sum.units < -power_of_ten(36))
+        ByteReader::malformed();
+    }
+    static size_t text_size() { return 0; }
+  };
+
+  Type type;
+  bool mean;
+
+  static State lift(const Value& value, int64_t /*time*/) {
+    return value.is_null() ? State{} : State{Exact::units_of(value), 1};
+  }
+  static void merge(State& older, const State& newer) { older = {older.sum + newer.sum, older.count + newer.count}; }
+  [[nodiscard]] Value finish(const State& state, Arena& arena) const {
+    return total_of(state.sum, state.count, mean, type, arena);
+  }
+};
+
 /// VAR and STDDEV, by Chan's rule for merging, which does not cancel as a sum of squares does.
-struct Spread {
+struct Variance {
   struct State {
     double count;
     double mean;
@@ -91,7 +124,9 @@ struct DecayingMean {
   }
   void merge(State& older, const State& newer) const {
     if (newer.weight == 0) return;
-    const double decay = older.weight == 0 ? 0 : std::exp2(static_cast<double>(older.time - newer.time) / half_life);
+    // The newer one has the earlier time only if the clock went back between them.
+    const auto age = static_cast<double>(std::max<int64_t>(newer.time - older.time, 0));
+    const double decay = older.weight == 0 ? 0 : std::exp2(-age / half_life);
     older = {older.sum * decay + newer.sum, older.weight * decay + newer.weight, newer.time};
   }
   static Value finish(const State& state) {
@@ -100,7 +135,7 @@ struct DecayingMean {
 };
 
 /// Keeps one of the values: MIN, MAX, FIRST_VALUE, LAST_VALUE, and ANY and EVERY as the MAX and MIN of booleans.
-struct Choice {
+struct SelectedValue {
   enum Rule { Least, Greatest, First, Last };
   struct State : HeldValue {
     bool any = false;
@@ -122,9 +157,12 @@ struct Choice {
     return {HeldValue(value), !ignore_nulls || !value.is_null()};
   }
   void merge(State& older, const State& newer) const {
-    if (!newer.any) return;
-    const int order = rule == Least || rule == Greatest ? compare(newer.get(), older.get()) : 0;
-    if (!older.any || rule == Last || (rule == Least && order < 0) || (rule == Greatest && order > 0)) older = newer;
+    if (newer.any && changes(older, newer.get())) older = newer;
+  }
+  [[nodiscard]] bool changes(const State& state, const Value& value) const {
+    if (!state.any || rule == Last) return true;
+    const int order = rule == First ? 0 : compare(value, state.get());
+    return rule == Least ? order < 0 : order > 0;
   }
   static Value finish(const State& state) { return state.get(); }
 };
@@ -137,9 +175,12 @@ Aggregate sum_or_mean(const AggregateCall& call) {
   const bool mean = call.name == "AVG";
   const Expr argument = call.number(0);
   Type type = argument.type;
-  if (!mean && type.is_exact())
-    type = type.is_integer() ? Type::BigInt : Type(Type::Decimal, kMostDecimalDigits, type.scale);
+  if (!mean && type.is_integer()) type = Type::BigInt;
+  if (!mean && type.kind == Type::Decimal) type.precision = kMaxDecimalDigits;
+  if (mean && type.kind == Type::Decimal && type.scale < kFewestDecimalsOfQuotient)
+    type = type.widened(kFewestDecimalsOfQuotient);
   if (call.distinct) return bind_distinct(call, argument, type);
+  if (type.is_wide()) return aggregate_of(WideTotal{type, mean}, argument, type);
   return type.is_exact() ? aggregate_of(Total<Int128>{type, mean}, argument, type)
                          : aggregate_of(Total<double>{type, mean}, argument, type);
 }
@@ -150,7 +191,8 @@ void refuse_distinct(const AggregateCall& call) {
 
 Aggregate spread(const AggregateCall& call) {
   refuse_distinct(call);
-  return aggregate_of(Spread{!call.name.ends_with("POP"), call.name.starts_with("STDDEV")}, call.real(0), Type::Double);
+  return aggregate_of(Variance{!call.name.ends_with("POP"), call.name.starts_with("STDDEV")}, call.real(0),
+                      Type::Double);
 }
 
 Aggregate decaying_mean(const AggregateCall& call) {
@@ -159,15 +201,15 @@ Aggregate decaying_mean(const AggregateCall& call) {
   return aggregate_of(DecayingMean{static_cast<double>(call.constant_millis(1))}, call.real(0), Type::Double);
 }
 
-template <Choice::Rule kRule>
+template <SelectedValue::Rule kRule>
 Aggregate choice(const AggregateCall& call) {
-  if (kRule >= Choice::First) refuse_distinct(call);
-  return aggregate_of(Choice{kRule, kRule < Choice::First || call.ignore_nulls}, call[0], call[0].type);
+  if (kRule >= SelectedValue::First) refuse_distinct(call);
+  return aggregate_of(SelectedValue{kRule, kRule < SelectedValue::First || call.ignore_nulls}, call[0], call[0].type);
 }
 
 Aggregate any_or_every(const AggregateCall& call) {
-  return aggregate_of(Choice{call.name == "EVERY" ? Choice::Least : Choice::Greatest, true}, call.boolean(0),
-                      Type::Boolean);
+  return aggregate_of(SelectedValue{call.name == "EVERY" ? SelectedValue::Least : SelectedValue::Greatest, true},
+                      call.boolean(0), Type::Boolean);
 }
 
 template <Aggregate (*kBind)(const AggregateCall&)>
@@ -180,10 +222,10 @@ constexpr AggregateFunction kAggregates[] = {
     {"COUNT", 1, 1, count},
     {"SUM", 1, 1, sum_or_mean},
     {"AVG", 1, 1, sum_or_mean},
-    {"MIN", 1, 1, choice<Choice::Least>},
-    {"MAX", 1, 1, choice<Choice::Greatest>},
-    {"FIRST_VALUE", 1, 1, choice<Choice::First>},
-    {"LAST_VALUE", 1, 1, choice<Choice::Last>},
+    {"MIN", 1, 1, choice<SelectedValue::Least>},
+    {"MAX", 1, 1, choice<SelectedValue::Greatest>},
+    {"FIRST_VALUE", 1, 1, choice<SelectedValue::First>},
+    {"LAST_VALUE", 1, 1, choice<SelectedValue::Last>},
     {"ANY", 1, 1, any_or_every},
     {"EVERY", 1, 1, any_or_every},
     {"VAR_POP", 1, 1, spread},
@@ -209,6 +251,11 @@ const AggregateFunction* find_aggregate(std::string_view name) {
 Value total_of(Int128 sum, int64_t count, bool mean, const Type& type) {
   if (count == 0) return {};
   return fit(!mean ? sum : type.is_integer() ? sum / count : divide_rounding(sum, count), type);
+}
+
+Value total_of(const Exact& sum, int64_t count, bool mean, const Type& type, Arena& arena) {
+  const Exact total{sum.units, sum.scale + type.scale};
+  return count == 0 ? Value() : (mean ? total / Exact{count} : total).as(type, arena);
 }
 
 Value total_of(double sum, int64_t count, bool mean, const Type& type) {

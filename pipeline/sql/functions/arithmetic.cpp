@@ -19,9 +19,9 @@ constexpr int kUsualDecimalDigits = 18;
 
 Type decimal_result(char op, const Type& a, const Type& b) {
   // Counting all 19 digits of a BIGINT would leave no room for a fraction in COUNT(*) / 2.0.
-  const bool wide = std::max(a.digits(), b.digits()) == kMostDecimalDigits;
+  const bool has_all_digits = std::max(a.digits(), b.digits()) == kMaxDecimalDigits;
   const auto whole_of = [](const Type& type) {
-    return std::min(type.digits() - type.scale, type.digits() == kMostDecimalDigits ? 12 : 18);
+    return std::min(type.digits() - type.scale, type.digits() == kMaxDecimalDigits ? 12 : 18);
   };
   int whole = std::max(whole_of(a), whole_of(b)) + 1;
   int scale = std::max(a.scale, b.scale);
@@ -30,9 +30,18 @@ Type decimal_result(char op, const Type& a, const Type& b) {
     scale = std::min(a.scale + b.scale, std::max({kUsualDecimalDigits - whole, a.scale, std::min(b.scale, 6)}));
   } else if (op == '/') {
     whole = whole_of(a) + b.scale;
-    scale = std::min(std::max(6, a.scale + b.digits() + 1), std::max(a.scale, kUsualDecimalDigits - whole));
+    scale = std::min(std::max(kFewestDecimalsOfQuotient, a.scale + b.digits() + 1),
+                     std::max(a.scale, kUsualDecimalDigits - whole));
   }
-  return {Type::Decimal, wide ? kMostDecimalDigits : std::min(whole + scale, kUsualDecimalDigits), scale};
+  Type type(Type::Decimal, has_all_digits ? kMaxDecimalDigits : std::min(whole + scale, kUsualDecimalDigits), scale);
+  // Seconds stay a part of a time when they are shifted, or scaled by a whole number.
+  const auto is_whole = [](const Type& each) { return each.scale == 0 && !each.is_wide(); };
+  const bool is_sum = op == '+' || op == '-';
+  type.is_part_of_a_time = (a.is_part_of_a_time && (is_sum || is_whole(b))) ||
+                           (b.is_part_of_a_time && (is_sum || (op == '*' && is_whole(a))));
+  // 64 bits may be too few for both the largest quotient and its fraction.
+  const bool is_wide = a.is_wide() || b.is_wide() || (op == '/' && scale < kFewestDecimalsOfQuotient);
+  return is_wide ? type.widened(kFewestDecimalsOfQuotient) : type;
 }
 
 Value approximate(char op, double a, double b, const Type& type) {
@@ -48,6 +57,16 @@ Value exact(char op, const Exact& a, const Exact& b, const Type& type) {
   return fit(type.is_integer() ? a.units / b.units : divide_rounding(a.units_at(type.scale + b.scale), b.units), type);
 }
 
+Expr on_wide_numbers(char op, const Expr& a, const Expr& b, const Type& type) {
+  const auto compute = [op, type, left = a.type, right = b.type](const Value& first, const Value& second,
+                                                                 Arena& arena) {
+    const Exact x = Exact::of(first, left);
+    const Exact y = Exact::of(second, right);
+    return (op == '+' ? x + y : op == '-' ? x + -y : op == '*' ? x * y : x / y).as(type, arena);
+  };
+  return strict(type, compute, a, b);
+}
+
 Expr on_numbers(char op, const Expr& a, const Expr& b) {
   const Type common = *common_type(a.type, b.type);
   if (common.is_approximate()) {
@@ -57,13 +76,14 @@ Expr on_numbers(char op, const Expr& a, const Expr& b) {
     return strict(common, compute, a.cast_to(common), b.cast_to(common));
   }
   const Type type = common.is_integer() ? common : decimal_result(op, a.type, b.type);
+  if (type.is_wide()) return on_wide_numbers(op, a, b, type);
   const auto compute = [op, type, left = a.type.scale, right = b.type.scale](const Value& x, const Value& y) {
     return exact(op, {x.as_integer(), left}, {y.as_integer(), right}, type);
   };
   return strict(type, compute, a, b);
 }
 
-/// For values that are counts of the same thing, be it milliseconds or months.
+/// For values that are counts of the same thing, either milliseconds or months.
 Expr add_counts(const Type& type, const Expr& a, int sign, const Expr& b) {
   const auto compute = [type, sign](const Value& x, const Value& y) {
     const Int128 sum = x.as_integer() + Int128{y.as_integer()} * sign;
@@ -113,9 +133,8 @@ Expr scale_interval(const Expr& interval, char op, const Expr& factor) {
   const Type type = Type::interval(interval.type.first_unit, interval.type.last_unit);
   const auto compute = [op, type, factor_type = factor.type](const Value& amount, const Value& by) {
     const Exact number = Exact::of(by, factor_type);
-    if (op == '*') return Exact{checked_multiply(amount.as_integer(), number.units), number.scale}.as(type);
-    if (number.units == 0) divide_by_zero();
-    return fit(Exact{amount.as_integer(), 0}.units_at(number.scale) / number.units, type);
+    const Exact count{amount.as_integer()};
+    return op == '*' ? (count * number).as(type) : fit((count / number).cut_at(0), type);
   };
   return strict(type, compute, interval, factor);
 }
@@ -141,7 +160,8 @@ Expr multiply_or_divide(const Call& call) {
 
 Expr negate(const Call& call) {
   const Expr value = call[0].type.kind == Type::Interval ? call[0] : call.number(0);
-  const auto compute = [type = value.type](const Value& x) {
+  const auto compute = [type = value.type](const Value& x, Arena& arena) {
+    if (type.is_wide()) return (-Exact::of(x, type)).as(type, arena);
     return x.is_real() ? Value::real(0 - x.as_real()) : fit(-Int128{x.as_integer()}, type);
   };
   return strict(value.type, compute, value).with_timing(value.timing.reversed());

@@ -13,9 +13,9 @@ namespace {
 constexpr size_t kTreeNodeSize = 48;
 
 /// How often each value occurs among the rows.
-class Counting : public Accumulator {
+class ValueCounts : public Accumulator {
  public:
-  explicit Counting(bool sliding) : sliding_(sliding) {}
+  explicit ValueCounts(bool sliding) : sliding_(sliding) {}
 
   void add(const Value& value, int64_t /*time*/) override {
     const auto entry = value.is_null() ? counts_.end() : count_one(value);
@@ -61,7 +61,7 @@ class Counting : public Accumulator {
       if (sliding_) {
         add(value.get(), 0);
       } else {
-        count_one(value.get(), in.signed_within(1, kMostRowsSeen - total_));
+        count_one(value.get(), in.signed_within(1, kMaxRowsSeen - total_));
       }
     }
   }
@@ -98,37 +98,49 @@ class Counting : public Accumulator {
   size_t text_bytes_ = 0;
 };
 
-class Distinct final : public Counting {
+class Distinct final : public ValueCounts {
  public:
   enum Wanted { Count, Sum, Mean };
 
-  Distinct(bool sliding, Wanted wanted, Type type) : Counting(sliding), wanted_(wanted), type_(std::move(type)) {}
+  Distinct(bool sliding, Wanted wanted, Type type) : ValueCounts(sliding), wanted_(wanted), type_(std::move(type)) {}
 
-  [[nodiscard]] Value result(Arena& /*arena*/) const override {
+  [[nodiscard]] Value result(Arena& arena) const override {
     if (wanted_ == Count) return Value::integer(std::ssize(counts()));
+    if (type_.is_wide()) return total_of(wide_sum(), std::ssize(counts()), wanted_ == Mean, type_, arena);
     if (type_.is_exact()) return total_of(exact_sum_, std::ssize(counts()), wanted_ == Mean, type_);
-    // Added up afresh, since subtracting the reals that left would leave their rounding behind.
+    // Summed again each time, because subtracting the removed values would leave rounding errors.
     double sum = 0;
     for (const auto& entry : counts()) sum += entry.first.get().as_real();
     return total_of(sum, std::ssize(counts()), wanted_ == Mean, type_);
   }
 
  private:
+  [[nodiscard]] Exact wide_sum() const {
+    Exact sum{exact_sum_};
+    if (numerals_ == 0) return sum;
+    for (const auto& entry : counts()) {
+      if (!entry.first.get().is_integer()) sum = sum + Exact::units_of(entry.first.get());
+    }
+    return sum;
+  }
+
   void distinct_changed(const Value& value, int sign) override {
+    if (value.kind() == Value::Kind::Numeral) numerals_ += sign;
     if (value.is_integer()) exact_sum_ += Int128{value.as_integer()} * sign;
   }
 
   const Wanted wanted_;
   const Type type_;
   Int128 exact_sum_ = 0;
+  int64_t numerals_ = 0;
 };
 
-class Percentile final : public Counting {
+class Percentile final : public ValueCounts {
  public:
-  Percentile(bool sliding, double fraction) : Counting(sliding), fraction_(fraction) {}
+  Percentile(bool sliding, double fraction) : ValueCounts(sliding), fraction_(fraction) {}
 
   [[nodiscard]] Value result(Arena& /*arena*/) const override {
-    // 0.07 × 100 is a hair above 7 as a double, and must not round up to the 8th value.
+    // 0.07 × 100 is slightly above 7 as a double, and must not round up to the 8th value.
     auto rank = static_cast<int64_t>(std::ceil(fraction_ * static_cast<double>(total()) * (1 - 1e-14)));
     for (const auto& [value, count] : counts()) {
       if ((rank -= count) <= 0) return value.get();

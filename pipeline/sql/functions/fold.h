@@ -6,15 +6,21 @@
 //   struct State;  // trivially copyable and with is_possible(), or with save(), restore() and text_size()
 //   State lift(const Value&, int64_t time) const;
 //   void merge(State& older, const State& newer) const;
-//   Value finish(const State&) const;
+//   Value finish(const State&) const;  // or with an Arena& as well
+//   bool changes(const State&, const Value&) const;  // optional, where lifting is costly and mostly in vain
 
 #include "pipeline/sql/functions/aggregate.h"
 
 namespace lagline::sql {
 
 template <class State>
+concept SavesItself = requires(const State& state, ByteWriter& out) {
+  state.save(out);
+};
+
+template <class State>
 void save_state(ByteWriter& out, const State& state) {
-  if constexpr (std::is_trivially_copyable_v<State>) {
+  if constexpr (!SavesItself<State>) {
     out.raw({reinterpret_cast<const char*>(&state), sizeof state});
   } else {
     state.save(out);
@@ -23,7 +29,7 @@ void save_state(ByteWriter& out, const State& state) {
 
 template <class State>
 void restore_state(ByteReader& in, const Type& argument, State& state) {
-  if constexpr (std::is_trivially_copyable_v<State>) {
+  if constexpr (!SavesItself<State>) {
     state = in.fixed<State>();
     if (!state.is_possible()) ByteReader::malformed();
   } else {
@@ -33,10 +39,19 @@ void restore_state(ByteReader& in, const Type& argument, State& state) {
 
 template <class State>
 size_t size_of_state([[maybe_unused]] const State& state) {
-  if constexpr (std::is_trivially_copyable_v<State>) {
+  if constexpr (!SavesItself<State>) {
     return sizeof(State);
   } else {
     return sizeof(State) + state.text_size();
+  }
+}
+
+template <class Fold>
+Value finish_fold(const Fold& fold, const typename Fold::State& state, [[maybe_unused]] Arena& arena) {
+  if constexpr (requires { fold.finish(state); }) {
+    return fold.finish(state);
+  } else {
+    return fold.finish(state, arena);
   }
 }
 
@@ -45,8 +60,13 @@ class PlainFold final : public Accumulator {
  public:
   explicit PlainFold(const Fold& fold) : fold_(fold) {}
 
-  void add(const Value& value, int64_t time) override { fold_.merge(state_, fold_.lift(value, time)); }
-  [[nodiscard]] Value result(Arena& /*arena*/) const override { return fold_.finish(state_); }
+  void add(const Value& value, int64_t time) override {
+    if constexpr (requires { fold_.changes(state_, value); }) {
+      if (!fold_.changes(state_, value)) return;
+    }
+    fold_.merge(state_, fold_.lift(value, time));
+  }
+  [[nodiscard]] Value result(Arena& arena) const override { return finish_fold(fold_, state_, arena); }
   [[nodiscard]] size_t bytes() const override { return 4 * sizeof(void*) + size_of_state(state_); }
   void save(ByteWriter& out) const override { save_state(out, state_); }
   void restore(ByteReader& in, const Type& argument) override { restore_state(in, argument, state_); }
@@ -57,7 +77,7 @@ class PlainFold final : public Accumulator {
 };
 
 /// A queue as two stacks. Each row is merged a fixed number of times however long the window is, and nothing is ever
-/// subtracted, so MIN and MAX slide as SUM does and rounding errors leave with their rows.
+/// subtracted, so MIN and MAX slide as SUM does and rounding errors do not build up.
 template <class Fold>
 class SlidingFold final : public Accumulator {
  public:
@@ -79,7 +99,7 @@ class SlidingFold final : public Accumulator {
   [[nodiscard]] Value result(Arena& arena) const override {
     State all = older_.empty() ? State{} : older_.back();
     fold_.merge(all, all_newer_);
-    return fold_.finish(all).clone(arena);
+    return finish_fold(fold_, all, arena).clone(arena);
   }
 
   [[nodiscard]] size_t bytes() const override { return sizeof *this + 2 * bytes_; }

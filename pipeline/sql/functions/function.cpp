@@ -23,7 +23,7 @@ Expr Call::number(size_t index) const {
 Expr Call::integer(size_t index) const {
   Expr argument = number(index);
   if (!argument.type.is_exact() || argument.type.scale != 0) refuse(index, "an integer");
-  return argument;
+  return argument.type.is_wide() ? argument.cast_to({Type::Decimal, kMaxDecimalDigits}) : argument;
 }
 
 Expr Call::text(size_t index) const {

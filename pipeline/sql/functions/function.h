@@ -8,8 +8,8 @@
 
 namespace lagline::sql {
 
-/// One use of a function or an operator, with its arguments bound. Each accessor checks an argument's type, converts
-/// it if need be, and throws Error if it does not fit.
+/// One use of a function or an operator, with its arguments bound. Each accessor checks an argument's type, converts it
+/// if needed, and throws Error if it does not fit.
 struct Call {
   std::string name;
   std::vector<Expr> arguments;
@@ -60,8 +60,8 @@ std::span<const Function> log_parser_functions();
 const std::vector<Function>& scalar_functions();
 const Function* find_function(std::string_view name);
 
-/// Something compiled from a text argument, such as a pattern. A constant is compiled at load, where a fault in it
-/// is the program's; otherwise each new text is compiled when a row brings it, and a fault is that row's.
+/// Something compiled from a text argument, such as a pattern. A constant is compiled at load, and an error in it fails
+/// the program. Otherwise each new text is compiled when its row arrives, and an error fails only that row.
 template <class Compiled>
 class CompiledArgument {
  public:

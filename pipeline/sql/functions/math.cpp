@@ -22,8 +22,17 @@ Value to_multiple(int64_t value, int64_t step, bool by_months, bool up, const Ty
 
 Expr rounded_to_step(const Expr& value, const Expr& step, const Type& type, bool up) {
   const bool by_months = value.type.is_datetime() && step.type.is_months();
-  const auto compute = [type, by_months, up](const Value& x, const Value& by) {
-    return to_multiple(x.as_integer(), by.as_integer(), by_months, up, type);
+  // The rows of one read share their ROWTIME, and a division is slow.
+  struct Last {
+    std::pair<int64_t, int64_t> arguments;
+    Value result;
+  };
+  const auto compute = [type, by_months, up, last = std::make_shared<Last>()](const Value& x, const Value& by) {
+    const std::pair arguments(x.as_integer(), by.as_integer());
+    if (arguments != last->arguments || last->result.is_null()) {
+      *last = {arguments, to_multiple(x.as_integer(), by.as_integer(), by_months, up, type)};
+    }
+    return last->result;
   };
   Timing timing = step.timing.trend == Timing::Constant ? value.timing : Timing{};
   timing.closes_late = timing.closes_late || up;
@@ -49,7 +58,7 @@ Expr step(const Call& call) {
 
 /// Rounding may carry into one more digit.
 Type with_room_to_carry(Type type) {
-  if (type.kind == Type::Decimal) type.precision = std::min(type.precision + 1, kMostDecimalDigits);
+  if (type.kind == Type::Decimal) type.precision = std::min(type.precision + 1, kMaxDecimalDigits);
   return type;
 }
 
@@ -61,6 +70,15 @@ Expr floor_or_ceil(const Call& call) {
   }
   if (call[0].type.is_datetime()) fail("{0} of a time needs a unit, as in {0}(t TO MINUTE)", call.name);
   const Expr value = call.number(0);
+  if (value.type.is_wide()) {
+    const Type type = with_room_to_carry(value.type).widened(0);
+    const auto compute = [type, up](const Value& x, Arena& arena) {
+      const Exact number = Exact::of(x, type);
+      const bool moves_outward = number.has_fraction() && up == (number.units > 0);
+      return Exact{number.cut_at(0) + (!moves_outward ? 0 : up ? 1 : -1)}.as(type, arena);
+    };
+    return strict(type, compute, value).with_timing(value.timing);
+  }
   if (value.type.is_exact()) {
     const Expr one = Expr::of_constant(fit(power_of_ten(std::min(value.type.scale, 18)), Type::BigInt), Type::BigInt);
     return rounded_to_step(value, one, with_room_to_carry(value.type), up);
@@ -77,19 +95,22 @@ Expr round(const Call& call) {
   Type type = with_room_to_carry(value.type);
   if (places.constant && places.constant->is_integer()) {
     type.scale = static_cast<int>(std::clamp<int64_t>(places.constant->as_integer(), 0, type.scale));
+    if (type.is_wide())
+      type = type.widened(static_cast<int>(std::clamp<int64_t>(places.constant->as_integer(), 0, kMaxDecimalDigits)));
   }
-  const auto compute = [from = value.type, type](const Value& x, const Value& count) {
+  const auto compute = [from = value.type, type](const Value& x, const Value& count, Arena& arena) {
     Exact number = Exact::of(x, from);
     const auto scale = static_cast<int>(std::clamp<int64_t>(count.as_integer(), -400, 400));
     if (scale < number.scale) number = {number.units_at(scale), scale};
-    return type.is_exact() ? number.as(type) : fit_approximate(number.to_double(), type);
+    return type.is_exact() ? number.as(type, arena) : fit_approximate(number.to_double(), type);
   };
   return strict(type, compute, value, places);
 }
 
 Expr absolute(const Call& call) {
   const Expr value = call[0].type.kind == Type::Interval ? call[0] : call.number(0);
-  const auto compute = [type = value.type](const Value& x) {
+  const auto compute = [type = value.type](const Value& x, Arena& arena) {
+    if (type.is_wide()) return Exact::units_of(x).units < 0 ? (-Exact::of(x, type)).as(type, arena) : x;
     return x.is_real()          ? Value::real(std::fabs(x.as_real()))
            : x.as_integer() < 0 ? fit(-Int128{x.as_integer()}, type)
                                 : x;

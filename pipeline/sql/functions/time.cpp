@@ -1,7 +1,7 @@
 // Functions that read, print and take apart times.
 #include "formats/text.h"
 #include "formats/time/java_pattern.h"
-#include "formats/time/second_memo.h"
+#include "formats/time/same_second_cache.h"
 #include "pipeline/sql/functions/function.h"
 #include "pipeline/sql/functions/months.h"
 #include "pipeline/sql/values/casts.h"
@@ -30,8 +30,9 @@ Expr to_text(const Call& call) {
 }
 
 Expr from_text(const Call& call) {
-  const auto compute = [pattern = pattern_of(call), memo = call[0].constant ? std::make_shared<SecondMemo>() : nullptr](
-                           const Value& written, const Value& text) {
+  const auto compute = [pattern = pattern_of(call), memo = call[0].constant
+                                                               ? std::make_shared<SameSecondCache>()
+                                                               : nullptr](const Value& written, const Value& text) {
     const auto parse = [&] { return pattern(written).parse(text.as_text(), {TimeZone::utc()}); };
     const Result<Moment> time = memo ? memo->read(text.as_text(), parse) : parse();
     if (time) return fit(time->millis(), Type::Timestamp);
@@ -82,8 +83,9 @@ Expr extract(const Call& call) {
   const auto compute = [unit, of_interval](const Value& value) {
     return Value::integer((of_interval ? field_of_interval : field_of_time)(value.as_integer(), unit));
   };
-  return strict(unit == Unit::Second ? Type(Type::Decimal, 5, 3) : Type::BigInt, compute,
-                of_interval ? call[1] : call.datetime(1));
+  Type type = unit == Unit::Second ? Type(Type::Decimal, 5, 3) : Type::BigInt;
+  type.is_part_of_a_time = unit == Unit::Second;
+  return strict(type, compute, of_interval ? call[1] : call.datetime(1));
 }
 
 Expr start_time(const Call& call) {

@@ -1,5 +1,6 @@
 #include "pipeline/sql/input/application.h"
 
+#include "pipeline/log.h"
 #include "pipeline/os/text_file.h"
 #include "pipeline/sql/input/discovery.h"
 #include "pipeline/sql/input/mapper.h"
@@ -8,7 +9,11 @@
 
 namespace lagline::sql {
 
-void Application::add_sql_file(const std::string& path) { parse_script(read_text_file(path), {path, 1, 1}, script); }
+void Application::add_sql_file(const std::string& path) {
+  const std::string text = read_text_file(path);
+  parse_script(text, {path, 1, 1}, script);
+  source_text += text;
+}
 
 void Application::add_table(const std::string& name, const std::string& path) {
   if (tables.contains(name)) fail("there are two tables named {}", name);
@@ -30,12 +35,11 @@ void Application::add_table(const std::string& name, const std::string& path) {
 
   const Mapper mapper(table.columns);
   auto rows = std::make_shared<TableRows>();
-  std::vector<Value> values;
+  std::vector<Value> values(table.columns.size());
   for (const auto& [record, line] : records) {
     for (size_t row = 0; row < mapper.row_count(record); ++row) {
       try {
-        values.clear();
-        mapper.append_row(record, row, values, arena);
+        mapper.read_row(record, row, values, arena);
         rows->emplace_back(Row{0, values});
       } catch (const RowError& error) {
         fail_at({path, line}, "{}", error.message);
@@ -44,6 +48,14 @@ void Application::add_table(const std::string& name, const std::string& path) {
   }
   table.rows = std::move(rows);
   tables[name] = std::move(table);
+}
+
+void Application::warn_of_stopped_pumps() const {
+  for (const ast::CreatePump& pump : script.pumps) {
+    if (!pump.is_stopped) continue;
+    log(LogLevel::Warn, "{0}: the pump {1} is stopped, and so gives no rows; ALTER PUMP {1} START would start it",
+        pump.name.at.to_string(), spell(pump.name.text));
+  }
 }
 
 }  // namespace lagline::sql

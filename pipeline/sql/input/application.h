@@ -32,10 +32,13 @@ struct Application {
   void add_definition_file(const std::string& path);
   /// Reads a reference table from CSV or JSON, by the definition's schema for it if there is one.
   void add_table(const std::string& name, const std::string& path);
+  /// Call it once all the SQL is added.
+  void warn_of_stopped_pumps() const;
 
   ast::Script script;
+  std::string source_text;       // of all its files of SQL or definitions
   std::optional<CsvFormat> csv;  // of the input
-  /// A definition's. With it, any other stream that no pump writes to is empty, and not a further input.
+  /// From a definition file. If set, any other stream that no pump writes to is empty, and is not another input.
   std::string input_prefix;
   std::vector<ast::Name> outputs;
   std::map<std::string, RecordSchema> table_schemas;

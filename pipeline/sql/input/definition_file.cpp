@@ -125,6 +125,7 @@ void add_definition(Application& application, const Value& root, const std::stri
 
 void Application::add_definition_file(const std::string& path) {
   const std::string text = read_text_file(path);
+  source_text += text;
   Arena arena;
   JsonReader reader;
   const Result<Value> root = reader.read(text, arena);

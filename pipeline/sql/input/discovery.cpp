@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "formats/json.h"
+#include "formats/numeral.h"
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
 #include "pipeline/log.h"
@@ -12,7 +13,7 @@ namespace lagline::sql {
 namespace {
 
 constexpr int kDeepestFlattened = 2;
-constexpr size_t kMostColumns = 1000;
+constexpr size_t kMaxColumns = 1000;
 constexpr size_t kLongestKeptName = 100;
 
 // The service's reserved words, which it never took as a discovered column's name.
@@ -80,11 +81,11 @@ void Discovery::add_fields(const Value& object, const std::string& path, std::st
       add_fields(value, own_path, key, depth + 1);
       continue;
     }
-    if (seen_.size() == kMostColumns && !by_path_.contains(own_path))
-      fail("the records have more than {} fields", kMostColumns);
+    if (seen_.size() == kMaxColumns && !by_path_.contains(own_path))
+      fail("the records have more than {} fields", kMaxColumns);
     const auto [entry, is_new] = by_path_.try_emplace(own_path, seen_.size());
     if (is_new) seen_.push_back({std::string(key), std::string(parent), own_path});
-    Seen& seen = seen_[entry->second];
+    SeenField& seen = seen_[entry->second];
     const Type type = type_of(value);
     seen.type = common_type(seen.type, type).value_or(Type::Varchar);
     if (all_text_ && value.is_text()) note_cell(seen, type, trim(value.as_text()));
@@ -93,7 +94,7 @@ void Discovery::add_fields(const Value& object, const std::string& path, std::st
 }
 
 /// A stray word or a decimal comma turns a whole column into text, which is worth a warning. A code like 007 is not.
-void Discovery::note_cell(Seen& seen, const Type& type, std::string_view text) {
+void Discovery::note_cell(SeenField& seen, const Type& type, std::string_view text) {
   if (type.kind == Type::Null) return;
   const bool has_number_with_comma =
       text.find(',') != std::string_view::npos && text.find_first_not_of("0123456789,.-") == std::string_view::npos;
@@ -102,7 +103,7 @@ void Discovery::note_cell(Seen& seen, const Type& type, std::string_view text) {
 }
 
 Type Discovery::type_of(const Value& value) const {
-  switch (value.kind()) {
+  switch (approximated(value).kind()) {
     case Value::Kind::Null: return Type::Null;
     case Value::Kind::Bool: return Type::Boolean;
     case Value::Kind::Integer: return integer_type(value.as_integer());
@@ -120,14 +121,14 @@ Type Discovery::type_of(const Value& value) const {
 
 std::vector<Column> Discovery::columns(bool roomy) const {
   std::vector<Column> columns;
-  for (const Seen& seen : seen_) {
-    const auto lies_within = [&](const Seen& other) {
+  for (const SeenField& seen : seen_) {
+    const auto lies_within = [&](const SeenField& other) {
       return other.path.starts_with(seen.path + '.') || other.path.starts_with(seen.path + '[');
     };
     // A field that is null in one record and an object in another is covered by that object's fields.
     if (seen.type.kind == Type::Null && std::ranges::any_of(seen_, lies_within)) continue;
 
-    const auto shares_key = [&](const Seen& other) {
+    const auto shares_key = [&](const SeenField& other) {
       return &other != &seen && equal_ignoring_case(other.key, seen.key);
     };
     const bool by_parent = !seen.parent.empty() && std::ranges::any_of(seen_, shares_key);

@@ -15,11 +15,12 @@ class Discovery {
 
   void add(const Value& record);
 
-  /// Types with room for what was seen; with `roomy`, the largest of their kind. Throws Error if nothing was.
+  /// Columns with types large enough for the samples; with `roomy`, the largest types of each kind. Throws Error if
+  /// there were no samples.
   [[nodiscard]] std::vector<Column> columns(bool roomy) const;
 
  private:
-  struct Seen {
+  struct SeenField {
     std::string key;
     std::string parent;
     std::string path;
@@ -31,11 +32,11 @@ class Discovery {
   };
 
   void add_fields(const Value& object, const std::string& path, std::string_view parent, int depth);
-  static void note_cell(Seen& seen, const Type& type, std::string_view text);
+  static void note_cell(SeenField& seen, const Type& type, std::string_view text);
   [[nodiscard]] Type type_of(const Value& value) const;
 
   const bool all_text_;
-  std::vector<Seen> seen_;
+  std::vector<SeenField> seen_;
   std::unordered_map<std::string, size_t> by_path_;
 };
 

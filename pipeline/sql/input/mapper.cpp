@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "formats/json.h"
+#include "formats/numeral.h"
+#include "formats/short_copy.h"
 #include "formats/text.h"
 #include "pipeline/sql/values/casts.h"
 #include "pipeline/sql/values/exact.h"
@@ -10,7 +12,7 @@
 namespace lagline::sql {
 namespace {
 
-constexpr uint32_t kMostInputs = 64;
+constexpr uint32_t kMaxInputs = 64;
 
 [[noreturn]] void refuse(const Value& json, const Type& type, std::string_view why = {}) {
   fail_row(kCoercionError, "{} is not a valid {}{}", printable(to_json(json)), type.to_string(), why);
@@ -41,10 +43,24 @@ Value coerce_binary(const Value& json, const Type& type, Arena& arena) {
 }
 
 const Value* find_in_any_case(const Value& record, std::string_view name) {
-  if (const Value* exact = record.find(name); exact != nullptr || !record.is_object()) return exact;
+  if (!record.is_object()) return nullptr;
+  for (const Field& field : record.fields()) {
+    if (equal_short(field.key, name)) return &field.value;
+  }
   const auto found =
       std::ranges::find_if(record.fields(), [&](const Field& field) { return equal_ignoring_case(field.key, name); });
   return found == record.fields().end() ? nullptr : &found->value;
+}
+
+[[gnu::noinline]] Value value_for(const Column& column, const Value* json, Arena& arena) {
+  Value value;
+  try {
+    if (json != nullptr) value = coerce(*json, column.type, arena);
+  } catch (const RowError& error) {
+    fail_row(kCoercionError, "column {}: {}", spell(column.name), error.message);
+  }
+  if (column.not_null && value.is_null()) fail_row(kNotNullError, "{} cannot be NULL", spell(column.name));
+  return value;
 }
 
 /// Where `[0:]` or `[*]` stands in a path, and its size.
@@ -66,9 +82,9 @@ Value coerce(const Value& json, const Type& type, Arena& arena) {
   if (type.is_number()) return coerce_number(json, type, arena);
   if (type.is_binary()) return coerce_binary(json, type, arena);
   if (type.kind == Type::Boolean && !is_container) {
-    return Value::boolean(json.is_text()   ? equal_ignoring_case(json.as_text(), "true")
-                          : json.is_real() ? json.as_real() != 0
-                                           : json.as_integer() != 0);
+    if (json.is_text()) return Value::boolean(equal_ignoring_case(json.as_text(), "true"));
+    const Value number = approximated(json);
+    return Value::boolean(number.is_real() ? number.as_real() != 0 : number.as_integer() != 0);
   }
   if (json.kind() == Value::Kind::Time)
     return cast_value(Value::integer(epoch_millis(json.as_time())), Type::Timestamp, type, arena);
@@ -120,24 +136,22 @@ std::span<const Value> Mapper::elements_of(const Value& record) const {
   return array == nullptr ? std::span<const Value>() : array->is_array() ? array->items() : std::span(array, 1);
 }
 
-size_t Mapper::row_count(const Value& record) const { return std::max<size_t>(elements_of(record).size(), 1); }
+const Value* Mapper::find(const Source& source, const Value& record, size_t row) const {
+  const std::span<const Value> roots = source.from == Source::Element ? elements_of(record) : std::span(&record, 1);
+  const size_t place = source.from == Source::Element ? row : 0;
+  return place >= roots.size() ? nullptr : source.path ? source.path->find(roots[place]) : &roots[place];
+}
 
-void Mapper::append_row(const Value& record, size_t row, std::vector<Value>& values, Arena& arena) const {
-  const std::span<const Value> elements = elements_of(record);
-  const Value element = row < elements.size() ? elements[row] : Value();
-  for (size_t i = 0; i < columns_.size(); ++i) {
-    const auto& [from, path] = sources_[i];
-    const Value& root = from == Source::Element ? element : record;
-    const Value* json = from == Source::NamedField ? find_in_any_case(root, path->text())
-                        : path                     ? path->find(root)
-                                                   : &root;
-    try {
-      values.push_back(json != nullptr ? coerce(*json, columns_[i].type, arena) : Value());
-    } catch (const RowError& error) {
-      fail_row(kCoercionError, "column {}: {}", spell(columns_[i].name), error.message);
-    }
-    if (columns_[i].not_null && values.back().is_null())
-      fail_row(kNotNullError, "{} cannot be NULL", spell(columns_[i].name));
+void Mapper::read_row(const Value& record, size_t row, std::span<Value> values, Arena& arena) const {
+  const Column* column = columns_.data();
+  Value* value = values.data();
+  for (const Source& source : sources_) {
+    const bool is_named = source.from == Source::NamedField;
+    const Value* json = is_named ? find_in_any_case(record, column->name) : find(source, record, row);
+    const bool fits_as_it_is = json != nullptr && json->is_text() && column->type.kind == Type::Varchar &&
+                               std::ssize(json->as_text()) <= column->type.precision;
+    *value++ = fits_as_it_is ? *json : value_for(*column, json, arena);
+    ++column;
   }
 }
 
@@ -158,7 +172,7 @@ std::optional<InputNumber> input_number_of(std::string_view name) {
   constexpr size_t kSuffixSize = 4;
   if (name.size() <= kSuffixSize || name.substr(name.size() - kSuffixSize, 2) != "_0") return std::nullopt;
   const auto number = parse_integer(name.substr(name.size() - 3));
-  if (!number || *number < 1 || *number > kMostInputs) return std::nullopt;
+  if (!number || *number < 1 || *number > kMaxInputs) return std::nullopt;
   return InputNumber{std::string(name.substr(0, name.size() - kSuffixSize)), static_cast<uint32_t>(*number)};
 }
 

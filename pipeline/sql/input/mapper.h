@@ -18,9 +18,11 @@ class Mapper {
   void select_fields(FieldSelection& selection) const;
 
   /// How many rows the record makes: one, or one for each element of the array that the paths expand.
-  [[nodiscard]] size_t row_count(const Value& record) const;
-  /// Appends the values of one of those rows. They may view the record and `arena`. Throws RowError.
-  void append_row(const Value& record, size_t row, std::vector<Value>& values, Arena& arena) const;
+  [[nodiscard]] size_t row_count(const Value& record) const {
+    return expanded_ ? std::max<size_t>(elements_of(record).size(), 1) : 1;
+  }
+  /// Sets a value for each column to that in one of those rows. They may view the record and `arena`. Throws RowError.
+  void read_row(const Value& record, size_t row, std::span<Value> values, Arena& arena) const;
 
  private:
   struct Source {
@@ -29,6 +31,7 @@ class Mapper {
   };
 
   Source source_for(const Column& column);
+  [[nodiscard]] const Value* find(const Source& source, const Value& record, size_t row) const;
   [[nodiscard]] std::span<const Value> elements_of(const Value& record) const;
 
   std::vector<Column> columns_;
@@ -42,7 +45,7 @@ Value coerce(const Value& json, const Type& type, Arena& arena);
 /// The fields of a CSV row as a record with these columns' names.
 Value record_of_row(std::span<const Value> fields, std::span<const std::string> names, Arena& arena);
 
-/// The name of the field that a column reads, without the way to it.
+/// The name of the field that a column reads, without the path to it.
 std::string field_name_of(const Column& column);
 
 struct InputNumber {

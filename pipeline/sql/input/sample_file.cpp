@@ -16,6 +16,8 @@ namespace {
 
 constexpr size_t kChunkSize = 256 << 10;
 constexpr int kRowsToJudgeBy = 200;
+constexpr size_t kBytesToJudgeBy = 1 << 20;
+constexpr size_t kLongestRow = 16 << 20;
 
 bool is_blank(std::span<const Value> fields) {
   return std::ranges::all_of(fields,
@@ -84,9 +86,9 @@ SampleFile::SampleFile(const std::string& path, std::optional<CsvFormat> csv, bo
   const bool like_json =
       start.empty() || start.starts_with('{') || start.starts_with('[') || lower.find(".json") != std::string::npos;
   if (format_ || lower.ends_with(".csv") || lower.ends_with(".tsv") || (guess && !like_json)) {
-    while (read_more(head_)) {
+    while (head_.size() < kBytesToJudgeBy && read_more(head_)) {
     }
-    warn_unless_utf8(head_, {name_, 1});
+    check_encoding(std::string_view(head_).substr(0, head_.find_last_of("\r\n") + 1), 1);
     return;
   }
   json_.emplace([this](std::string& buffer) {
@@ -101,6 +103,7 @@ void SampleFile::expect_columns(std::span<const Column> columns) {
 }
 
 bool SampleFile::read_more(std::string& buffer) {
+  if (has_ended_) return false;
   const size_t size = buffer.size();
   buffer.resize(size + kChunkSize);
   ssize_t got = 0;
@@ -109,7 +112,8 @@ bool SampleFile::read_more(std::string& buffer) {
   } while (got < 0 && errno == EINTR);
   if (got < 0) fail_with_errno("read", name_);
   buffer.resize(size + got);
-  return got > 0;
+  has_ended_ = got == 0;
+  return !has_ended_;
 }
 
 void SampleFile::start_csv() {
@@ -150,7 +154,7 @@ void SampleFile::start_csv() {
   if (has_spaces_after_delimiters(fields)) csv_->skip_spaces_after_delimiters();
 }
 
-/// A header that lacks a column or two is still one. Taken for data, it would shift the columns after the gap.
+/// A header that lacks a column or two is still a header. Read as data, it would shift the columns after the gap.
 bool SampleFile::names_the_columns(std::span<const std::string> row, int line) const {
   std::vector<std::string_view> missing;
   for (const std::string& name : field_names_) {
@@ -164,21 +168,53 @@ bool SampleFile::names_the_columns(std::span<const std::string> row, int line) c
   return true;
 }
 
+void SampleFile::check_encoding(std::string_view text, int line) {
+  if (!warned_of_encoding_ && !is_valid_utf8(text)) warned_of_encoding_ = warn_unless_utf8(text, {name_, line});
+}
+
+/// A row that meets the end of what has been read is tried again with twice as much.
+bool SampleFile::next_row(std::vector<Value>& fields, Arena& arena) {
+  for (;;) {
+    CsvReader ahead = *csv_;
+    const bool any = ahead.next(fields, arena);
+    const std::string_view unread = csv_->rest();
+    const bool gives_up = any && unread.size() > kLongestRow;
+    if (gives_up && ahead.met_the_end() && !has_ended_ && ahead.rest().empty())
+      fail_at({name_, ahead.line()}, "a row is longer than 16 MiB");
+    if (!ahead.met_the_end() || has_ended_ || gives_up) {
+      check_encoding(trim(unread.substr(0, unread.size() - ahead.rest().size())), ahead.line());
+      csv_ = ahead;
+      return any;
+    }
+    if (!any && unread.size() > kChunkSize) csv_ = ahead;  // nothing but blank lines
+    head_.erase(0, head_.size() - csv_->rest().size());
+    for (const size_t wanted = std::min(2 * head_.size(), kLongestRow); read_more(head_) && head_.size() <= wanted;) {
+    }
+    csv_->continue_with(head_);
+  }
+}
+
 std::optional<SampleFile::Item> SampleFile::next(Arena& arena) {
   if (json_) {
     const auto document = json_->next(arena);
     if (!document) return std::nullopt;
-    if (!warned_of_encoding_ && !is_valid_utf8(document->text)) {
-      warned_of_encoding_ = warn_unless_utf8(document->text, {name_, document->line});
+    if (document->value.reason() == JsonDocuments::kTooLarge.reason)
+      fail_at({name_, document->line}, "{}; if it wraps an array of records, give just the array",
+              document->value.reason());
+    check_encoding(document->text, document->line);
+    if (document->repairs > 0 && !std::exchange(has_warned_of_repairs_, true)) {
+      log(LogLevel::Warn, "{}: this is not quite JSON; it was repaired and kept, as are any later records like it",
+          Location{name_, document->line}.to_string());
     }
     return Item{document->value, document->text, document->line};
   }
   if (!csv_) start_csv();
   std::vector<Value> fields;
   do {
-    if (!csv_->next(fields, arena)) return std::nullopt;
-  } while (is_blank(fields));
+    if (!next_row(fields, arena)) return std::nullopt;
+  } while (is_blank(fields) && !csv_->had_too_many_fields());
   if (csv_->had_open_quote()) return Item{Failure{"a double quote is not closed"}, {}, csv_->line()};
+  if (csv_->had_too_many_fields()) return Item{Failure{"the row has more than 65,536 fields"}, {}, csv_->line()};
   if (header_size_ > 0 && filled_width(fields) > header_size_) {
     return Item{Failure{"the row has more fields than the header; does a value hold the separator without quotes?"},
                 {},

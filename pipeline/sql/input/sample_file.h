@@ -7,7 +7,7 @@
 
 namespace lagline::sql {
 
-/// The records of a user's file: JSON in any everyday layout, or CSV, whose rows become records with named fields.
+/// The records of a user's file: JSON in any common layout, or CSV, whose rows become records with named fields.
 /// Everything here throws Error.
 class SampleFile {
  public:
@@ -35,12 +35,16 @@ class SampleFile {
  private:
   bool read_more(std::string& buffer);
   void start_csv();
+  bool next_row(std::vector<Value>& fields, Arena& arena);
+  void check_encoding(std::string_view text, int line);
   [[nodiscard]] bool names_the_columns(std::span<const std::string> row, int line) const;
 
   std::string name_;
   Descriptor file_;
-  std::string head_;  // what was read to tell the format; for CSV, everything
+  bool has_ended_ = false;
+  std::string head_;  // what was read to tell the format; for CSV, the part that is being read
   std::optional<JsonDocuments> json_;
+  bool has_warned_of_repairs_ = false;
 
   std::optional<CsvFormat> format_;
   std::optional<CsvReader> csv_;

@@ -17,7 +17,7 @@ class Accumulators {
   /// `argument(i)` is the value for the i-th.
   template <class Argument>
   void add(int64_t time, Argument argument) {
-    for (size_t i = 0; i < all_.size(); ++i) all_[i]->add(argument(i), time);
+    for (size_t i = 0; const auto& each : all_) each->add(argument(i++), time);
   }
   void remove_oldest() {
     for (const auto& each : all_) each->remove_oldest();

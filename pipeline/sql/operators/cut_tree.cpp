@@ -53,7 +53,7 @@ CutTree::Leaf CutTree::insert(Point point, SplitMix& random) {
   return leaf;
 }
 
-/// Draws a cut of the box around the node and the point, and says whether it parts the two.
+/// Draws a cut of the box around the node and the point, and says whether it separates the two.
 bool CutTree::try_cut(int32_t node, Point point, SplitMix& random, Node& fork) const {
   const auto from = [&](size_t d) { return std::min(low(node)[d], point[d]); };
   const auto to = [&](size_t d) { return std::max(high(node)[d], point[d]); };
@@ -63,7 +63,7 @@ bool CutTree::try_cut(int32_t node, Point point, SplitMix& random, Node& fork) c
   for (size_t d = 0; d < dimensions_ && along >= 0; ++d) {
     if (to(d) == from(d)) continue;
     fork.dimension = d;
-    // Kept below the far end whatever the rounding, so that a leaf is always parted from a different point.
+    // Kept below the far end whatever the rounding, so that a leaf is always separated from a different point.
     fork.cut = std::min(from(d) + along, std::nextafter(to(d), from(d)));
     along -= to(d) - from(d);
   }
@@ -85,7 +85,7 @@ void CutTree::remove(Leaf leaf) {
 void CutTree::add_score(Point point, std::span<double> shares) const {
   if (root_ == kNone) return;
   const double total_mass = nodes_[root_].mass;
-  double weight = std::log2(total_mass + 1);  // the scale, times the chance that no cut above has parted the point
+  double weight = std::log2(total_mass + 1);  // the scale, times the chance that no cut above has separated the point
   int32_t node = root_;
   for (double depth = 0;; ++depth, node = child_toward(node, point)) {
     double sides = 0;
@@ -105,7 +105,7 @@ void CutTree::add_score(Point point, std::span<double> shares) const {
     }
     if (!is_leaf(node)) continue;
     if (outside > 0) return;
-    // A point that is there already is the less surprising the more copies of it there are.
+    // The more copies of a point the tree already has, the lower its score.
     const double mass = nodes_[node].mass;
     const double score = weight * (1 - mass / (2 * total_mass)) / (depth + std::log2(mass + 1));
     for (double& share : shares) share += score / static_cast<double>(shares.size());

@@ -19,7 +19,7 @@ struct SplitMix {
 /// A robust random cut tree (Guha, Mishra, Roy and Schrijvers, ICML 2016) over a changing set of points.
 ///
 /// A node cuts the box around its points at a place chosen evenly along all the box's sides laid end to end. Inserting
-/// and removing keep the tree distributed as though it had been built afresh.
+/// and removing keep the tree distributed as though it had been built from scratch.
 class CutTree {
  public:
   using Point = std::span<const double>;
@@ -41,7 +41,7 @@ class CutTree {
   }
   void save(ByteWriter& out) const;
   void restore(ByteReader& in);
-  /// Whether it is a tree, with just one point for each of `leaves`. A restored one must show that.
+  /// Whether it is a tree, with just one point for each of `leaves`. Used to validate a restored tree.
   [[nodiscard]] bool is_made_of(std::span<const Leaf> leaves) const;
 
  private:

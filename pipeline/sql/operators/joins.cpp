@@ -10,10 +10,10 @@ namespace {
 
 /// What both joins do with a row and its partners, on top of `Base`.
 template <class Base>
-class Pairing : public Base {
+class JoinBase : public Base {
  public:
   template <class... Arguments>
-  explicit Pairing(Join join, const Arguments&... arguments) : Base(arguments...), join_(std::move(join)) {}
+  explicit JoinBase(Join join, const Arguments&... arguments) : Base(arguments...), join_(std::move(join)) {}
 
  protected:
   /// Nothing if a key is NULL, and so equal to nothing. Throws RowError.
@@ -60,10 +60,10 @@ class Pairing : public Base {
   Arena scratch_;
 };
 
-class TableJoin final : public Pairing<Operator> {
+class TableJoin final : public JoinBase<Operator> {
  public:
   TableJoin(Join join, size_t table_side, std::shared_ptr<const TableRows> table)
-      : Pairing(std::move(join)), side_(1 - table_side), table_(std::move(table)) {}
+      : JoinBase(std::move(join)), side_(1 - table_side), table_(std::move(table)) {}
 
   void push(const Row& row, size_t /*port*/) override {
     if (!index_) build_index();
@@ -96,9 +96,9 @@ class TableJoin final : public Pairing<Operator> {
 
 /// Each row is paired with those that the other side's window holds when it comes, and then joins its own side's.
 /// So a pair is emitted once, at the later of its two times.
-class StreamJoin final : public Pairing<Merge> {
+class StreamJoin final : public JoinBase<Merge> {
  public:
-  explicit StreamJoin(const Join& join) : Pairing(join, std::vector{join.sides[0].types, join.sides[1].types}) {
+  explicit StreamJoin(const Join& join) : JoinBase(join, std::vector{join.sides[0].types, join.sides[1].types}) {
     for (const JoinSide& side : join_.sides) note_reach(side.extent.millis.value_or(0));
   }
 
@@ -115,6 +115,15 @@ class StreamJoin final : public Pairing<Merge> {
         oldest = std::min(oldest.value_or(kEndOfTime), windows_[side].rows.front().row.time);
     }
     return oldest;
+  }
+
+  bool rewind(int64_t millis) override {
+    Merge::rewind(millis);
+    for (Window& window : windows_) {
+      for (Entry& entry : window.rows) entry.row.time = set_back(entry.row.time, millis);
+    }
+    latest_ = set_back(latest_, millis);
+    return true;
   }
 
  private:

@@ -14,6 +14,10 @@ class Merge : public Operator {
   void push(const Row& row, size_t port) final;
   void advance(int64_t bound, size_t port) final;
   [[nodiscard]] std::optional<int64_t> oldest_held() const override;
+  bool rewind(int64_t millis) override;
+
+  [[nodiscard]] const std::deque<HeldRow>& waiting_at(size_t port) const { return ports_[port].waiting; }
+  [[nodiscard]] int64_t bound_at(size_t port) const { return ports_[port].bound; }
 
  protected:
   /// The rows and bounds of all inputs, in order.

@@ -26,6 +26,13 @@ void Operator::restore(ByteReader& in) {
   restore_state(in);
 }
 
+void Operator::rewind_future_times(int64_t reached, int64_t time) {
+  constexpr int64_t kFar = 60'000;
+  const int64_t horizon = context().now + kFar;
+  if (!is_time(reached) || reached <= horizon || time > horizon || reached - time <= kFar) return;
+  if (rewind(reached - time)) runtime_->rewind_readers_of(*this, reached - time);
+}
+
 void Operator::hold(size_t bytes) {
   held_ += bytes;
   runtime_->state_bytes += bytes;

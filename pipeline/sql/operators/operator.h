@@ -1,8 +1,9 @@
 #pragma once
 
-// A plan is a graph of operators that push rows downstream in ROWTIME order. Between rows they pass on bounds:
-// promises that no later row will be older than a time. Bounds are what close a window when no row comes.
+// A plan is a graph of operators that push rows downstream in ROWTIME order. Between rows they pass on bounds: promises
+// that no later row will be older than a time. Bounds (also known as watermarks) close a window when no row arrives.
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <vector>
@@ -16,12 +17,19 @@ namespace lagline::sql {
 /// The bound that says that no more rows will come.
 constexpr int64_t kEndOfTime = INT64_MAX;
 
+class Operator;
+
 /// What the operators of one program share.
 struct Runtime {
   Context context;
   std::function<void(const RowError&, std::string_view pump, const Row&)> on_error;
+  std::function<void(const Operator&, int64_t millis)> rewind_readers_of;
   uint64_t state_limit = UINT64_MAX;
   uint64_t state_bytes = 0;
+  /// Set while a record is being pushed: its position in the input, which never decreases.
+  std::optional<uint64_t> record_order;
+  /// True while a rebuilt window emits rows that the old window had not emitted yet; see WindowOperator.
+  bool rows_are_owed = false;
 };
 
 class Operator {
@@ -39,10 +47,14 @@ class Operator {
   virtual void advance(int64_t bound, size_t /*port*/) { pass_on(bound); }
   /// The bound at which it next has a row to emit.
   [[nodiscard]] virtual std::optional<int64_t> deadline() const { return std::nullopt; }
+  /// Called when its input's time has gone back by `millis`. Returns whether its output time went back too.
+  virtual bool rewind(int64_t /*millis*/) { return true; }
+  /// Returns 0 if it has no time window.
+  [[nodiscard]] virtual int64_t window_length() const { return reach_; }
 
   /// The time of the oldest row in a window that will close.
   [[nodiscard]] virtual std::optional<int64_t> oldest_held() const { return std::nullopt; }
-  /// The most by which a row that it emitted was later than one that went into it.
+  /// The largest delay so far between an input row and an output row computed from it.
   [[nodiscard]] int64_t reach() const { return reach_; }
 
   void save(ByteWriter& out) const;
@@ -60,6 +72,7 @@ class Operator {
     for (const auto& [output, port] : outputs_) output->advance(bound, port);
   }
 
+  [[nodiscard]] Runtime& runtime() const { return *runtime_; }
   [[nodiscard]] Context& context() const { return runtime_->context; }
 
   /// Runs `compute`. If it throws RowError, `row` goes to error_stream and the result is false.
@@ -73,6 +86,11 @@ class Operator {
       return false;
     }
   }
+
+  /// For an operator that takes its time from its rows; call it before taking a row of `time`. If a wrong clock moved
+  /// the operator far into the future and this row is current, the operator goes back. Otherwise it would refuse every
+  /// row until that future time.
+  void rewind_future_times(int64_t reached, int64_t time);
 
   /// Account for the memory of its state. hold() throws StateLimitReached.
   void hold(size_t bytes);
@@ -105,7 +123,12 @@ struct HeldRow {
   std::string bytes;
 };
 
-/// Makes keys: bytes that are equal just if the values are.
+/// A time or a bound, `millis` earlier.
+constexpr int64_t set_back(int64_t bound, int64_t millis) {
+  return is_time(bound) ? std::max(bound - millis, -kFarthestTime) : bound;
+}
+
+/// Makes keys: bytes that are equal if and only if the values are.
 class KeyMaker {
  public:
   /// The result is valid until the next call.

@@ -10,12 +10,12 @@
 namespace lagline::sql {
 
 using OperatorPtr = std::unique_ptr<Operator>;
-/// Of an input's values. An operator that keeps rows checks those that it restores against them.
+/// The types of an input's values. An operator that keeps rows checks restored rows against them.
 using RowTypes = std::vector<Type>;
 
 // Row by row: row_operators.cpp
 
-/// Hands each row to `observe`, if there is one, and on.
+/// Calls `observe`, if set, with each row, and passes the row on.
 OperatorPtr make_tap(std::function<void(const Row&)> observe = {});
 OperatorPtr make_filter(Expr condition);
 OperatorPtr make_projection(std::vector<Expr> columns);
@@ -33,8 +33,8 @@ OperatorPtr make_reordering(RowTypes types, size_t column, int64_t slack, bool b
 
 // A period at a time: periods.cpp
 
-/// What ends the period that a tumbling window, a DISTINCT or an ORDER BY works in. With neither member, nothing but
-/// the end of the input does.
+/// Defines when the period of a tumbling window, a DISTINCT or an ORDER BY ends. If neither member is set, it ends only
+/// with the input.
 struct Boundary {
   struct End {
     int64_t closes_at;  // the first time outside the period
@@ -74,16 +74,16 @@ struct Grouping {
 OperatorPtr make_tumbling_window(Boundary boundary, Grouping grouping);
 OperatorPtr make_stagger_window(int64_t range, Grouping grouping);
 
-/// How far back a row sees. With neither member, to the very first row.
-struct Extent {
+/// How far back a row's window reaches. If neither member is set, it reaches to the first row.
+struct WindowFrame {
   std::optional<int64_t> millis;
   std::optional<uint64_t> rows;
 
-  bool operator==(const Extent&) const = default;
+  bool operator==(const WindowFrame&) const = default;
 };
 
 struct SlidingWindow {
-  Extent extent;
+  WindowFrame extent;
   std::vector<size_t> key_columns;
   std::vector<size_t> argument_columns;
   std::vector<Aggregate> aggregates;
@@ -96,7 +96,7 @@ OperatorPtr make_sliding_window(SlidingWindow window);
 
 struct JoinSide {
   RowTypes types;
-  Extent extent{0};
+  WindowFrame extent{0};
   bool outer = false;      // its rows are emitted even without a partner
   std::vector<Expr> keys;  // rows pair only if these equal the other side's
 };

@@ -3,17 +3,19 @@
 
 #include "pipeline/sql/operators/merge.h"
 #include "pipeline/sql/operators/operators.h"
+#include "pipeline/sql/operators/window_operator.h"
 
 namespace lagline::sql {
 namespace {
 
-class Reordering final : public Operator {
+class Reordering final : public WindowOperator {
  public:
   Reordering(RowTypes types, size_t column, int64_t slack, bool by_bounds)
       : types_(std::move(types)), column_(column), slack_(slack), by_bounds_(by_bounds) {}
 
   void push(const Row& row, size_t /*port*/) override {
     const Value& time = row.values[column_];
+    if (!by_bounds_ && !time.is_null()) rewind_future_times(released_, time.as_integer());
     const auto check = [&] {
       if (time.is_null()) fail_row(kNotNullError, "the time to order by is NULL");
       if (time.as_integer() < released_) fail_row(kRowtimeError, "the row is later than WITHIN allows");
@@ -35,15 +37,32 @@ class Reordering final : public Operator {
     return waiting_.empty() ? std::nullopt : std::optional(waiting_.begin()->second.time - slack_);
   }
 
+  bool rewind(int64_t /*millis*/) override {
+    const int64_t newest = waiting_.empty() ? released_ : waiting_.rbegin()->first;
+    // Event times that are not in the future were not affected by the wrong clock.
+    if (!by_bounds_ && newest <= context().now) return false;
+    release_through(newest);
+    released_ = open_since_ = INT64_MIN;
+    return true;
+  }
+
+  void end_replacing() override {
+    if (owed_since_ != kEndOfTime) release_through(owed_since_ - 1);
+    WindowOperator::end_replacing();
+  }
+
  private:
   void release_through(int64_t time) {
     if (time < released_) return;
     released_ = time;
+    open_since_ = is_time(time) ? time + 1 : INT64_MIN;
     while (!waiting_.empty() && waiting_.begin()->first <= time) {
       const auto entry = waiting_.extract(waiting_.begin());
       release(entry.mapped().size());
       pass_on(entry.key());
-      emit({entry.key(), entry.mapped().view(context().arena).values});
+      emit_results(entry.key() >= owed_since_, [&] {
+        emit({entry.key(), entry.mapped().view(context().arena).values});
+      });
     }
     pass_on(time);
   }
@@ -104,6 +123,19 @@ void Merge::release_ready() {
     release(row.size());
     take(row.view(context().arena), port - ports_.begin());
   }
+}
+
+/// The waiting rows go first, since every later one will look older.
+bool Merge::rewind(int64_t millis) {
+  int64_t newest = INT64_MIN;
+  std::vector<int64_t> bounds;
+  for (const Port& port : ports_) {
+    bounds.push_back(set_back(port.bound, millis));
+    if (!port.waiting.empty()) newest = std::max(newest, port.waiting.back().time);
+  }
+  for (size_t port = 0; port < ports_.size(); ++port) advance(newest, port);
+  for (size_t port = 0; port < ports_.size(); ++port) ports_[port].bound = bounds[port];
+  return true;
 }
 
 int64_t Merge::earliest() const {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "pipeline/sql/operators/operators.h"
+#include "pipeline/sql/operators/window_operator.h"
 
 namespace lagline::sql {
 
-/// An operator that gathers rows for a period, and starts afresh when its Boundary ends that period.
-class Periodic : public Operator {
+/// An operator that gathers rows for a period, and starts again when its Boundary ends that period.
+class Periodic : public WindowOperator {
  public:
   explicit Periodic(Boundary boundary) : boundary_(std::move(boundary)) {}
 
@@ -13,15 +14,19 @@ class Periodic : public Operator {
   void advance(int64_t bound, size_t port) final;
   [[nodiscard]] std::optional<int64_t> deadline() const final;
   [[nodiscard]] std::optional<int64_t> oldest_held() const final { return opened_at_; }
+  bool rewind(int64_t millis) final;
+  [[nodiscard]] int64_t window_length() const final { return length_; }
 
  protected:
   virtual void gather(const Row& row) = 0;
-  /// Emits what the period has come to, with that ROWTIME, and forgets it.
+  /// Emits the period's results with that ROWTIME, and clears its state.
   virtual void close(int64_t stamp) = 0;
   virtual void save_gathered(ByteWriter& out) const = 0;
   virtual void restore_gathered(ByteReader& in) = 0;
 
  private:
+  void move_to(int64_t time);
+  void enter_period(int64_t time);
   void end_period(int64_t stamp);
   void save_state(ByteWriter& out) const final;
   void restore_state(ByteReader& in) final;
@@ -29,6 +34,8 @@ class Periodic : public Operator {
   const Boundary boundary_;
   std::optional<int64_t> opened_at_;
   Boundary::End end_{kEndOfTime, 0};
+  int64_t next_period_ = INT64_MIN;  // when it starts, even if this one has no row
+  int64_t length_ = 0;
   std::string watched_key_;
   int64_t latest_ = 0;
   KeyMaker keys_;

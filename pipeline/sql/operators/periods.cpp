@@ -94,7 +94,7 @@ class Sort final : public Periodic {
 
 void Periodic::push(const Row& row, size_t /*port*/) {
   latest_ = row.time;
-  if (opened_at_ && row.time >= end_.closes_at) end_period(end_.stamp);
+  move_to(row.time);
   if (!boundary_.watched.empty()) {
     if (const std::string_view key = keys_.of(row, boundary_.watched); key != watched_key_) {
       if (opened_at_) end_period(row.time);
@@ -104,14 +104,43 @@ void Periodic::push(const Row& row, size_t /*port*/) {
   if (!opened_at_) {
     opened_at_ = row.time;
     if (boundary_.end_of) end_ = boundary_.end_of(row.time);
+    if (!boundary_.end_of) open_since_ = row.time;
   }
   gather(row);
 }
 
 void Periodic::advance(int64_t bound, size_t /*port*/) {
   if (bound != kEndOfTime) latest_ = std::max(latest_, bound);
-  if (opened_at_ && bound >= end_.closes_at) end_period(end_.closes_at == kEndOfTime ? latest_ : end_.stamp);
+  move_to(bound);
   pass_on(bound);
+}
+
+void Periodic::move_to(int64_t time) {
+  if (time >= owed_since_ && owed_since_ < end_.closes_at && opened_at_ && *opened_at_ < owed_since_ &&
+      boundary_.end_of) {
+    end_period(owed_since_);
+  }
+  if (opened_at_ && time >= end_.closes_at) end_period(end_.closes_at == kEndOfTime ? latest_ : end_.stamp);
+  if (time >= next_period_) enter_period(time);
+  if (time >= owed_since_ && is_time(time)) open_since_ = std::max(open_since_, owed_since_);
+}
+
+void Periodic::enter_period(int64_t time) {
+  if (time == kEndOfTime) open_since_ = INT64_MIN;
+  if (!boundary_.end_of || !is_time(time)) return;
+  open_since_ = time;
+  next_period_ = boundary_.end_of(time).closes_at;
+  if (length_ == 0 && is_time(next_period_)) length_ = boundary_.end_of(next_period_).closes_at - next_period_;
+}
+
+/// A period whose keys hold the old time cannot go on.
+bool Periodic::rewind(int64_t millis) {
+  if (opened_at_ && boundary_.end_of) end_period(latest_);
+  if (opened_at_) opened_at_ = set_back(*opened_at_, millis);
+  latest_ = set_back(latest_, millis);
+  open_since_ = opened_at_.value_or(INT64_MIN);
+  next_period_ = INT64_MIN;
+  return true;
 }
 
 std::optional<int64_t> Periodic::deadline() const {
@@ -120,9 +149,10 @@ std::optional<int64_t> Periodic::deadline() const {
 
 void Periodic::end_period(int64_t stamp) {
   note_reach(stamp - *opened_at_);
-  opened_at_.reset();
+  // Where a change of value ends the period, the time does not tell which rows the old one had.
+  const bool is_owed = *std::exchange(opened_at_, {}) >= owed_since_ && boundary_.end_of;
   pass_on(stamp);
-  close(stamp);
+  emit_results(is_owed, [&] { close(stamp); });
   release_all();
 }
 
@@ -140,6 +170,7 @@ void Periodic::restore_state(ByteReader& in) {
   latest_ = restore_time(in);
   watched_key_ = in.text();
   restore_gathered(in);
+  enter_period(is_time(open_since_) ? open_since_ : opened_at_.value_or(INT64_MIN));
 }
 
 OperatorPtr make_distinct(Boundary boundary, std::vector<size_t> compared) {

@@ -40,10 +40,11 @@ class Projection final : public Operator {
 
   void push(const Row& row, size_t /*port*/) override {
     const auto compute = [&] {
-      for (size_t i = 0; i < columns_.size(); ++i) {
-        values_[i] = columns_[i](row, context());
+      Value* value = values_.data();
+      for (const Expr& column : columns_) {
+        *value++ = column(row, context());
         // Else a saved state that held it would be refused. A column that is only passed along is given no type.
-        assert(columns_[i].type.kind == Type::Null || is_of_type(values_[i], columns_[i].type));
+        assert(column.type.kind == Type::Null || is_of_type(value[-1], column.type));
       }
     };
     if (attempt(row, compute)) emit({row.time, values_});
@@ -61,6 +62,7 @@ class Retiming final : public Operator {
 
   void push(const Row& row, size_t /*port*/) override {
     const Value& time = row.values[column_];
+    if (!map_bound_ && !time.is_null()) rewind_future_times(latest_, time.as_integer());
     if (!attempt(row, [&] { check(time); })) return;
     latest_ = time.as_integer();
     note_reach(latest_ - row.time);
@@ -71,6 +73,13 @@ class Retiming final : public Operator {
   void advance(int64_t bound, size_t /*port*/) override {
     if (bound == kEndOfTime) return pass_on(bound);
     if (map_bound_) pass_on(map_bound_(bound));
+  }
+
+  bool rewind(int64_t /*millis*/) override {
+    // Event times that are not in the future were not affected by the wrong clock.
+    if (!map_bound_ && latest_ <= context().now) return false;
+    latest_ = INT64_MIN;
+    return true;
   }
 
  private:

@@ -30,6 +30,11 @@ class Sliding final : public Operator {
     pass_on(bound);
   }
 
+  bool rewind(int64_t millis) override {
+    for (Arrival& arrival : in_order_) arrival.time = set_back(arrival.time, millis);
+    return true;
+  }
+
   [[nodiscard]] std::optional<int64_t> oldest_held() const override {
     return in_order_.empty() ? std::nullopt : std::optional(in_order_.front().time);
   }

@@ -108,6 +108,8 @@ Expr Binder::bind(const Expression& expression) const {
   try {
     std::optional<Expr> bound = substitute_ ? substitute_(expression) : std::nullopt;
     if (!bound) bound = bind_plainly(expression);
+    // A column's type, or a subquery's, can change with no edit of the pump.
+    planner_.depends_on(describe_fully(bound->type));
     bound->at = expression.at;
     return *bound;
   } catch (const Error& error) {
@@ -206,7 +208,8 @@ std::optional<Expr> Binder::bind_user_function(const Call& call) const {
   }
   if (best == nullptr) return std::nullopt;
 
-  const Planner::Descent descent(planner_, best->name.at);
+  const Planner::DepthGuard depth_guard(planner_, best->name.at);
+  planner_.depends_on(best->text);
   Relation parameters{.is_table = true};
   std::vector<Expr> is_null;
   for (size_t i = 0; i < call.size(); ++i) {

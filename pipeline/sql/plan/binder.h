@@ -7,7 +7,7 @@ namespace lagline::sql {
 /// Turns written expressions into typed ones, with the names of a scope. Everything here throws Error.
 class Binder {
  public:
-  /// Asked first about every subexpression. It is how aggregates and group keys become columns.
+  /// Called first for every subexpression, to replace aggregates and group keys with columns.
   using Substitute = std::function<std::optional<Expr>(const ast::Expression&)>;
 
   /// `clause` names the place in messages, as in "WHERE".
@@ -50,7 +50,7 @@ Call bind_constants(Planner& planner, const std::string& name, std::span<const a
 
 /// A window with whatever it takes from the query's WINDOW clause filled in.
 ast::Window resolve_window(const ast::Window& window, const ast::Query& query);
-Extent extent_of(Planner& planner, const ast::Window& window);
+WindowFrame extent_of(Planner& planner, const ast::Window& window);
 
 /// Applies a function or an operator of the dialect.
 Expr apply_function(const std::string& name, std::vector<Expr> arguments);

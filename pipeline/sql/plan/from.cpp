@@ -48,6 +48,11 @@ class JoinPlanner {
     find_keys();
     if (sides_[0].is_table || sides_[1].is_table) return with_table(std::move(joined));
 
+    // It keeps whole rows, and so also the columns that the pump never names.
+    for (const Relation& side : sides_) {
+      for (const ScopeColumn& column : side.columns)
+        planner_.depends_on(column.name + describe_fully(column.value.type));
+    }
     joined.source = &planner_.add(make_stream_join(join_), sides_);
     if (!looks_ahead_from_) return with_pair_lifetime(std::move(joined));
     const size_t time_column = *looks_ahead_from_ == 0 ? sides_[0].width : joined.width - 1;
@@ -66,7 +71,7 @@ class JoinPlanner {
     if (sides_[side].is_table) fail_at(over->at, "a table has no ROWTIME, and so takes no OVER");
     if (!window.partition_by.empty())
       fail_at(over->at, "a join's window takes no PARTITION BY; compare the keys in ON");
-    const Extent extent = extent_of(planner_, window);
+    const WindowFrame extent = extent_of(planner_, window);
     if (!window.following) {
       join_.sides[side].extent = extent;
       return;
@@ -75,7 +80,7 @@ class JoinPlanner {
       fail_at(over->at,
               "FOLLOWING is supported with a RANGE, on a side that is not outer, when the other side has no OVER");
     }
-    // That the partner may come later means that it is the other side's rows that must wait.
+    // If the partner may come later, the other side's rows must wait.
     looks_ahead_from_ = 1 - side;
     join_.sides[1 - side].extent = extent;
   }
@@ -138,8 +143,8 @@ class JoinPlanner {
       }
       ++joined.width;
     }
-    joined.clockwork = [sides = std::make_shared<const std::array<Relation, 2>>(sides_)](int64_t time,
-                                                                                         Context& context) {
+    joined.compute_values_at = [sides = std::make_shared<const std::array<Relation, 2>>(sides_)](int64_t time,
+                                                                                                 Context& context) {
       std::vector<Value> values = (*sides)[0].values_at(time, context);
       values.emplace_back();
       for (const Value& value : (*sides)[1].values_at(time, context)) values.push_back(value);
@@ -242,6 +247,7 @@ Relation Planner::plan_source(const Source& source, const ast::Query& query) {
     const std::string& qualifier = source.alias.empty() ? source.name : source.alias;
     for (ScopeColumn& column : rows.columns) {
       column.qualifier = qualifier;
+      column.window = source.over ? source.over->name : "";
       column.sets_rowtime = false;
     }
     if (rows.is_table) return rows;

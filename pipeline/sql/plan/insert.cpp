@@ -78,6 +78,7 @@ Relation plan_insert(Planner& planner, const ast::CreatePump& pump, std::vector<
     names = target_names(pump, columns);
   }
   if (const auto time = std::ranges::find(pump.columns, kRowtime, &ast::Name::text); time != pump.columns.end()) {
+    planner.depends_on(fmt::format("ROWTIME {}", time - pump.columns.begin()));
     rows = planner.retime(planner.flatten(rows), time - pump.columns.begin());
   }
 

@@ -29,7 +29,7 @@ Binder::Resolved Binder::resolve(const ast::Expression& name) const {
   const std::span<const std::string> parts = name.parts;
   if (parts.size() == 1 && parts[0] == kRowtime && !scope_.is_table) return {nullptr};
   return located_at(name.at, [&]() -> Resolved {
-    if (const ScopeColumn* column = parts.size() > 1 ? find(&parts[0], parts[1]) : nullptr)
+    if (const ScopeColumn* column = parts.size() > 1 ? find(&scope_.qualifier_for(parts[0]), parts[1]) : nullptr)
       return {column, parts.subspan(2)};
     const ScopeColumn* column = find(nullptr, parts[0]);
     if (column == nullptr || (parts.size() > 1 && column->value.type.kind != Type::Record)) refuse_unknown(name);
@@ -46,7 +46,7 @@ void Binder::refuse_unknown(const ast::Expression& name) const {
   };
   for (const ScopeColumn& column : scope_.columns) {
     add(qualifiers, column.qualifier);
-    if (!qualified || column.qualifier == name.parts[0]) add(columns, column.name);
+    if (!qualified || column.qualifier == scope_.qualifier_for(name.parts[0])) add(columns, column.name);
   }
   if (qualified && columns.empty()) {
     fail("nothing in FROM is called {}{}", spell(name.parts[0]), suggest_name(name.parts[0], qualifiers));
@@ -95,13 +95,13 @@ ast::Window resolve_window(const ast::Window& window, const ast::Query& query) {
   return resolved;
 }
 
-Extent extent_of(Planner& planner, const ast::Window& window) {
+WindowFrame extent_of(Planner& planner, const ast::Window& window) {
   if (!window.frame || window.frame == ast::Window::Unbounded) return {};
   const bool by_rows = window.frame == ast::Window::Rows;
-  if (!window.extent) return by_rows ? Extent{.rows = 0} : Extent{.millis = 0};
+  if (!window.extent) return by_rows ? WindowFrame{.rows = 0} : WindowFrame{.millis = 0};
   const Call length = bind_constants(planner, by_rows ? "ROWS" : "RANGE", {&*window.extent, 1});
-  return by_rows ? Extent{.rows = length.constant_integer(0, 0, INT32_MAX)}
-                 : Extent{.millis = length.constant_millis(0)};
+  return by_rows ? WindowFrame{.rows = length.constant_integer(0, 0, INT32_MAX)}
+                 : WindowFrame{.millis = length.constant_millis(0)};
 }
 
 }  // namespace lagline::sql

@@ -6,11 +6,11 @@
 namespace lagline::sql {
 namespace {
 
-constexpr int kDeepestDescent = 120;
+constexpr int kDeepestQuery = 120;
 // A view is planned anew for each use, so views of views can multiply.
-constexpr size_t kMostOperators = 5000;
-// So is a function, and one over constants leaves no operator or step behind to be counted.
-constexpr int kMostDescents = 100'000;
+constexpr size_t kMaxOperators = 5000;
+// A function is also planned for each use, and one with constant arguments adds no operator or step to count.
+constexpr int kMaxQueryUses = 100'000;
 
 Value value_or_null(const Expr& expr, const Row& row, Context& context) {
   try {
@@ -22,18 +22,21 @@ Value value_or_null(const Expr& expr, const Row& row, Context& context) {
 
 }  // namespace
 
-Planner::Descent::Descent(Planner& planner, const Location& at) : planner_(planner) {
-  if (planner_.depth_ == kDeepestDescent) {
-    fail_at(at, "queries, views and functions nest more than {} deep; does one use itself?", kDeepestDescent);
+Planner::DepthGuard::DepthGuard(Planner& planner, const Location& at) : planner_(planner) {
+  if (planner_.depth_ == kDeepestQuery) {
+    fail_at(at, "queries, views and functions nest more than {} deep; does one use itself?", kDeepestQuery);
   }
-  if (++planner_.descents_ > kMostDescents)
-    fail_at(at, "functions and views are used more than {} times, counting their uses of each other", kMostDescents);
+  if (++planner_.descents_ > kMaxQueryUses)
+    fail_at(at, "functions and views are used more than {} times, counting their uses of each other", kMaxQueryUses);
   ++planner_.depth_;
 }
 
 Operator& Planner::add(OperatorPtr added, std::span<const Relation> inputs) {
-  if (plan_.operators.size() == kMostOperators) fail("the application has more than {} steps", kMostOperators);
-  added->attach(plan_.runtime, pump_);
+  // A pump's sink is not a step that the user wrote.
+  if (plan_.operators.size() >= kMaxOperators + plan_.pumps.size())
+    fail("the application has more than {} steps", kMaxOperators);
+  added->attach(plan_.runtime, pump_ != nullptr ? pump_->name : "");
+  if (pump_ != nullptr) pump_->add(*added);
   for (const Relation& input : inputs) added->read_from(*input.source);
   return *plan_.operators.emplace_back(std::move(added));
 }
@@ -53,9 +56,10 @@ Relation Planner::project(const Relation& input, std::vector<ScopeColumn> column
   Relation output = then(input, make_projection(values));
   output.width = columns.size();
   output.columns = std::move(columns);
-  const auto earlier = std::make_shared<const Relation>(Relation{.width = input.width, .clockwork = input.clockwork});
-  output.clockwork = [earlier, values = std::make_shared<const std::vector<Expr>>(std::move(values))](
-                         int64_t time, Context& context) {
+  const auto earlier =
+      std::make_shared<const Relation>(Relation{.width = input.width, .compute_values_at = input.compute_values_at});
+  output.compute_values_at = [earlier, values = std::make_shared<const std::vector<Expr>>(std::move(values))](
+                                 int64_t time, Context& context) {
     const std::vector<Value> before = earlier->values_at(time, context);
     std::vector<Value> after;
     for (const Expr& value : *values) {

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "pipeline/sql/input/application.h"
+#include "pipeline/sql/plan/pump.h"
 #include "pipeline/sql/plan/relation.h"
 
 namespace lagline::sql {
@@ -26,6 +27,8 @@ struct Plan {
   Runtime runtime;
   std::vector<OperatorPtr> operators;  // each after its inputs
   std::deque<PlannedStream> streams;
+  std::deque<Pump> pumps;
+  std::vector<Pump*> pumps_upstream_first;
 };
 
 /// Resolves an application's names and builds its operators. Everything here throws Error.
@@ -47,6 +50,11 @@ class Planner {
   [[nodiscard]] const ast::Script& script() const { return application_.script; }
   [[nodiscard]] Instant today() const { return today_; }
 
+  /// Calls Pump::depends_on() for the pump that is being planned.
+  void depends_on(std::string_view text) {
+    if (pump_ != nullptr) pump_->depends_on(text);
+  }
+
   Operator& add(OperatorPtr added, std::span<const Relation> inputs);
   /// `input` with its rows passed through `added`.
   Relation then(Relation input, OperatorPtr added);
@@ -57,15 +65,15 @@ class Planner {
   Relation retime(Relation rows, size_t column);
 
   Relation scan(std::span<const Column> columns, std::shared_ptr<const TableRows> rows);
-  /// Works out a table's rows, with its columns as their values.
+  /// Computes a table's rows, with its columns as their values.
   std::shared_ptr<const TableRows> materialize(const Relation& table);
 
-  /// Bounds recursion through views, functions and chains of pumps for as long as it lives.
-  class Descent {
+  /// A scope guard that limits recursion through views, functions and chains of pumps.
+  class DepthGuard {
    public:
-    Descent(Planner& planner, const Location& at);
-    Descent(const Descent&) = delete;
-    ~Descent() { --planner_.depth_; }
+    DepthGuard(Planner& planner, const Location& at);
+    DepthGuard(const DepthGuard&) = delete;
+    ~DepthGuard() { --planner_.depth_; }
 
    private:
     Planner& planner_;
@@ -76,6 +84,7 @@ class Planner {
   PlannedStream& plan_input(const std::string& name, std::vector<Column> columns);
   PlannedStream& plan_empty(const std::string& name, std::vector<Column> columns, const Location& at);
   PlannedStream& plan_written(const std::string& name, const ast::CreateStream* declared, const Location& at);
+  Relation plan_pump(const ast::CreatePump& written, std::vector<Column>& columns);
   [[noreturn]] void refuse_unknown_name(const std::string& name, const Location& at) const;
   [[nodiscard]] const ast::CreateStream* declaration_of(std::string_view name) const;
   [[nodiscard]] bool is_written(std::string_view name) const;
@@ -83,7 +92,7 @@ class Planner {
   const Application& application_;
   Plan& plan_;
   const Instant today_;
-  std::string pump_;                      // that new operators belong to
+  Pump* pump_ = nullptr;                  // that new operators belong to
   std::vector<std::string> in_progress_;  // streams whose writers are being planned
   int depth_ = 0;
   int descents_ = 0;

@@ -48,11 +48,11 @@ void Relation::forget_timing() {
     column.value.timing = {};
     column.is_row_time = false;
   }
-  clockwork = {};
+  compute_values_at = {};
 }
 
 std::vector<Value> Relation::values_at(int64_t time, Context& context) const {
-  std::vector<Value> values = clockwork ? clockwork(time, context) : std::vector<Value>();
+  std::vector<Value> values = compute_values_at ? compute_values_at(time, context) : std::vector<Value>();
   values.resize(width);
   return values;
 }
@@ -98,6 +98,16 @@ void explain_monotonic_rule(const Location& at, std::string_view needs, std::str
           "that never goes back can tell when no more rows belong with the ones so far. ROWTIME is one; event times "
           "and APPROXIMATE_ARRIVAL_TIME are not, since rows can come late{}",
           needs, or_else);
+}
+
+const std::string& Relation::qualifier_for(const std::string& written) const {
+  const std::string* found = nullptr;
+  for (const ScopeColumn& column : columns) {
+    if (column.qualifier == written) return written;
+    if (column.window != written) continue;
+    found = found == nullptr || *found == column.qualifier ? &column.qualifier : &written;
+  }
+  return found != nullptr ? *found : written;
 }
 
 }  // namespace lagline::sql

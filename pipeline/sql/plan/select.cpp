@@ -42,7 +42,7 @@ void restamp(Relation& rows, const FoundBoundary& found) {
     Timing& timing = rows.columns[column].value.timing = before.columns[column].value.timing;
     timing.closes_late = true;
   }
-  rows.clockwork = [before, offset = found.stamp_offset](int64_t time, Context& context) {
+  rows.compute_values_at = [before, offset = found.stamp_offset](int64_t time, Context& context) {
     context.now = time + offset;
     std::vector<Value> values = before.values_at(time + offset, context);
     context.now = time;
@@ -92,7 +92,9 @@ class SelectPlanner {
   }
 
   void expand_star(const Expression& star, bool with_rowtime_items) {
-    const auto is_source = [&](const ScopeColumn& column) { return column.qualifier == star.parts.front(); };
+    const auto is_source = [&](const ScopeColumn& column) {
+      return column.qualifier == scope_.qualifier_for(star.parts.front());
+    };
     const auto is_record = [&](const ScopeColumn& column) {
       return column.name == star.parts.front() && column.value.type.kind == Type::Record;
     };
@@ -104,7 +106,7 @@ class SelectPlanner {
     std::vector<std::string_view> qualifiers;
     for (size_t i = 0; i < scope_.columns.size(); ++i) {
       const ScopeColumn& column = scope_.columns[i];
-      const bool chosen = star.parts.empty() ? !column.needs_qualifier : column.qualifier == star.parts.front();
+      const bool chosen = star.parts.empty() ? !column.needs_qualifier : is_source(column);
       if (chosen && (column.in_star || with_rowtime_items))
         items_.push_back({{.kind = Expression::Column, .at = star.at, .column = i}});
       if (qualifiers.empty() || qualifiers.back() != column.qualifier) qualifiers.emplace_back(column.qualifier);
@@ -256,7 +258,7 @@ class SelectPlanner {
     for (const Expression* call : calls) {
       const ast::Window written = resolve_window(*call->over, query_);
       if (written.following) fail_at(written.at, "FOLLOWING is not supported here; a frame ends at the current row");
-      const Extent extent = extent_of(planner_, written);
+      const WindowFrame extent = extent_of(planner_, written);
       std::string identity = fmt::format("{} {}", extent.millis.value_or(-1), extent.rows.value_or(UINT64_MAX));
       for (const Expression& key : written.partition_by) identity += signature(key);
 
@@ -286,6 +288,7 @@ class SelectPlanner {
       ScopeColumn column{alias, binder_for(is_selected ? "the select list" : "ORDER BY").bind(expression)};
       if (expression.kind == Expression::Column) {
         column.name = scope_.columns[expression.column].name;
+        planner_.depends_on(column.name);
         column.discovered_from = scope_.columns[expression.column].discovered_from;
       } else if (alias.empty()) {
         column.name =

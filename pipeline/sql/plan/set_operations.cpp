@@ -84,7 +84,7 @@ Relation plan_set_operation(Planner& planner, const Query& query) {
 }  // namespace
 
 Relation Planner::plan_query(const Query& query) {
-  const Descent descent(*this, query.at);
+  const DepthGuard depth_guard(*this, query.at);
   return located_at(query.at, [&] {
     if (query.kind == Query::Select) return plan_select(*this, query);
     return query.kind == Query::Values ? plan_values(*this, query) : plan_set_operation(*this, query);

@@ -60,9 +60,10 @@ void Planner::plan_all() {
 }
 
 Relation Planner::plan_named(const std::string& name, const Location& at) {
-  const Descent descent(*this, at);
+  const DepthGuard depth_guard(*this, at);
   const auto view = std::ranges::find(script().views, name, [](const ast::CreateView& each) { return each.name.text; });
   if (view != script().views.end()) {
+    depends_on(view->text);
     Relation rows = plan_query(view->query);
     rename_columns(rows, view->columns, view->name.at);
     return rows;
@@ -78,10 +79,18 @@ Relation Planner::plan_named(const std::string& name, const Location& at) {
     if (table->second.discovered) mark_discovered(rows, table->second.columns);
     return rows;
   }
+  // A stream's operators do not belong to whichever pump reads it first.
+  Pump* const reader = std::exchange(pump_, nullptr);
+  if (std::ranges::find(in_progress_, name) != in_progress_.end()) {
+    fail_at(at, "the pump {} reads {}, which its own rows lead into; pumps cannot form a circle", spell(reader->name),
+            spell(name));
+  }
   PlannedStream* stream = find_or_plan_stream(name, at);
+  pump_ = reader;
   if (stream == nullptr) refuse_unknown_name(name, at);
   stream->is_read = true;
-  return rows_of(*stream);
+  if (pump_ == nullptr || !pump_->is_stopped) return rows_of(*stream);
+  return then(rows_of(*stream), make_filter(Expr::of_constant(Value::boolean(false), Type::Boolean)));
 }
 
 PlannedStream* Planner::find_or_plan_stream(const std::string& name, const Location& at) {
@@ -127,10 +136,6 @@ PlannedStream& Planner::plan_empty(const std::string& name, std::vector<Column> 
 }
 
 PlannedStream& Planner::plan_written(const std::string& name, const ast::CreateStream* declared, const Location& at) {
-  if (std::ranges::find(in_progress_, name) != in_progress_.end()) {
-    fail_at(at, "the pump {} reads {}, which its own rows lead into; pumps cannot form a circle", spell(pump_),
-            spell(name));
-  }
   const auto has_name = [&](const ast::CreateView& view) { return view.name.text == name; };
   if (application_.tables.contains(name) || std::ranges::any_of(script().views, has_name)) {
     fail_at(at, "a pump can insert only into a stream, and {} is not one", spell(name));
@@ -142,18 +147,37 @@ PlannedStream& Planner::plan_written(const std::string& name, const ast::CreateS
   }
 
   in_progress_.push_back(name);
-  const std::string reader = pump_;
   std::vector<Relation> writers;
-  for (const ast::CreatePump& pump : script().pumps) {
-    if (pump.target.text != name) continue;
-    pump_ = pump.name.text;
-    writers.push_back(located_at(pump.name.at, [&] { return plan_insert(*this, pump, columns); }));
+  std::vector<Pump*> pumps;
+  for (const ast::CreatePump& written : script().pumps) {
+    if (written.target.text != name) continue;
+    pumps.push_back(pump_ = &plan_.pumps.emplace_back(written.name.text, name));
+    writers.push_back(located_at(written.name.at, [&] { return plan_pump(written, columns); }));
   }
-  Operator* rows =
-      writers.size() == 1 ? writers.front().source : &add(make_merge(writers.size(), writers.front().types()), writers);
-  pump_ = reader;
+  Operator* rows = writers.front().source;
+  if (writers.size() > 1) {
+    rows = &add(make_merge(writers.size(), writers.front().types()), writers);
+    rows->attach(plan_.runtime, pumps.back()->name);
+    for (size_t port = 0; port < pumps.size(); ++port) {
+      pumps[port]->merge = static_cast<const Merge*>(rows);
+      pumps[port]->merge_port = port;
+    }
+  }
   in_progress_.pop_back();
   return plan_.streams.emplace_back(PlannedStream{name, std::move(columns), rows});
+}
+
+Relation Planner::plan_pump(const ast::CreatePump& written, std::vector<Column>& columns) {
+  depends_on(written.text);
+  // A stopped pump is checked like any other, and reads no rows.
+  pump_->is_stopped = written.is_stopped;
+  if (written.is_stopped) depends_on("STOPPED");
+  auto sink = std::make_unique<PumpSink>();
+  pump_->sink = sink.get();
+  Relation rows = then(plan_insert(*this, written, columns), std::move(sink));
+  pump_->target_types = rows.types();
+  plan_.pumps_upstream_first.push_back(std::exchange(pump_, nullptr));
+  return rows;
 }
 
 void Planner::refuse_unknown_name(const std::string& name, const Location& at) const {

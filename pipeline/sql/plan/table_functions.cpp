@@ -6,7 +6,7 @@
 namespace lagline::sql {
 namespace {
 
-constexpr size_t kMostDimensions = 30;
+constexpr size_t kMaxDimensions = 30;
 
 /// A call of a table function: the flat rows of its cursor, and its other arguments.
 struct TableCall {
@@ -29,8 +29,8 @@ struct TableCall {
     for (const ScopeColumn& each : rows.columns) {
       if (each.value.type.is_number()) found.push_back({each.name, each.value.cast_to(Type::Double)});
     }
-    if (found.empty() || found.size() > kMostDimensions) {
-      fail("{} needs 1 to {} numeric columns in its cursor, not {}", arguments.name, kMostDimensions, found.size());
+    if (found.empty() || found.size() > kMaxDimensions) {
+      fail("{} needs 1 to {} numeric columns in its cursor, not {}", arguments.name, kMaxDimensions, found.size());
     }
     return found;
   }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/sql/syntax/schemas.h"
 #include "pipeline/sql/values/types.h"
 
 namespace lagline::sql::ast {
@@ -122,12 +123,16 @@ struct CreatePump {
   Name target;
   std::vector<Name> columns;
   Query query;
+  std::string text;  // of the query, without comments or layout
+  std::string schema;
+  bool is_stopped = false;
 };
 
 struct CreateView {
   Name name;
   std::vector<std::string> columns;
   Query query;
+  std::string text;
 };
 
 struct CreateFunction {
@@ -136,6 +141,7 @@ struct CreateFunction {
   Type result;
   bool null_on_null_input = false;
   Expression body;
+  std::string text;
 };
 
 /// The statements of an application, after each OR REPLACE has had its effect.
@@ -144,9 +150,10 @@ struct Script {
   std::vector<CreatePump> pumps;
   std::vector<CreateView> views;
   std::vector<CreateFunction> functions;
+  Schemas schemas;
 
   std::set<std::string, std::less<>> words;  // every name and keyword in it
-  std::string canonical_text;                // without comments or layout
+  std::string canonical_text;                // without comments or layout; format version 1 knows its state by this
 };
 
 }  // namespace lagline::sql::ast

@@ -11,7 +11,7 @@ using ast::Expression;
 using Arguments = std::vector<Expression>;
 
 // Each value of WHEN a, b gets a copy of the result, which multiplies when CASEs nest.
-constexpr size_t kMostCopiedTerms = 10'000;
+constexpr size_t kMaxCopiedTerms = 10'000;
 
 Expression literal(Type type, std::string text, const Location& at) {
   return {.kind = Expression::Literal, .at = at, .text = std::move(text), .type = std::move(type)};
@@ -30,7 +30,7 @@ Type type_of_number(std::string_view text) {
   if (const auto whole = parse_integer(text)) return *whole <= INT32_MAX ? Type::Integer : Type::BigInt;
   const size_t point = text.find('.');
   const auto digits = static_cast<int>(text.size() - std::min(text.find_first_not_of('0'), point)) - 1;
-  if (text.find_first_of("eE") != text.npos || point == text.npos || digits >= kMostDecimalDigits) return Type::Double;
+  if (text.find_first_of("eE") != text.npos || point == text.npos || digits >= kMaxDecimalDigits) return Type::Double;
   return {Type::Decimal, std::max(digits, 1), static_cast<int>(text.size() - point - 1)};
 }
 
@@ -64,7 +64,7 @@ Expression parse_case(Tokens& in, const Location& at) {
     Arguments tests = parse_list(in, parse_expression);
     in.expect("THEN");
     const Expression result = parse_expression(in);
-    if ((tests.size() - 1) * size_of(result) > kMostCopiedTerms)
+    if ((tests.size() - 1) * size_of(result) > kMaxCopiedTerms)
       fail_at(result.at, "this result is too large for a WHEN with {} values; test them with IN", tests.size());
     for (Expression& test : tests) arguments.insert(arguments.end(), {std::move(test), result});
   } while (in.accept("WHEN"));
@@ -182,6 +182,11 @@ Expression parse_name_or_call(Tokens& in, const Location& at) {
     if (in.peek().kind != Token::Word && in.peek().kind != Token::QuotedName) in.unexpected("a column's name");
     if (name.parts.size() == 1) name.second_part_at = in.peek().at;
     name.parts.push_back(in.take().text);
+  }
+  // In SCHEMA.STREAM.COLUMN, the stream says enough.
+  const size_t parts_with_schema = name.kind == Expression::Star ? 2 : 3;
+  if (name.parts.size() >= parts_with_schema && in.schemas != nullptr && in.schemas->exists(name.parts.front())) {
+    name.parts.erase(name.parts.begin());
   }
   return name;
 }

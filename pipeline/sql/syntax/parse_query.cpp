@@ -11,8 +11,8 @@ using ast::Source;
 using ast::Window;
 
 // Planning recurses once for each.
-constexpr int kMostOperands = 100;
-constexpr size_t kMostSelected = 5000;
+constexpr int kMaxOperands = 100;
+constexpr size_t kMaxSelected = 5000;
 
 std::string parse_alias(Tokens& in) {
   if (in.accept("AS")) return in.peek().kind == Token::Word ? in.take().text : in.name("an alias");
@@ -68,7 +68,9 @@ Source parse_source(Tokens& in) {
     }
     in.expect(")");
   } else {
-    source.name = in.name("a stream's name");
+    const Schemas::Written written = parse_object_name(in, "a stream's name");
+    source.name = in.schemas != nullptr ? in.schemas->find(written) : written.name;
+    if (source.name != written.name) source.alias = written.name;
   }
   if (in.accept("OVER")) source.over = parse_window(in);
   if (std::string alias = parse_alias(in); !alias.empty()) {
@@ -95,7 +97,7 @@ Source parse_joins(Tokens& in) {
       if (join.join != Source::Inner) in.accept("OUTER");
       in.expect("JOIN");
     }
-    if (operands == kMostOperands) fail_at(join.at, "a query may join at most {} sources", kMostOperands);
+    if (operands == kMaxOperands) fail_at(join.at, "a query may join at most {} sources", kMaxOperands);
     join.sides.push_back(std::move(left));
     join.sides.push_back(parse_source(in));
     if (!cross && !join.natural) {
@@ -149,7 +151,7 @@ Query parse_select(Tokens& in) {
   in.accept("STREAM");
   query.distinct = in.accept_any({"DISTINCT", "ALL"}) == "DISTINCT";
   query.items = parse_list(in, parse_item);
-  if (query.items.size() > kMostSelected) fail_at(query.at, "a query may select at most {} columns", kMostSelected);
+  if (query.items.size() > kMaxSelected) fail_at(query.at, "a query may select at most {} columns", kMaxSelected);
   if (!in.accept("FROM")) in.unexpected("a comma or FROM");
   query.from = parse_joins(in);
   if (in.accept("WHERE")) query.where = parse_expression(in);
@@ -192,7 +194,7 @@ Query parse_set_operations(Tokens& in, std::initializer_list<std::string_view> n
     Query both{.at = in.peek().at};
     const std::string_view name = in.accept_any(names);
     if (name.empty()) return left;
-    if (operands == kMostOperands) fail_at(both.at, "{} may have at most {} operands", name, kMostOperands);
+    if (operands == kMaxOperands) fail_at(both.at, "{} may have at most {} operands", name, kMaxOperands);
     const bool all = in.accept_any({"ALL", "DISTINCT"}) == "ALL";
     if (all && name != "UNION") fail_at(both.at, "{} ALL is not supported", name);
     both.kind = all                ? Query::UnionAll

@@ -10,6 +10,11 @@ ast::Name parse_name(Tokens& in, std::string_view what) {
   return {in.name(what), at};
 }
 
+ast::Name parse_new_name(Tokens& in, std::string_view what) {
+  const Schemas::Written written = parse_object_name(in, what);
+  return {in.schemas->define(written), written.at};
+}
+
 void skip_description(Tokens& in) {
   if (in.accept("DESCRIPTION")) in.string("a description");
 }
@@ -31,33 +36,39 @@ Column parse_column(Tokens& in) {
 }
 
 ast::CreateStream parse_stream(Tokens& in) {
-  ast::CreateStream stream{parse_name(in, "a stream's name"), parse_bracketed_list(in, parse_column)};
+  ast::CreateStream stream{parse_new_name(in, "a stream's name"), parse_bracketed_list(in, parse_column)};
   skip_description(in);
   return stream;
 }
 
 ast::CreatePump parse_pump(Tokens& in) {
-  ast::CreatePump pump{parse_name(in, "a pump's name")};
-  in.accept("STARTED");
+  const Schemas::Written name = parse_object_name(in, "a pump's name");
+  ast::CreatePump pump{.name = {in.schemas->define(name), name.at}, .schema = in.schemas->schema_of(name)};
+  pump.is_stopped = in.accept_any({"STARTED", "STOPPED"}) == "STOPPED";
   skip_description(in);
   in.expect("AS");
   in.expect("INSERT");
   in.accept("EXPEDITED");
   in.expect("INTO");
-  pump.target = parse_name(in, "a stream's name");
+  const Schemas::Written target = parse_object_name(in, "a stream's name");
+  pump.target = {in.schemas->find(target), target.at};
   if (in.is("(") && !at_query(in)) {
     pump.columns = parse_bracketed_list(in, [](Tokens& each) { return parse_name(each, "a column's name"); });
   }
+  const size_t start = in.place();
   pump.query = parse_query(in);
+  pump.text = in.text_since(start);
   return pump;
 }
 
 ast::CreateView parse_view(Tokens& in) {
-  ast::CreateView view{parse_name(in, "a view's name")};
+  ast::CreateView view{parse_new_name(in, "a view's name")};
+  const size_t start = in.place();
   if (in.is("(")) view.columns = parse_column_names(in);
   skip_description(in);
   in.expect("AS");
   view.query = parse_query(in);
+  view.text = in.text_since(start);
   return view;
 }
 
@@ -76,6 +87,7 @@ bool parse_function_option(Tokens& in, ast::CreateFunction& function) {
 
 ast::CreateFunction parse_function(Tokens& in) {
   ast::CreateFunction function{parse_name(in, "a function's name")};
+  const size_t start = in.place();
   if (in.is(")", 1)) {
     in.accept("(", ")");
   } else {
@@ -87,6 +99,7 @@ ast::CreateFunction parse_function(Tokens& in) {
   }
   in.expect("RETURN");
   function.body = parse_expression(in);
+  function.text = in.text_since(start);
   return function;
 }
 
@@ -125,7 +138,38 @@ void add_stream(ast::Script& script, ast::CreateStream stream, bool replace) {
   add(script.streams, std::move(stream), replace);
 }
 
+/// The name may stand in a string, where it is spelled as it would be outside one.
+void set_schema(Tokens& in) {
+  const Token& written = in.peek();
+  if (written.kind != Token::String) return in.schemas->use(in.name("a schema's name"), written.at);
+  Tokens inner(tokenize(in.take().text, written.at.after("'")));
+  in.schemas->use(inner.name("a schema's name"), written.at);
+  if (inner.peek().kind != Token::End) inner.unexpected("the end of the name");
+}
+
+/// ALTER PUMP p, s.* START
+void alter_pumps(Tokens& in, ast::Script& script) {
+  std::vector<ast::CreatePump*> chosen;
+  do {
+    const Location at = in.peek().at;
+    const bool is_whole_schema = in.is(".", 1) && in.is("*", 2);
+    const std::string name = is_whole_schema ? in.schemas->schema_of({in.name("a schema's name"), "", at})
+                                             : in.schemas->find(parse_object_name(in, "a pump's name"));
+    if (is_whole_schema) in.accept(".", "*");
+    const size_t before = chosen.size();
+    for (ast::CreatePump& pump : script.pumps) {
+      if ((is_whole_schema ? pump.schema : pump.name.text) == name) chosen.push_back(&pump);
+    }
+    if (chosen.size() == before && !is_whole_schema) fail_at(at, "no pump {} has been created", spell(name));
+  } while (in.accept(","));
+  const std::string_view action = in.accept_any({"START", "STOP"});
+  if (action.empty()) in.unexpected("START or STOP");
+  for (ast::CreatePump* pump : chosen) pump->is_stopped = action == "STOP";
+}
+
 void parse_statement(Tokens& in, ast::Script& script) {
+  if (in.is("SET") && in.is("SCHEMA", 1) && in.accept("SET", "SCHEMA")) return set_schema(in);
+  if (in.is("ALTER") && in.is("PUMP", 1) && in.accept("ALTER", "PUMP")) return alter_pumps(in, script);
   if (in.is_any({"SELECT", "INSERT"})) {
     fail_at(in.peek().at, "a query runs only in a pump; start it with CREATE PUMP name AS{}",
             in.is("SELECT") ? " INSERT INTO stream" : "");
@@ -139,21 +183,33 @@ void parse_statement(Tokens& in, ast::Script& script) {
   if (in.accept("PUMP")) return add(script.pumps, parse_pump(in), replace);
   if (in.accept("VIEW")) return add(script.views, parse_view(in), replace);
   if (in.accept("FUNCTION")) return add(script.functions, parse_function(in), replace);
+  if (in.accept("SCHEMA")) {
+    in.schemas->create(in.name("a schema's name"));
+    return skip_description(in);
+  }
   if (in.is("TABLE"))
     fail_at(in.peek().at, "CREATE TABLE is not supported; a reference table comes from <table> or --table");
-  in.unexpected("STREAM, PUMP, VIEW or FUNCTION");
+  in.unexpected("STREAM, PUMP, VIEW, FUNCTION or SCHEMA");
 }
 
 }  // namespace
+
+Schemas::Written parse_object_name(Tokens& in, std::string_view what) {
+  Schemas::Written written{.at = in.peek().at};
+  written.name = in.name(what);
+  if (in.accept(".")) written.schema = std::exchange(written.name, in.name(what));
+  return written;
+}
 
 void parse_script(std::string_view text, const Location& start, ast::Script& script) {
   std::vector<Token> tokens = tokenize(text, start);
   for (const Token& token : tokens) {
     if (token.kind == Token::Word || token.kind == Token::QuotedName) script.words.insert(token.text);
-    if (token.kind != Token::End)
-      script.canonical_text += fmt::format("{}:{} ", static_cast<int>(token.kind), token.text);
+    if (token.kind != Token::End) script.canonical_text += token.canonical();
   }
-  for (Tokens in(std::move(tokens)); in.peek().kind != Token::End;) {
+  Tokens in(std::move(tokens));
+  in.schemas = &script.schemas;
+  while (in.peek().kind != Token::End) {
     if (in.accept(";")) continue;
     parse_statement(in, script);
     if (in.peek().kind != Token::End && !in.is(";")) in.unexpected("; to end the statement");

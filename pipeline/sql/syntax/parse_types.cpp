@@ -19,7 +19,7 @@ Type parse_string_type(Tokens& in, Type::Kind fixed, Type::Kind varying) {
 Type parse_decimal(Tokens& in) {
   Type type(Type::Decimal, 18);
   if (!in.accept("(")) return type;
-  type.precision = static_cast<int>(in.integer("a precision", 1, kMostDecimalDigits));
+  type.precision = static_cast<int>(in.integer("a precision", 1, kMaxDecimalDigits));
   if (in.accept(",")) type.scale = static_cast<int>(in.integer("a scale", 0, type.precision));
   in.expect(")");
   return type;

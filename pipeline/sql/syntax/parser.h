@@ -10,6 +10,8 @@ namespace lagline::sql {
 /// Adds the statements in `text` to `script`.
 void parse_script(std::string_view text, const Location& start, ast::Script& script);
 
+/// NAME or SCHEMA.NAME.
+Schemas::Written parse_object_name(Tokens& in, std::string_view what);
 ast::Query parse_query(Tokens& in);
 /// A window's name, or its definition in brackets.
 ast::Window parse_window(Tokens& in);

@@ -38,6 +38,12 @@ bool Tokens::is_any(std::initializer_list<std::string_view> texts, size_t ahead)
   return std::ranges::any_of(texts, [&](std::string_view text) { return is(text, ahead); });
 }
 
+std::string Tokens::text_since(size_t place) const {
+  std::string text;
+  for (; place < std::min(next_, tokens_.size()); ++place) text += tokens_[place].canonical();
+  return text;
+}
+
 const Token& Tokens::take() {
   const Token& token = peek();
   ++next_;

@@ -9,18 +9,23 @@
 
 namespace lagline::sql {
 
+class Schemas;
+
 struct Token {
   enum Kind { Word, QuotedName, String, Binary, Number, Symbol, End };
 
   Kind kind;
   std::string text;  // a Word in upper case; the others without quotes or escapes
   Location at;
+
+  /// A text that is different for any two different tokens.
+  [[nodiscard]] std::string canonical() const { return fmt::format("{}:{} ", static_cast<int>(kind), text); }
 };
 
 /// `start` is where the text begins in the user's file. Throws Error.
 std::vector<Token> tokenize(std::string_view text, const Location& start);
 
-/// The parser's place among the tokens. It remembers what was tried there, and so can say what was meant.
+/// The parser's place among the tokens. It remembers what was tried there, so that an error can suggest a correction.
 class Tokens {
  public:
   explicit Tokens(std::vector<Token> tokens) : tokens_(std::move(tokens)) {}
@@ -32,6 +37,9 @@ class Tokens {
   [[nodiscard]] bool is(std::string_view text, size_t ahead = 0) const;
   [[nodiscard]] bool is_any(std::initializer_list<std::string_view> texts, size_t ahead = 0) const;
   const Token& take();
+  [[nodiscard]] size_t place() const { return next_; }
+  /// The tokens from an earlier place() up to here, without comments or layout.
+  [[nodiscard]] std::string text_since(size_t place) const;
 
   /// Takes the keyword or symbol, which must be a literal, if it comes next.
   bool accept(std::string_view text);
@@ -51,7 +59,9 @@ class Tokens {
   /// Throws "expected `what`, not ...", with the nearest word that was tried here.
   [[noreturn]] void unexpected(std::string_view what) const;
 
-  /// Bounds the parser's recursion for as long as it lives.
+  Schemas* schemas = nullptr;  // of the script, if these are its tokens
+
+  /// A scope guard that limits the parser's recursion.
   class Nesting {
    public:
     explicit Nesting(Tokens& tokens);

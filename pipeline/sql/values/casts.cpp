@@ -38,7 +38,7 @@ std::string interval_text(int64_t amount, const Type& type) {
 
 std::string text_of(const Value& value, const Type& type) {
   if (type.kind == Type::Boolean) return value.as_bool() ? "TRUE" : "FALSE";
-  if (type.is_exact()) return Exact::of(value, type).to_string();
+  if (type.is_exact()) return Exact::of(value, type).to_string(type.printed_scale.value_or(type.scale));
   if (type.kind == Type::Real) return to_text(Value::real(Exact::of(value, type).to_double()));
   if (type.is_datetime()) return datetime_text(value.as_integer(), type.kind, false);
   return type.kind == Type::Interval ? interval_text(value.as_integer(), type) : to_text(value);
@@ -105,6 +105,7 @@ bool can_cast(const Type& from, const Type& to) {
 
 bool cast_changes_value(const Type& from, const Type& to) {
   if (from.kind == Type::Null) return false;
+  if (from.is_wide() || to.is_wide()) return from.is_wide() != to.is_wide() || from.scale != to.scale;
   if (from.is_exact() && to.is_exact()) {
     return from.is_integer() && to.is_integer()
                ? from.kind > to.kind
@@ -119,7 +120,10 @@ Value cast_value(const Value& value, const Type& from, const Type& to, Arena& ar
   if (value.is_null()) return value;
   if (to.is_string() || to.is_binary()) {
     if (from.is_string() || from.is_binary()) return fit_string(value.as_text(), to, arena);
-    const std::string text = text_of(value, from);
+    std::string text = text_of(value, from);
+    // A quotient gives up the decimals that there is no room for.
+    for (int decimals = from.printed_scale.value_or(0); decimals > from.scale && std::ssize(text) > to.precision;)
+      text = Exact::of(value, from).to_string(--decimals);
     if (std::ssize(text) > to.precision) fail_row(kCoercionError, "{} does not fit {}", text, to.to_string());
     return fit_string(arena.copy(text), to, arena);
   }
@@ -127,10 +131,10 @@ Value cast_value(const Value& value, const Type& from, const Type& to, Arena& ar
   if (from.kind == Type::Interval) return from_interval(value.as_integer(), from, to);
   if (from.is_datetime()) return from_timestamp(value.as_integer(), to);
   if (to.is_approximate()) return fit_approximate(to_double(value, from), to);
-  if (to.is_exact()) return Exact::of(value, from).as(to);
+  if (to.is_exact() && !to.is_wide() && from.is_part_of_a_time) return fit(Exact::of(value, from).cut_at(to.scale), to);
+  if (to.is_exact()) return Exact::of(value, from).as(to, arena);
   if (to.kind != Type::Interval) return value;
-  const Exact count = Exact::of(value, from);
-  return Exact{checked_multiply(count.units, length_of(to.last_unit)), count.scale}.as(to);
+  return (Exact::of(value, from) * Exact{length_of(to.last_unit)}).as(to);
 }
 
 std::optional<int64_t> parse_interval(std::string_view text, const Type& type) {
@@ -173,6 +177,8 @@ int compare(const Value& a, const Value& b) {
   const auto order = [](const auto& x, const auto& y) { return x < y ? -1 : y < x ? 1 : 0; };
   if (a.is_null() || b.is_null()) return order(!a.is_null(), !b.is_null());
   if (a.is_text()) return a.as_text().compare(b.as_text());
+  if (a.kind() == Value::Kind::Numeral || b.kind() == Value::Kind::Numeral)
+    return order((Exact::units_of(a) + -Exact::units_of(b)).units, 0);
   return a.is_real() ? order(a.as_real(), b.as_real()) : order(a.as_integer(), b.as_integer());
 }
 

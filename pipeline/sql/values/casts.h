@@ -6,7 +6,7 @@
 namespace lagline::sql {
 
 bool can_cast(const Type& from, const Type& to);
-/// False if every value of `from` is one of `to` as it stands.
+/// False if every value of type `from` is already a valid value of type `to`.
 bool cast_changes_value(const Type& from, const Type& to);
 /// SQL's CAST, for a pair that can_cast() allows. Throws RowError.
 Value cast_value(const Value& value, const Type& from, const Type& to, Arena& arena);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
@@ -10,7 +11,7 @@
 namespace lagline::sql {
 namespace {
 
-constexpr int kMostDigits = 36;
+constexpr int kMaxDigits = 36;
 // The years 1 to 9999.
 constexpr int64_t kEarliestTimestamp = -62'135'596'800'000;
 constexpr int64_t kLatestTimestamp = 253'402'300'799'999;
@@ -30,6 +31,17 @@ std::pair<Int128, Int128> range_of(const Type& type) {
     case Type::Timestamp: return {kEarliestTimestamp, kLatestTimestamp};
     default: return {INT64_MIN, INT64_MAX};
   }
+}
+
+int count_digits(Int128 units) {
+  int count = 0;
+  while (count < 38 && (units < 0 ? -units : units) >= power_of_ten(count)) ++count;
+  return count;
+}
+
+Exact shortened(const Exact& number) {
+  const int scale = number.scale - std::max(count_digits(number.units) - kMaxDigits, 0);
+  return {number.units_at(scale), scale};
 }
 
 }  // namespace
@@ -70,7 +82,7 @@ std::optional<Exact> Exact::parse(std::string_view text) {
     if (c == '.' && !std::exchange(in_fraction, true)) continue;
     if (!is_digit(c)) return std::nullopt;
     any_digit = true;
-    const bool has_room = number.units < power_of_ten(kMostDigits - 1);
+    const bool has_room = number.units < power_of_ten(kMaxDigits - 1);
     if (has_room) number.units = number.units * 10 + (c - '0');
     number.scale += (in_fraction ? 1 : 0) - (has_room ? 0 : 1);
   }
@@ -86,7 +98,13 @@ Exact Exact::of(double number) {
 
 Exact Exact::of(const Value& value, const Type& type) {
   if (type.kind == Type::Real) return *parse(fmt::format("{}", static_cast<float>(value.as_real())));
-  return type.is_exact() ? Exact{value.as_integer(), type.scale} : of(value.as_real());
+  if (!type.is_exact()) return of(value.as_real());
+  const Exact count = units_of(value);
+  return {count.units, count.scale + type.scale};
+}
+
+Exact Exact::units_of(const Value& value) {
+  return value.kind() == Value::Kind::Numeral ? *parse(value.as_text()) : Exact{value.as_integer(), 0};
 }
 
 Int128 Exact::units_at(int new_scale) const {
@@ -95,9 +113,30 @@ Int128 Exact::units_at(int new_scale) const {
   return scale - new_scale > 38 ? 0 : divide_rounding(units, power_of_ten(scale - new_scale));
 }
 
+Int128 Exact::cut_at(int new_scale) const {
+  if (new_scale >= scale) return units_at(new_scale);
+  return scale - new_scale > 38 ? 0 : units / power_of_ten(scale - new_scale);
+}
+
 bool Exact::has_fraction() const { return scale > 0 && (scale > 38 ? units : units % power_of_ten(scale)) != 0; }
 
 Value Exact::as(const Type& type) const { return fit(units_at(type.scale), type); }
+
+Value Exact::as(const Type& type, Arena& arena) const {
+  if (!type.is_wide()) return as(type);
+  // Each number has one spelling, so that equal numbers have equal bytes in a key.
+  const int finest = std::min(scale, 2 * kMaxDigits);
+  Exact count = shortened({units_at(finest), finest - type.scale});
+  if (count.units == 0) return Value::integer(0);
+  while (count.units % 10 == 0) count = {count.units / 10, count.scale - 1};
+  const int whole_digits = count_digits(count.units) - count.scale;
+  if (whole_digits - type.scale > kMaxDigits) overflow();
+  if (count.scale <= 0 && whole_digits <= kMaxDecimalDigits) {
+    const Int128 whole = count.units_at(0);
+    if (whole >= INT64_MIN && whole <= INT64_MAX) return Value::integer(static_cast<int64_t>(whole));
+  }
+  return Value::numeral(arena.copy(fmt::format("{}e{}", count.units, -count.scale)));
+}
 
 double Exact::to_double() const {
   // Both are exact as doubles here, so their quotient is rounded once.
@@ -111,6 +150,44 @@ std::string Exact::to_string() const {
   std::string digits = fmt::format("{:0{}}", units < 0 ? -units : units, scale + 1);
   if (scale > 0) digits.insert(digits.size() - scale, 1, '.');
   return digits.insert(0, units < 0 ? 1 : 0, '-');
+}
+
+std::string Exact::to_string(int decimals) const {
+  const int kept = std::clamp(scale, 0, decimals);
+  std::string text = Exact{units_at(kept), kept}.to_string();
+  if (kept == 0 && decimals > 0) text += '.';
+  return text.append(decimals - kept, '0');
+}
+
+Exact operator+(const Exact& a, const Exact& b) {
+  if (a.units == 0 || b.units == 0) return a.units == 0 ? b : a;
+  const auto finest = [](const Exact& each) { return each.scale + kMaxDigits + 1 - count_digits(each.units); };
+  const int scale = std::min({std::max(a.scale, b.scale), finest(a), finest(b)});
+  return shortened({a.units_at(scale) + b.units_at(scale), scale});
+}
+
+Exact operator*(const Exact& a, const Exact& b) {
+  const int scale = a.scale + b.scale;
+  if (Int128 product = 0; !__builtin_mul_overflow(a.units, b.units, &product)) return shortened({product, scale});
+  constexpr int kHalf = kMaxDigits / 2;
+  const Int128 base = power_of_ten(kHalf);
+  const auto [a_high, a_low] = std::pair(a.units / base, a.units % base);
+  const auto [b_high, b_low] = std::pair(b.units / base, b.units % base);
+  return Exact{a_low * b_low, scale} + Exact{a_high * b_low + a_low * b_high, scale - kHalf} +
+         Exact{a_high * b_high, scale - 2 * kHalf};
+}
+
+Exact operator/(const Exact& a, const Exact& b) {
+  if (b.units == 0) fail_row(kArithmeticError, "division by zero");
+  Exact quotient{a.units / b.units, a.scale - b.scale};
+  const int most_in_one_step = std::max(38 - count_digits(b.units), 1);
+  for (Int128 rest = a.units % b.units; rest != 0; rest %= b.units) {
+    const int step = std::min(most_in_one_step, kMaxDigits - count_digits(quotient.units));
+    if (step <= 0) break;
+    rest = checked_multiply(rest, power_of_ten(step));
+    quotient = {quotient.units * power_of_ten(step) + rest / b.units, quotient.scale + step};
+  }
+  return quotient;
 }
 
 Value fit(Int128 units, const Type& type) {
@@ -130,7 +207,8 @@ Value fit_approximate(double number, const Type& type) {
 
 double to_double(const Value& value, const Type& type) {
   if (type.is_approximate()) return value.as_real();
-  return type.scale == 0 ? static_cast<double>(value.as_integer()) : Exact::of(value, type).to_double();
+  return type.scale == 0 && !type.is_wide() ? static_cast<double>(value.as_integer())
+                                            : Exact::of(value, type).to_double();
 }
 
 }  // namespace lagline::sql

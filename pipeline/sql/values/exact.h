@@ -11,7 +11,7 @@ namespace lagline::sql {
 
 __extension__ using Int128 = __int128;
 
-/// A decimal number on its way between two types: `units` / 10^`scale`. What does not fit throws RowError.
+/// An intermediate decimal number: `units` / 10^`scale`. What does not fit throws RowError.
 struct Exact {
   Int128 units = 0;
   int scale = 0;
@@ -22,15 +22,28 @@ struct Exact {
   static Exact of(double number);
   /// `value` has the numeric `type`.
   static Exact of(const Value& value, const Type& type);
+  /// The value of an exact type, as though its scale were 0.
+  static Exact units_of(const Value& value);
 
   /// The units at another scale. A tie rounds away from zero.
   [[nodiscard]] Int128 units_at(int new_scale) const;
+  /// The same, with further digits cut off.
+  [[nodiscard]] Int128 cut_at(int new_scale) const;
   [[nodiscard]] bool has_fraction() const;
-  /// As a value of an exact type.
+  /// As a value of an exact type. A wide one needs `arena`.
   [[nodiscard]] Value as(const Type& type) const;
+  [[nodiscard]] Value as(const Type& type, Arena& arena) const;
   [[nodiscard]] double to_double() const;
   [[nodiscard]] std::string to_string() const;
+  [[nodiscard]] std::string to_string(int decimals) const;
 };
+
+// These keep 36 significant digits.
+inline Exact operator-(const Exact& a) { return {-a.units, a.scale}; }
+Exact operator+(const Exact& a, const Exact& b);
+Exact operator*(const Exact& a, const Exact& b);
+/// Cuts off further digits, so that rounding the result is the same as rounding the true quotient.
+Exact operator/(const Exact& a, const Exact& b);
 
 Int128 power_of_ten(int exponent);
 Int128 checked_multiply(Int128 a, Int128 b);

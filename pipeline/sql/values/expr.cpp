@@ -34,12 +34,12 @@ Expr as_sortable_bytes(const Expr& number, int scale) {
 void widen_if_needed(std::span<Expr> expressions) {
   int scale = 0;
   for (const Expr& each : expressions) {
-    if (!each.type.is_exact() && each.type.kind != Type::Null) return;
+    if (each.type.is_wide() || (!each.type.is_exact() && each.type.kind != Type::Null)) return;
     scale = std::max(scale, each.type.scale);
   }
   const auto may_overflow = [scale](const Expr& each) {
     const Type& type = each.type;
-    return type.is_exact() && type.scale < scale && type.digits() - type.scale + scale >= kMostDecimalDigits;
+    return type.is_exact() && type.scale < scale && type.digits() - type.scale + scale >= kMaxDecimalDigits;
   };
   if (std::ranges::none_of(expressions, may_overflow)) return;
   for (Expr& each : expressions) each = as_sortable_bytes(each, scale);
@@ -73,20 +73,26 @@ Expr::Expr(Type of, std::span<const Expr> operands, Evaluate evaluate)
     Context context;
     *this = of_constant((*this)(Row{}, context), type);
   } catch (const RowError&) {
-    // It fails each row that gets this far, which none may.
+    // The error is raised for each row that evaluates this, and there may be no such row.
   }
 }
 
 Expr Expr::of_constant(const Value& value, Type type) {
   const auto storage = std::make_shared<Arena>();
-  const Value kept = value.clone(*storage);
-  Expr expr(std::move(type), Timing{Timing::Constant}, [kept, storage](const Row&, Context&) { return kept; });
-  expr.constant = kept;
+  Expr expr;
+  expr.type = std::move(type);
+  expr.timing = {Timing::Constant};
+  expr.constant = value.clone(*storage);
+  expr.constant_storage_ = storage;
   return expr;
 }
 
 Expr Expr::of_column(size_t index, Type type, Timing timing) {
-  return {std::move(type), timing, [index](const Row& row, Context&) { return row.values[index]; }};
+  Expr expr;
+  expr.type = std::move(type);
+  expr.timing = timing;
+  expr.column_ = index;
+  return expr;
 }
 
 Expr Expr::of_rowtime() {

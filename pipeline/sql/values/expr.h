@@ -21,12 +21,12 @@ struct Context {
   int64_t started = 0;
 };
 
-/// How a value moves as rows go by. A window can only close on one that never turns back.
+/// How a value changes from row to row. A window can close only on a monotonic value.
 struct Timing {
   enum Trend { Constant, Rising, Falling, Erratic };
 
   Trend trend = Erratic;
-  bool of_rowtime = false;   // ROWTIME alone decides it, so the time at which it will change can be worked out
+  bool of_rowtime = false;   // ROWTIME alone decides it, so the time at which it will change can be computed
   bool closes_late = false;  // it changes a millisecond after a boundary, not on it, as CEIL does
 
   static Timing rowtime() { return {Rising, true}; }
@@ -50,7 +50,10 @@ class Expr {
   static Expr of_column(size_t index, Type type, Timing timing = {});
   static Expr of_rowtime();
 
-  Value operator()(const Row& row, Context& context) const { return (*evaluate_)(row, context); }
+  Value operator()(const Row& row, Context& context) const {
+    // Most operands are columns and constants, which are not worth a call.
+    return column_ != kNoColumn ? row.values[column_] : constant ? *constant : (*evaluate_)(row, context);
+  }
   [[nodiscard]] bool is_true(const Row& row, Context& context) const {
     const Value value = (*this)(row, context);
     return !value.is_null() && value.as_bool();
@@ -66,7 +69,11 @@ class Expr {
   Location at;
 
  private:
+  static constexpr size_t kNoColumn = SIZE_MAX;
+
   std::shared_ptr<const Evaluate> evaluate_;
+  std::shared_ptr<const Arena> constant_storage_;
+  size_t column_ = kNoColumn;
   size_t weight_ = 1;  // steps in one evaluation, at most
 };
 

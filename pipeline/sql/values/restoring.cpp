@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/sql/values/exact.h"
+
 namespace lagline::sql {
 
 bool is_of_type(const Value& value, const Type& type) {
@@ -11,6 +13,7 @@ bool is_of_type(const Value& value, const Type& type) {
   if (type.kind == Type::Boolean) return value.is_bool();
   if (type.is_string() || type.is_binary()) return value.is_text();
   if (type.is_approximate()) return value.is_real();
+  if (type.is_wide() && value.kind() == Value::Kind::Numeral) return Exact::parse(value.as_text()).has_value();
   if (type.is_datetime()) return value.is_integer() && is_time(value.as_integer());
   return value.is_integer() && type.kind != Type::Null;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// Reads the parts of a saved state. Operators rely on the types and ranges that a plan promises, and a checksum does
-// not vouch for those, so each of these throws Error for what no row could have left behind.
+// Reads the parts of a saved state. Operators rely on the types and ranges in the plan, and a checksum does not
+// guarantee those. So each function throws Error for a value that no row could have produced.
 
 #include <span>
 
@@ -13,10 +13,10 @@ namespace lagline::sql {
 
 // Both are beyond what any query reaches, and yet far from overflowing.
 constexpr int64_t kFarthestTime = int64_t{1} << 50;
-constexpr int64_t kMostRowsSeen = int64_t{1} << 53;
+constexpr int64_t kMaxRowsSeen = int64_t{1} << 53;
 
 constexpr bool is_time(int64_t millis) { return millis >= -kFarthestTime && millis <= kFarthestTime; }
-constexpr bool is_row_count(int64_t rows) { return rows >= 0 && rows <= kMostRowsSeen; }
+constexpr bool is_row_count(int64_t rows) { return rows >= 0 && rows <= kMaxRowsSeen; }
 
 bool is_of_type(const Value& value, const Type& type);
 bool are_of_types(std::span<const Value> values, std::span<const Type> types);

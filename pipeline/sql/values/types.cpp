@@ -12,7 +12,10 @@ Type common_number(const Type& a, const Type& b) {
   if (wider != Type::Decimal) return wider;
   const int scale = std::max(a.scale, b.scale);
   const int whole_digits = std::max(a.digits() - a.scale, b.digits() - b.scale);
-  return {Type::Decimal, std::min(whole_digits + scale, kMostDecimalDigits), scale};
+  Type type(Type::Decimal, std::min(whole_digits + scale, kMaxDecimalDigits), scale);
+  type.is_part_of_a_time = a.is_part_of_a_time || b.is_part_of_a_time;
+  const std::optional<int> printed_scale = std::max(a.printed_scale, b.printed_scale);
+  return printed_scale ? type.widened(*printed_scale) : type;
 }
 
 }  // namespace
@@ -28,6 +31,12 @@ Type Type::record(std::vector<Column> columns) {
   Type type(Record);
   type.fields = std::make_shared<const std::vector<Column>>(std::move(columns));
   return type;
+}
+
+Type Type::widened(int decimals) const {
+  Type wide = *this;
+  wide.printed_scale = std::max(scale, decimals);
+  return wide;
 }
 
 int Type::digits() const { return kind == Decimal ? precision : std::array{3, 5, 10, 19}[kind - TinyInt]; }

@@ -4,6 +4,7 @@
 //
 //   integers                     Integer        REAL, DOUBLE      Real (a REAL is rounded to 32 bits)
 //   DECIMAL(p,s)                 Integer × 10^s   strings, binaries   Text
+//   a wide DECIMAL               the same, or a Numeral of those units if they are not a 64-bit whole number
 //   DATE, TIMESTAMP              Integer: ms since 1970
 //   TIME, day-time intervals     Integer: ms
 //   year-month intervals         Integer: months
@@ -31,7 +32,8 @@ constexpr bool counts_months(Unit unit) { return unit <= Unit::Month; }
 
 constexpr int64_t kMillisPerDay = length_of(Unit::Day);
 constexpr int kLongestString = 65535;
-constexpr int kMostDecimalDigits = 19;
+constexpr int kMaxDecimalDigits = 19;
+constexpr int kFewestDecimalsOfQuotient = 6;
 
 struct Column;
 
@@ -65,6 +67,7 @@ struct Type {
 
   [[nodiscard]] bool is_integer() const { return kind >= TinyInt && kind <= BigInt; }
   [[nodiscard]] bool is_exact() const { return kind >= TinyInt && kind <= Decimal; }
+  [[nodiscard]] bool is_wide() const { return printed_scale.has_value(); }
   [[nodiscard]] bool is_approximate() const { return kind == Real || kind == Double; }
   [[nodiscard]] bool is_number() const { return kind >= TinyInt && kind <= Double; }
   [[nodiscard]] bool is_string() const { return kind == Char || kind == Varchar; }
@@ -73,6 +76,8 @@ struct Type {
   [[nodiscard]] bool is_months() const { return kind == Interval && counts_months(first_unit); }
   [[nodiscard]] bool is_millis() const { return kind == Interval && !counts_months(first_unit); }
 
+  /// This DECIMAL as a wide one, printed with at least `decimals`.
+  [[nodiscard]] Type widened(int decimals) const;
   /// An exact number's digits, as though it were a DECIMAL.
   [[nodiscard]] int digits() const;
   [[nodiscard]] std::string to_string() const;
@@ -80,6 +85,10 @@ struct Type {
   Kind kind;
   int precision;  // a DECIMAL's digits, or a string's length
   int scale;
+  /// Set for a wide DECIMAL: a quotient, or what is computed from one. Whatever its precision and scale, it keeps 36
+  /// significant digits until it is cast or stored in a declared column.
+  std::optional<int> printed_scale;
+  bool is_part_of_a_time = false;  // its fraction is cut, and not rounded, so that 59.5 seconds do not become 60
   Unit first_unit = Unit::Day;
   Unit last_unit = Unit::Second;
   std::shared_ptr<const std::vector<Column>> fields;
@@ -101,7 +110,7 @@ std::string spell(std::string_view name);
 /// suggestion(), among names that are spelt as SQL needs them.
 std::string suggest_name(std::string_view name, const std::vector<std::string_view>& candidates);
 
-/// Thrown when one row cannot be computed. The row goes to error_stream, and the query goes on.
+/// Thrown when one row cannot be computed. The row goes to error_stream, and the query continues.
 struct RowError {
   std::string_view name;
   std::string message;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline::dashboard {
 

@@ -48,7 +48,7 @@ struct Dashboard final : ServingSource {
 
   void configure(const Setup& setup) {
     access.configure(setup);
-    roster_ = &setup.roster();
+    components_ = &setup.components();
     clock_ = &setup.clock();
     reporter_ = &setup.reporter();
     configure_port(setup);
@@ -82,7 +82,8 @@ struct Dashboard final : ServingSource {
               .body = "This needs the dashboard's password.\n",
               .headers = {{"WWW-Authenticate", R"(Basic realm="lagline", charset="UTF-8")"}}};
     }
-    if (request.path == "/api/status") return {200, status_json(*roster_, clock_->now()) + '\n', "application/json"};
+    if (request.path == "/api/status")
+      return {200, status_json(*components_, clock_->now()) + '\n', "application/json"};
     const auto* const asset = std::ranges::find(kAssets, request.path, &Asset::path);
     if (asset == kAssets.end()) return {404, "There are /, /api/status and /health.\n"};
     return {200, std::string(asset->text), std::string(asset->content_type)};
@@ -90,14 +91,14 @@ struct Dashboard final : ServingSource {
 
   /// Probes have no password, so they get the answer without its reasons.
   [[nodiscard]] HttpResponse health(bool with_reasons) const {
-    const std::vector<std::string> problems = health_problems(*roster_, clock_->now());
+    const std::vector<std::string> problems = health_problems(*components_, clock_->now());
     if (problems.empty()) return {200, "healthy\n"};
     HttpResponse response{503, "unhealthy\n"};
     for (const std::string& problem : problems) response.body += with_reasons ? problem + '\n' : "";
     return response;
   }
 
-  const Roster* roster_ = nullptr;
+  const ComponentRegistry* components_ = nullptr;
   const Clock* clock_ = nullptr;
   Reporter* reporter_ = nullptr;
 };

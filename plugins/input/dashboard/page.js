@@ -6,12 +6,29 @@ const REFRESH_MS = 1000;
 const PATIENCE_MS = 5000;
 const FEWEST_BARS = 30;
 const HOP_COLOURS = 6;
+const MOST_INCIDENTS = 50;
+const MOST_SENDERS = 20;
+const MOST_NAMES = 2;
+// From the worst to the best.
+const TROUBLES = ["dropping", "stalled", "silent", "late", "skewed", "unmeasured"];
+const PATH_HOPS = ["event_to_read", "read_to_delivery"];
+// Any other cause is shown as it is, since a dropping plugin's is the name of a counter.
 const CAUSES = {
   back_pressure: "back pressure",
   catching_up: "catching up",
   slow_consumer: "slow consumer",
   zone: "time zone",
   clock: "wrong clock",
+  sender_away: "sender was away",
+  own_downtime: "lagline was down",
+  slow_destination: "slow destination",
+  destination_down: "destination down",
+  destination_refuses: "destination refuses",
+  cannot_read: "cannot read",
+  disk_fails: "disk fails",
+  disk_full: "disk full",
+  stranded_records: "stranded records",
+  too_many_senders: "too many senders",
 };
 
 const byId = (id) => document.getElementById(id);
@@ -19,6 +36,15 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 const hopColour = (index) => colour(`hop-${index % HOP_COLOURS}`);
 const count = (number) => number.toLocaleString("en-US");
 const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+const causeLabel = (cause) => (Object.hasOwn(CAUSES, cause) ? CAUSES[cause] : cause);
+const hopLabel = (name) => name.replace("_to_", " → ");
+const worstOf = (rows) => TROUBLES.find((status) => rows.some((row) => row.status === status));
+
+// The time of day alone would mislead about another day.
+function moment(time, now) {
+  const day = (each) => new Date(each).toLocaleDateString("en-GB", { day: "numeric", month: "short", year: "numeric" });
+  return day(time) === day(now) ? clock(time) : `${day(time)} ${clock(time)}`;
+}
 
 function duration(ms) {
   if (ms === null || ms === undefined) return "–";
@@ -52,10 +78,18 @@ const cell = (...children) => element("td", "", ...children);
 const numberCell = (text, className = "") => element("td", `number ${className}`, text);
 
 // Replacing what has not changed would end the reader's selection every second.
+function update(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (!old.cloneNode(false).isEqualNode(fresh.cloneNode(false))) return old.replaceWith(fresh);
+  const children = [...fresh.childNodes];
+  if (children.length !== old.childNodes.length) return old.replaceChildren(...children);
+  children.forEach((child, i) => update(old.childNodes[i], child));
+}
+
 function show(parent, ...children) {
   const fresh = parent.cloneNode(false);
   fresh.append(...children);
-  if (!fresh.isEqualNode(parent)) parent.replaceChildren(...fresh.childNodes);
+  update(parent, fresh);
 }
 
 function table(headings, rows, otherwise) {
@@ -63,6 +97,72 @@ function table(headings, rows, otherwise) {
   const isNumber = (column) => rows[0].children[column].classList.contains("number");
   const head = element("tr", "", ...headings.map((text, column) => element("th", isNumber(column) ? "number" : "", text)));
   return element("table", "", element("thead", "", head), element("tbody", "", ...rows));
+}
+
+// A table of `entries`, each a row of `cells` and, below that, its sentence.
+function showEntries(box, headings, entries, cells, { most = Infinity, otherwise = "", rest = "" }) {
+  const rows = entries.slice(0, most).flatMap((entry) => {
+    const row = withStatus(element("tr", "entry", ...cells(entry)), entry.status);
+    if (!entry.reason) return [row];
+    const sentence = Object.assign(cell(element("p", "", entry.reason)), { colSpan: headings.length });
+    return [row, element("tr", "detail muted", sentence)];
+  });
+  const leftOut = entries.length - most;
+  show(box, table(headings, rows, otherwise),
+    ...(leftOut > 0 ? [element("p", "muted left-out", `${count(leftOut)} more ${rest}; api/status lists them.`)] : []));
+}
+
+const statusCell = ({ status, cause }) => cell(badge(status), element("span", "muted", cause ? ` ${causeLabel(cause)}` : ""));
+
+function agoCell(time, now) {
+  if (!time) return numberCell("not known", "muted");
+  const age = duration(Math.max(0, new Date(now) - new Date(time)));
+  return element("td", "number", moment(time, now), element("span", "muted", ` ${age} ago`));
+}
+
+function showIncidents({ incidents, now }, worst) {
+  const describe = (each) => [cell(each.subject), cell(badge(each.status)), cell(hopLabel(each.blame ?? "–")),
+    cell(causeLabel(each.cause ?? "–"))];
+  const headings = ["subject", "status", "blame", "cause", "since"];
+  const open = incidents.filter((each) => each.until === null);
+  withStatus(byId("summary"), worst ?? "ok").hidden = false;
+  show(byId("open-count"),
+    open.length === 0 ? "No incident is open" : `${count(open.length)} open incident${open.length > 1 ? "s" : ""}`);
+  showEntries(byId("incidents"), headings, open, (each) => [...describe(each), agoCell(each.since, now)],
+    { most: MOST_INCIDENTS, rest: "open, none of them worse" });
+
+  const past = incidents.filter((each) => each.until !== null);
+  showEntries(byId("past"), [...headings, "lasted", "ending"], past, (each) => [...describe(each),
+    numberCell(moment(each.since, now)), numberCell(duration(new Date(each.until) - new Date(each.since))), cell(each.ending)],
+  { most: MOST_INCIDENTS, otherwise: "None has closed.", rest: "before these" });
+}
+
+// An open incident has told the sentence already.
+function withoutToldReasons(rows, incidents) {
+  const shown = incidents.filter((each) => each.until === null).slice(0, MOST_INCIDENTS);
+  const told = new Set(shown.map((each) => `${each.status} ${each.subject}`));
+  return rows.map((row) => (told.has(`${row.status} ${row.id ?? row.name}`) ? { ...row, reason: null } : row));
+}
+
+function showOutputs({ outputs, incidents, now }) {
+  const rank = ({ status }) => (TROUBLES.includes(status) ? TROUBLES.indexOf(status) : TROUBLES.length);
+  const rows = withoutToldReasons(outputs, incidents).sort((a, b) => rank(a) - rank(b));
+  showEntries(byId("outputs"), ["output", "status", ...PATH_HOPS.map(hopLabel), "complete until"], rows, (each) => [
+    cell(each.id), statusCell(each), ...PATH_HOPS.map((hop) => numberCell(duration(each.hops[hop].p99_ms))),
+    agoCell(each.complete_until, now),
+  ], { otherwise: "This config has no output." });
+}
+
+// The daemon lists the worst first.
+function showSenders({ senders, incidents, now }) {
+  byId("senders-card").hidden = senders.length === 0;
+  const counts = new Map();
+  for (const { status } of senders) counts.set(status, (counts.get(status) ?? 0) + 1);
+  show(byId("sender-counts"), [...counts].map(([status, alike]) => `${count(alike)} ${status}`).join(", "));
+  const rows = withoutToldReasons(senders, incidents);
+  showEntries(byId("senders"), ["sender", "status", "source", "last seen", "complete until"], rows, (each) => [
+    cell(each.name), statusCell(each), cell(each.source), agoCell(each.last_seen, now), agoCell(each.complete_until, now),
+  ], { most: MOST_SENDERS, rest: "left out, none of them worse" });
 }
 
 function hopsOf(stamps) {
@@ -83,16 +183,29 @@ function groupName(group) {
   return values.length === 0 ? "(all)" : values.map((value) => (value === null ? "(none)" : String(value))).join(", ");
 }
 
+// The groups in trouble, gathered by status and blame, with the report's own verdict first.
+function troublesOf(monitor) {
+  const troubles = new Map();
+  for (const row of [monitor, ...monitor.groups].filter((each) => TROUBLES.includes(each.status))) {
+    const key = `${row.status} ${row.blame}`;
+    if (!troubles.has(key)) troubles.set(key, { verdict: row, span: blamedSpan(monitor.stamps, row.blame), groups: [] });
+    if (row !== monitor) troubles.get(key).groups.push(row);
+  }
+  return [...troubles.values()];
+}
+
 function showPath(list, monitor) {
-  const blamed = blamedSpan(monitor.stamps, monitor.blame);
+  const troubles = troublesOf(monitor);
   const items = [element("li", "stamp", monitor.stamps[0])];
   hopsOf(monitor.stamps).forEach((hop, i) => {
-    const isBlamed = blamed.covers(i);
-    const isQueue = isBlamed && monitor.waiting && (monitor.status === "stalled" || monitor.cause === "slow_consumer");
-    const delay = isQueue ? `waiting ${duration(monitor.waiting.age_ms)}` : duration(monitor.groups[0]?.hops[hop.name].p99_ms);
-    const note = isBlamed ? CAUSES[monitor.cause] ?? (monitor.status === "late" ? "the slow hop" : monitor.status) : "p99";
-    const item = element("li", isBlamed ? "hop blamed" : "hop",
+    const { verdict, groups = [] } = troubles.find(({ span }) => span.covers(i)) ?? {};
+    const isQueue = verdict?.waiting && (verdict.status === "stalled" || verdict.cause === "slow_consumer");
+    const worst = groups[0] ?? monitor.groups.find((row) => row.count > 0);
+    const delay = isQueue ? `waiting ${duration(verdict.waiting.age_ms)}` : duration(worst?.hops[hop.name].p99_ms);
+    const note = verdict ? causeLabel(verdict.cause) ?? (verdict.status === "late" ? "the slow hop" : verdict.status) : "p99";
+    const item = element("li", verdict ? "hop blamed" : "hop",
       element("div", "delay", delay), element("div", "arrow"), element("div", "note", note));
+    if (verdict) withStatus(item, verdict.status);
     item.dataset.hop = hop.name;
     item.style.setProperty("--colour", hopColour(i));
     items.push(item, element("li", "stamp", monitor.stamps[i + 1]));
@@ -106,7 +219,7 @@ function showGroups(box, monitor) {
     const blamed = blamedSpan(monitor.stamps, row.blame);
     const line = element("tr", "",
       cell(groupName(row.group)),
-      cell(badge(row.status), element("span", "muted", row.cause ? ` ${CAUSES[row.cause]}` : "")),
+      statusCell(row),
       numberCell(count(row.count)),
       ...hops.map((hop, i) => numberCell(duration(row.hops[hop.name].p99_ms), blamed.covers(i) ? "blamed" : "")),
       numberCell(duration(row.total.p99_ms)));
@@ -188,11 +301,20 @@ function showChart(chart, monitor) {
 function headline(monitor) {
   if (monitor.status === "ok") return "Records are on time";
   if (monitor.status === "idle") return "No records are coming";
-  const groups = Object.values(monitor.group_counts).reduce((sum, each) => sum + each);
-  const alike = monitor.group_counts[monitor.status];
-  const others = alike > 1 ? ` and ${count(alike - 1)} more` : "";
-  const whose = alike < groups ? ` for ${groupName(monitor.groups[0].group)}${others}` : "";
-  return blamedSpan(monitor.stamps, monitor.blame).label + whose;
+  const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+  const all = sum(Object.values(monitor.group_counts));
+  const troubles = troublesOf(monitor);
+  const parts = troubles.map(({ verdict, span, groups }) => {
+    const names = groups.slice(0, MOST_NAMES).map((row) => groupName(row.group)).join(", ");
+    const others = groups.length > MOST_NAMES ? ` and ${count(groups.length - MOST_NAMES)} more` : "";
+    const isTheBadges = verdict.status === monitor.status && span.label;
+    const what = isTheBadges ? span.label : verdict.status + (span.label && ` in ${span.label}`);
+    return groups.length > 0 && names !== "(all)" && (groups.length < all || !span.label) ? `${what} for ${names}${others}` : what;
+  });
+  // Only the worst groups are listed, so the hops of the others are not known here.
+  const unlisted = sum(TROUBLES.map((status) => monitor.group_counts[status] ?? 0)) - sum(troubles.map(({ groups }) => groups.length));
+  if (unlisted > 0) parts.push(`${count(unlisted)} more not listed`);
+  return parts.join("; ");
 }
 
 const views = new Map();
@@ -226,8 +348,6 @@ function showMonitors(monitors) {
   }
   monitors.forEach(showMonitor);
   byId("no-monitors").hidden = monitors.length > 0;
-  const worst = ["stalled", "skewed", "late"].find((status) => monitors.some((monitor) => monitor.status === status));
-  document.title = worst ? `${worst} · lagline` : "lagline";
 }
 
 function showWaiting(waits) {
@@ -267,12 +387,20 @@ function showPlugins(plugins) {
 
 let lastAnswer = null;
 
+// These would change the order in which the text around them is shown, or hide in it.
+const controls = /[\u0000-\u001f\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+
+function escapeControls(key, value) {
+  const escapeOf = (control) => `\\u${control.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
+  return typeof value === "string" ? value.replace(controls, escapeOf) : value;
+}
+
 async function ask() {
   // fetch() refuses an address with a password in it, which a relative one would inherit.
   const address = new URL("api/status", location.origin + location.pathname);
   const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
   if (!response.ok) throw new Error(`status ${response.status}`);
-  return response.json();
+  return JSON.parse(await response.text(), escapeControls);
 }
 
 async function refresh() {
@@ -285,9 +413,16 @@ async function refresh() {
   }
   lastAnswer = status.now;
   show(byId("connection"), `Live at ${clock(status.now)}`);
-  const untold = status.problems.filter((problem) => !status.monitors.some((monitor) => monitor.reason === problem));
+  show(byId("node"), `on ${status.node_name}`);
+  const verdicts = [...status.incidents.filter((each) => each.until === null), ...status.monitors];
+  const worst = worstOf(verdicts) ?? (status.problems.length > 0 ? "unhealthy" : null);
+  document.title = worst ? `${worst} · lagline` : "lagline";
+  const untold = status.problems.filter((problem) => !verdicts.some((verdict) => verdict.reason === problem));
   byId("problems").hidden = untold.length === 0;
   show(byId("problems"), ...untold.map((problem) => element("li", "", problem)));
+  showIncidents(status, worst);
+  showOutputs(status);
+  showSenders(status);
   showMonitors(status.monitors);
   showWaiting(status.waiting);
   showConsumers(status.consumers);

@@ -1,8 +1,9 @@
 #include "formats/json.h"
 #include "formats/text.h"
+#include "pipeline/aws/sigv4.h"
+#include "pipeline/context/component_registry.h"
 #include "pipeline/net/http.h"
-#include "pipeline/net/sigv4.h"
-#include "plugins/input/kinesis_api/service.h"
+#include "plugins/input/kinesis_api/operations.h"
 #include "plugins/input/network/listener.h"
 
 namespace lagline::kinesis_api {
@@ -78,15 +79,17 @@ struct KinesisApi final : network::Listener {
     if (!keys.empty() && allow_anonymous)
       fail_at(setup.where("allow_anonymous"), "allow_anonymous does not go with <credentials>");
     credentials_.assign(keys.begin(), keys.end());
-    configured_ = setup.streams();
+    components_ = &setup.components();
     protocol_.emplace(kLargestBody,
                       [this](const HttpRequest& request, const HttpReply& reply) { answer(request, reply); });
   }
 
   void start(Emitter& emitter) override {
-    service_.emplace(Catalog(emitter.store(), *clock, configured_, quotas == Quotas::Kinesis), emitter, *reporter);
+    operations_.emplace(*components_->catalog, quotas == Quotas::Kinesis, emitter, *reporter);
     Listener::start(emitter);
   }
+
+  [[nodiscard]] std::vector<std::string> tags() const override { return {}; }
 
   void greet(Connection& connection) override { protocol_->greet(connection); }
 
@@ -123,8 +126,8 @@ struct KinesisApi final : network::Listener {
   void perform(const HttpRequest& request, Instant now, const std::function<void(std::string)>& send) {
     if (is_cbor(request)) turn_away(request, {kSerialization, std::string(kAboutCbor)});
     if (!credentials_.empty()) {
-      const auto fault =
-          sigv4::verify({request.method, request.path, request.headers, request.body}, credentials_, "kinesis", now);
+      const auto fault = sigv4::verify({request.method, request.path, request.query, request.headers, request.body},
+                                       credentials_, "kinesis", now);
       if (fault) turn_away(request, {fault->name, fault->message});
     } else if (!request.header("Origin").empty()) {
       // Without it, any web page could reach an open port on loopback, by pointing its own name there.
@@ -138,8 +141,8 @@ struct KinesisApi final : network::Listener {
     const Result<Value> body = json_.read(request.body, arena);
     if (!body) refuse(kSerialization, "The body is not JSON: {}.", body.reason());
     const std::string region = sigv4::region_in(request.header("Authorization"));
-    service_->perform(target.substr(kTargetPrefix.size()),
-                      {Members(*body), region.empty() ? "us-east-1" : region, now, send});
+    operations_->perform(target.substr(kTargetPrefix.size()),
+                         {Members(*body), region.empty() ? "us-east-1" : region, now, send});
   }
 
   [[noreturn]] void turn_away(const HttpRequest& request, const Refusal& refusal) const {
@@ -163,9 +166,9 @@ struct KinesisApi final : network::Listener {
   }
 
   std::vector<sigv4::Credentials> credentials_;
-  std::vector<Stream*> configured_;
+  const ComponentRegistry* components_ = nullptr;
   std::optional<HttpProtocol> protocol_;
-  std::optional<Service> service_;
+  std::optional<Operations> operations_;
   JsonReader json_;
   uint32_t request_count_ = 0;
 };

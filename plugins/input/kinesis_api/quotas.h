@@ -9,9 +9,9 @@
 namespace lagline::kinesis_api {
 
 /// So much a second, of which a second's worth can be saved up.
-class Allowance {
+class RateLimiter {
  public:
-  explicit Allowance(double per_second) : per_second_(per_second), left_(per_second) {}
+  explicit RateLimiter(double per_second) : per_second_(per_second), left_(per_second) {}
 
   bool covers(size_t amount, Instant now) {
     const double seconds = std::max(0.0, to_seconds(now - std::exchange(filled_at_, now)));
@@ -30,11 +30,11 @@ class Allowance {
 
 /// Kinesis's rates for one shard.
 struct ShardQuota {
-  Allowance written_records{1000};
-  Allowance written_bytes{1 << 20};
-  Allowance reads{5};
-  Allowance read_bytes{2 << 20};
-  Allowance iterators{5};
+  RateLimiter written_records{1000};
+  RateLimiter written_bytes{1 << 20};
+  RateLimiter reads{5};
+  RateLimiter read_bytes{2 << 20};
+  RateLimiter iterators{5};
 
   bool admit_write(size_t bytes, Instant now) {
     if (!written_records.covers(1, now) || !written_bytes.covers(bytes, now)) return false;

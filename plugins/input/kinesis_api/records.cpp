@@ -4,7 +4,7 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "pipeline/stream/shard_cursor.h"
-#include "plugins/input/kinesis_api/service.h"
+#include "plugins/input/kinesis_api/operations.h"
 
 namespace lagline::kinesis_api {
 namespace {
@@ -22,6 +22,11 @@ Put put_in(const Members& entry) {
   const std::optional<HashKey> explicit_key = entry.hash_key("ExplicitHashKey");
   put.hash = explicit_key ? *explicit_key : hash_key_of(put.key);
   return put;
+}
+
+/// Puts that still find no room are throttled, since waiting would hold up the readers too.
+void make_room_in(EmbeddedStream& stream, size_t bytes) {
+  if (!stream.queue()->takes(bytes)) stream.queue()->make_room(bytes);
 }
 
 std::string throttling_of(const EmbeddedStream& stream, uint32_t shard) {
@@ -45,10 +50,7 @@ std::string iterator_for(const EmbeddedStream& stream, const ShardCursor& cursor
 
 /// What the pipeline wrote comes back as JSON.
 std::string data_of(const StreamRecord& record) {
-  Arena arena;
-  ByteReader in(record.packed);
-  const Value data = unpack(in, arena);
-  return data.is_text() ? std::string(data.as_text()) : to_json(data);
+  return record.data.is_text() ? std::string(record.data.as_text()) : to_json(record.data);
 }
 
 Value children_of(const ShardMap& map, uint32_t parent, Arena& arena) {
@@ -68,32 +70,33 @@ Value children_of(const ShardMap& map, uint32_t parent, Arena& arena) {
 
 }  // namespace
 
-bool Service::admits(const EmbeddedStream& stream, uint32_t shard, const Put& put, Instant now) {
+bool Operations::admits(EmbeddedStream& stream, uint32_t shard, const Put& put, Instant now) {
   ShardQuota* quota = quota_of(stream, shard);
-  if (quota == nullptr || quota->admit_write(size_of(put), now)) return true;
+  if (stream.queue()->takes(size_of(put)) && (quota == nullptr || quota->admit_write(size_of(put), now))) return true;
   reporter_.count_event("throttled", 1);
   return false;
 }
 
-void Service::store(EmbeddedStream& stream, std::span<const Put> puts, std::function<void(uint64_t)> on_stored) {
+void Operations::store(EmbeddedStream& stream, std::span<const Put> puts, std::function<void(uint64_t)> on_stored) {
   Transaction transaction;
   stream.put(puts, transaction, std::move(on_stored));
-  transaction.note_stream(stream.name());
+  transaction.note_stream(stream.name(), stream.name());
   reporter_.count_in(puts.size());
   transaction.after_commit([this, count = puts.size()] { reporter_.count_out(count); });
   emitter_.emit(Batch(""), std::move(transaction));
 }
 
-void Service::put_record(const Call& call) {
+void Operations::put_record(const Call& call) {
   const Put put = put_in(call.request);
   EmbeddedStream& stream = stream_in(call.request);
+  make_room_in(stream, size_of(put));
   const uint32_t shard = stream.shard_map()->shard_for(put.hash);
   if (!admits(stream, shard, put, call.now)) throw Refusal{kThrottled, throttling_of(stream, shard)};
   store(stream, {&put, 1},
         [&stream, shard, answer = call.answer](uint64_t index) { answer(place_json(stream, shard, index)); });
 }
 
-void Service::put_records(const Call& call) {
+void Operations::put_records(const Call& call) {
   std::vector<Put> puts;
   size_t bytes = 0;
   for (const Value& entry : call.request.required("Records", &Members::list, 500)) {
@@ -101,6 +104,7 @@ void Service::put_records(const Call& call) {
   }
   if (bytes > kLargestCall) refuse(kInvalidArgument, "The records and their keys may take {} bytes.", kLargestCall);
   EmbeddedStream& stream = stream_in(call.request);
+  make_room_in(stream, bytes);
 
   const std::shared_ptr<const ShardMap> map = stream.shard_map();
   std::vector<std::pair<uint32_t, bool>> fates;  // the shard, and whether it took the record
@@ -125,7 +129,7 @@ void Service::put_records(const Call& call) {
   store(stream, admitted, reply);
 }
 
-void Service::get_shard_iterator(const Call& call) {
+void Operations::get_shard_iterator(const Call& call) {
   enum Type { Oldest, Latest, AtNumber, AfterNumber, AtTime };
   constexpr std::array<std::string_view, 5> kTypes{"TRIM_HORIZON", "LATEST", "AT_SEQUENCE_NUMBER",
                                                    "AFTER_SEQUENCE_NUMBER", "AT_TIMESTAMP"};
@@ -158,7 +162,7 @@ void Service::get_shard_iterator(const Call& call) {
   call.answer(fmt::format(R"({{"ShardIterator":"{}"}})", iterator_for(stream, cursor, call.now)));
 }
 
-void Service::get_records(const Call& call) {
+void Operations::get_records(const Call& call) {
   const auto most = static_cast<size_t>(call.request.integer("Limit", 1, 10'000).value_or(10'000));
   const std::string token =
       open_token(Token::ShardIterator, call.request.required("ShardIterator", &Members::text, 512), call.now);

@@ -60,7 +60,7 @@ struct MonitorAgent final : ServingSource {
   }
 
   void configure(const Setup& setup) {
-    roster_ = &setup.roster();
+    components_ = &setup.components();
     clock_ = &setup.clock();
     reporter_ = &setup.reporter();
     configure_port(setup);
@@ -75,6 +75,10 @@ struct MonitorAgent final : ServingSource {
     reporter_->log(LogLevel::Info, "the plugins' counters are at http://{}/api/plugins.json", endpoint);
   }
 
+  [[nodiscard]] std::vector<std::string> tags() const override {
+    return tag ? std::vector{*tag} : std::vector<std::string>();
+  }
+
   Duration poll() override {
     const Duration sleep = ServingSource::poll();
     if (!tag) return sleep;
@@ -82,7 +86,8 @@ struct MonitorAgent final : ServingSource {
     if (const Duration since = std::chrono::abs(now - emitted_at_); since < emit_interval) return emit_interval - since;
     emitted_at_ = now;
     Batch batch(*tag);
-    for (const Reporter* plugin : plugins(QueryString(""))) write_plugin_status(*plugin, *roster_, {}, batch.add(now));
+    for (const Reporter* plugin : plugins(QueryString("")))
+      write_plugin_status(*plugin, *components_, {}, batch.add(now));
     emitter_->emit(std::move(batch));
     return emit_interval;
   }
@@ -97,7 +102,7 @@ struct MonitorAgent final : ServingSource {
       const QueryString query(request.query);
       const StatusDetail detail{include_config && query.flag("with_config", true),
                                 query.flag("with_retry", include_retry)};
-      for (const Reporter* plugin : plugins(query)) write_plugin_status(*plugin, *roster_, detail, objects.add({}));
+      for (const Reporter* plugin : plugins(query)) write_plugin_status(*plugin, *components_, detail, objects.add({}));
     } else if (what == "/api/config") {
       Record& process = objects.add({});
       process.set("pid", Value::integer(::getpid()));
@@ -123,11 +128,11 @@ struct MonitorAgent final : ServingSource {
     const auto routed = query.get("tag");
     std::vector<const Reporter*> chosen;
     for (const std::string_view category : {"input", "output", "filter"}) {
-      for (const Reporter& plugin : roster_->plugins) {
+      for (const Reporter& plugin : components_->plugins) {
         if (plugin.category() != category || (id && plugin.id() != *id) || (type && plugin.type() != *type)) continue;
         if (!routed) {
           chosen.push_back(&plugin);
-        } else if (category == "output" && TagPattern(roster_->sections.at(&plugin).argument).matches(*routed)) {
+        } else if (category == "output" && TagPattern(components_->sections.at(&plugin).argument).matches(*routed)) {
           return {&plugin};
         }
       }
@@ -135,7 +140,7 @@ struct MonitorAgent final : ServingSource {
     return chosen;
   }
 
-  const Roster* roster_ = nullptr;
+  const ComponentRegistry* components_ = nullptr;
   const Clock* clock_ = nullptr;
   Reporter* reporter_ = nullptr;
   Emitter* emitter_ = nullptr;

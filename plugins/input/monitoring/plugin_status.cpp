@@ -3,7 +3,7 @@
 #include "formats/secrets.h"
 #include "formats/text.h"
 #include "pipeline/buffer/figures.h"
-#include "plugins/input/tail/figures.h"
+#include "plugins/input/tail/tail_stats.h"
 
 namespace lagline {
 namespace {
@@ -36,14 +36,14 @@ void write_output(const Reporter& plugin, const BufferGauge* gauge, StatusDetail
   const Reporter::Counts counts = plugin.counts();
   const BufferFigures figures = gauge != nullptr ? gauge->figures() : BufferFigures();
   if (gauge != nullptr) write_buffer(figures, out);
-  out.set("retry_count", Value::count(figures.retry_count));
+  out.set("retry_count", Value::count(figures.sends.retry_count));
   out.set("emit_records", Value::count(counts.in));
   out.set("emit_size", Value::count(figures.emit_size));
   out.set("emit_count", Value::count(counts.batches_in));
-  out.set("write_count", Value::count(figures.write_count));
-  out.set("rollback_count", Value::count(figures.rollback_count));
-  out.set("slow_flush_count", Value::count(figures.slow_flush_count));
-  out.set("flush_time_count", Value::integer(to_millis(figures.flush_time)));
+  out.set("write_count", Value::count(figures.sends.write_count));
+  out.set("rollback_count", Value::count(figures.sends.rollback_count));
+  out.set("slow_flush_count", Value::count(figures.sends.slow_flush_count));
+  out.set("flush_time_count", Value::integer(to_millis(figures.sends.flush_time)));
   if (!detail.retry) return;
   Record retry(out.arena(), {});
   if (figures.retry) {
@@ -57,22 +57,23 @@ void write_output(const Reporter& plugin, const BufferGauge* gauge, StatusDetail
 
 }  // namespace
 
-void write_plugin_status(const Reporter& plugin, const Roster& roster, StatusDetail detail, Record& out) {
-  const auto written = roster.sections.find(&plugin);
-  const bool has_section = written != roster.sections.end();
+void write_plugin_status(const Reporter& plugin, const ComponentRegistry& components, StatusDetail detail,
+                         Record& out) {
+  const auto written = components.sections.find(&plugin);
+  const bool has_section = written != components.sections.end();
   const bool is_output = plugin.category() == "output" && written->second.find_section("store") == nullptr;
   out.set_text("plugin_id", plugin.id());
   out.set_text("plugin_category", plugin.category());
   out.set_text("type", plugin.type());
   if (detail.config) out.set("config", has_section ? config_of(written->second, out.arena()) : Value::object({}));
   out.set("output_plugin", Value::boolean(is_output));
-  if (is_output) return write_output(plugin, gauge_of<BufferGauge>(plugin, roster), detail, out);
+  if (is_output) return write_output(plugin, components.buffer_of(plugin), detail, out);
 
   out.set("retry_count", {});
   out.set("emit_records", Value::count(plugin.counts().out));
   out.set("emit_size", Value::count(0));
-  if (const auto* tail = gauge_of<TailGauge>(plugin, roster)) {
-    const TailFigures figures = tail->figures();
+  if (const auto* tail = tail_of(plugin, components)) {
+    const TailStats figures = tail->figures();
     out.set("opened_file_count", Value::count(figures.opened));
     out.set("closed_file_count", Value::count(figures.closed));
     out.set("rotated_file_count", Value::count(figures.rotated));

@@ -1,17 +1,16 @@
 #pragma once
 
 #include "formats/record.h"
-#include "pipeline/plugin/roster.h"
-#include "pipeline/plugin/source.h"
+#include "pipeline/context/component_registry.h"
+#include "pipeline/plugin/task.h"
+#include "plugins/input/tail/tail_stats.h"
 
 namespace lagline {
 
-/// The source or sender of `plugin`, if it is a `Gauge`; else null.
-template <class Gauge>
-const Gauge* gauge_of(const Reporter& plugin, const Roster& roster) {
-  for (const Station& station : roster.stations) {
-    const auto* gauge = &station.reporter == &plugin ? dynamic_cast<const Gauge*>(&station.source) : nullptr;
-    if (gauge != nullptr) return gauge;
+/// Null unless `plugin` is a tail.
+inline const TailStatsProvider* tail_of(const Reporter& plugin, const ComponentRegistry& components) {
+  for (const TaskStats& stats : components.task_stats) {
+    if (&stats.reporter == &plugin) return dynamic_cast<const TailStatsProvider*>(&stats.task);
   }
   return nullptr;
 }
@@ -22,6 +21,6 @@ struct StatusDetail {
 };
 
 /// Sets the fields that fluentd's monitor_agent gives for a plugin. Secrets in its config are masked.
-void write_plugin_status(const Reporter& plugin, const Roster& roster, StatusDetail detail, Record& out);
+void write_plugin_status(const Reporter& plugin, const ComponentRegistry& components, StatusDetail detail, Record& out);
 
 }  // namespace lagline

@@ -2,7 +2,7 @@
 
 #include "pipeline/buffer/figures.h"
 #include "plugins/input/monitoring/plugin_status.h"
-#include "plugins/input/tail/figures.h"
+#include "plugins/input/tail/tail_stats.h"
 #include "plugins/shared/metric_labels.h"
 
 namespace lagline {
@@ -38,16 +38,17 @@ class PrometheusMonitor : public Source {
     MetricLabels labels;
     labels.add(sections_, TextTemplate::Extras::NoTag);
     labels.expand({}, labels_);
-    setup.metrics().add([this, &roster = setup.roster()](MetricWriter& out) {
-      for (const Reporter& plugin : roster.plugins) collect(plugin, roster, out);
+    setup.metrics().add([this, &components = setup.components()](MetricWriter& out) {
+      for (const Reporter& plugin : components.plugins) collect(plugin, components, out);
     });
   }
 
   void start(Emitter& /*emitter*/) override {}
   Duration poll() override { return kSleepUntilWoken; }
+  [[nodiscard]] std::vector<std::string> tags() const override { return {}; }
 
  protected:
-  virtual void collect(const Reporter& plugin, const Roster& roster, MetricWriter& out) const = 0;
+  virtual void collect(const Reporter& plugin, const ComponentRegistry& components, MetricWriter& out) const = 0;
 
   [[nodiscard]] Labels labels_with(Labels own) const {
     for (const auto& label : labels_) {
@@ -56,11 +57,11 @@ class PrometheusMonitor : public Source {
     return own;
   }
 
-  static void export_fields(const Reporter& plugin, const Roster& roster, std::string_view prefix,
+  static void export_fields(const Reporter& plugin, const ComponentRegistry& components, std::string_view prefix,
                             std::span<const Export> exports, const Labels& labels, bool as_gauges, MetricWriter& out) {
     Arena arena;
     Record status(arena, {});
-    write_plugin_status(plugin, roster, {}, status);
+    write_plugin_status(plugin, components, {}, status);
     for (const Export& each : exports) {
       const Value* value = status.find(each.field);
       if (value == nullptr || value->is_null()) continue;
@@ -86,11 +87,11 @@ struct StatusMonitor final : PrometheusMonitor {
     s.include_base<PrometheusMonitor>();
   }
 
-  void collect(const Reporter& plugin, const Roster& roster, MetricWriter& out) const override {
+  void collect(const Reporter& plugin, const ComponentRegistry& components, MetricWriter& out) const override {
     const Labels labels =
         labels_with({{"plugin_id", plugin.id()}, {"plugin_category", plugin.category()}, {"type", plugin.type()}});
-    export_fields(plugin, roster, "fluentd_status_", std::array{kQueueLength, kTotalBytes, kRetries, kNewest, kOldest},
-                  labels, true, out);
+    export_fields(plugin, components, "fluentd_status_",
+                  std::array{kQueueLength, kTotalBytes, kRetries, kNewest, kOldest}, labels, true, out);
   }
 };
 
@@ -103,7 +104,7 @@ struct OutputMonitor final : PrometheusMonitor {
     s.option("gauge_all", &OutputMonitor::gauge_all).defaults_to("true").help("If false, running totals are counters.");
   }
 
-  void collect(const Reporter& plugin, const Roster& roster, MetricWriter& out) const override {
+  void collect(const Reporter& plugin, const ComponentRegistry& components, MetricWriter& out) const override {
     static constexpr auto kExports = std::to_array<Export>({
         kQueueLength,
         kTotalBytes,
@@ -124,8 +125,8 @@ struct OutputMonitor final : PrometheusMonitor {
     });
     if (plugin.category() != "output") return;
     const Labels labels = labels_with({{"plugin_id", plugin.id()}, {"type", plugin.type()}});
-    export_fields(plugin, roster, "fluentd_output_status_", kExports, labels, gauge_all, out);
-    const auto* buffer = gauge_of<BufferGauge>(plugin, roster);
+    export_fields(plugin, components, "fluentd_output_status_", kExports, labels, gauge_all, out);
+    const auto* buffer = components.buffer_of(plugin);
     const auto retry = buffer != nullptr ? buffer->figures().retry : std::nullopt;
     out.gauge({"fluentd_output_status_retry_wait", "Seconds from the first failure to the next try."}, labels,
               retry ? to_seconds(retry->next_time - retry->start) : 0);
@@ -138,13 +139,13 @@ struct TailMonitor final : PrometheusMonitor {
     s.include_base<PrometheusMonitor>();
   }
 
-  void collect(const Reporter& plugin, const Roster& roster, MetricWriter& out) const override {
-    const auto* tail = gauge_of<TailGauge>(plugin, roster);
+  void collect(const Reporter& plugin, const ComponentRegistry& components, MetricWriter& out) const override {
+    const auto* tail = tail_of(plugin, components);
     if (tail == nullptr) return;
-    const TailFigures figures = tail->figures();
+    const TailStats figures = tail->figures();
     // A rotated file that is still being read has its successor's path, and the later entry is the successor's.
-    std::map<std::string_view, const TailFigures::File*> by_path;
-    for (const TailFigures::File& file : figures.files) by_path[file.path] = &file;
+    std::map<std::string_view, const TailStats::File*> by_path;
+    for (const TailStats::File& file : figures.files) by_path[file.path] = &file;
     for (const auto& [path, file] : by_path) {
       const Labels labels = labels_with({{"plugin_id", plugin.id()}, {"type", plugin.type()}, {"path", file->path}});
       const auto gauge = [&](const Metric& metric, uint64_t value) {

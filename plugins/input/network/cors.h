@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipeline/net/http.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline {
 

@@ -3,15 +3,18 @@
 #include "formats/json_scanner.h"
 #include "formats/msgpack.h"
 #include "formats/text.h"
+#include "pipeline/context/json_repairs.h"
+#include "pipeline/status/path_monitor.h"
 #include "plugins/input/network/forward_security.h"
 #include "plugins/input/network/listener.h"
 
 namespace lagline::network {
 namespace {
 
-constexpr size_t kMostAcksOwed = 256;
+constexpr size_t kMaxAcksOwed = 256;
 constexpr uint64_t kLargestJsonMessage = 16 << 20;  // it is parsed in one piece
-constexpr size_t kRecordsAtOnce = 64;
+/// Of a connection that stands for an application's whole run, and not just for one of its records.
+constexpr uint64_t kFewestMessagesOfALogger = 10;
 
 struct ForwardSession final : Session {
   [[nodiscard]] bool is_admitted() const override { return !challenge; }
@@ -20,6 +23,10 @@ struct ForwardSession final : Session {
   std::optional<bool> speaks_json;         // the first byte tells
   MsgpackScanner msgpack;
   JsonScanner json;
+  std::string sender;  // the host name of its handshake, else its address
+  uint64_t messages = 0;
+  bool has_said_hello = false;
+  std::shared_ptr<void> lifetime;  // lets the sender's entry see that a logger has closed the connection
 };
 
 struct Forward final : Listener {
@@ -56,7 +63,10 @@ struct Forward final : Listener {
 
   void configure(const Setup& setup) {
     configure_listener(setup, Sockets::TcpAndHeartbeats);
-    limits.replies_owed = kMostAcksOwed;
+    limits.replies_owed = kMaxAcksOwed;
+    senders_ = &setup.components().path_monitor->senders();
+    senders_->add_source(setup);
+    late_after_ = setup.components().path_settings.late_after;
   }
 
   void start(Emitter& emitter) override {
@@ -65,18 +75,20 @@ struct Forward final : Listener {
   }
 
   [[nodiscard]] std::vector<std::string> tags() const override {
-    return tag ? std::vector{add_tag_prefix ? *add_tag_prefix + '.' + *tag : *tag} : std::vector<std::string>();
+    return tag ? std::vector{add_tag_prefix ? *add_tag_prefix + '.' + *tag : *tag} : Source::tags();
   }
 
   void receive_datagram(const UdpSocket& socket, const UdpSocket::Datagram& datagram) override {
     // Two servers must not answer each other's answers for ever.
     if (datagram.bytes == forward::kHeartbeat && datagram.sender.port() != socket.address().port()) {
       socket.send(forward::kHeartbeat, datagram.sender);
+      senders_->note_heartbeat(*reporter, datagram.sender.host());
     }
   }
 
   void greet(Connection& connection) override {
     auto session = std::make_unique<ForwardSession>();
+    session->sender = connection.peer().host();
     if (security) {
       session->challenge = security->challenge(!deny_keepalive);
       connection.send(session->challenge->encode());
@@ -91,6 +103,12 @@ struct Forward final : Listener {
     if (json && is_space(bytes[0])) return 1;
     if (json && bytes[0] != '[') throw BadMessage("a message is not a JSON array");
 
+    if (!session.challenge && session.messages == 0 && !session.has_said_hello && bytes.starts_with(forward::kHello)) {
+      session.has_said_hello = true;
+      connection.send(forward::encode_hello_reply(clock->now()));
+      return forward::kHello.size();
+    }
+
     const Result<size_t> size = json ? session.json.scan(bytes) : session.msgpack.scan(bytes);
     if (!size) throw BadMessage(size.reason());
     check_size(*size > 0 ? *size : std::max<uint64_t>(bytes.size(), session.msgpack.least_size()), session);
@@ -100,11 +118,18 @@ struct Forward final : Listener {
     if (session.challenge) {
       admit(connection, session, message);
     } else if (json) {
-      take(connection, to_msgpack(message), true);
+      take(connection, session, to_msgpack(message));
     } else if (message != forward::kKeepAlive) {
-      take(connection, message, false);
+      take(connection, session, message);
     }
     return *size;
+  }
+
+  /// fluentd's heartbeat is a connection without a message.
+  void note_end(Connection& connection) override {
+    const auto& session = static_cast<const ForwardSession&>(*connection.session);
+    if (session.is_admitted() && session.messages == 0 && !session.has_said_hello)
+      senders_->note_heartbeat(*reporter, session.sender);
   }
 
  private:
@@ -121,6 +146,7 @@ struct Forward final : Listener {
     if (!ping) throw BadMessage(ping.reason());
     const forward::Pong pong = security->judge(*session.challenge, *ping, connection.peer());
     connection.send(pong.encode());
+    if (pong.admitted && !ping->hostname.empty()) session.sender = bounded_name(ping->hostname);
     if (pong.admitted) return session.challenge.reset();
     reporter->count_event("client_refused", 1, [&] {
       return fmt::format("refusing {} at {}: {}", printable(ping->hostname), connection.peer().to_string(),
@@ -133,13 +159,15 @@ struct Forward final : Listener {
     Arena arena;
     const Result<Value> value = json_reader_.read(json, arena);
     if (!value) throw BadMessage(value.reason());
+    count_json_repairs(*reporter, json_reader_.take_repairs());
     std::string packed;
     append_msgpack(packed, *value);
     return packed;
   }
 
-  void take(Connection& connection, std::string_view bytes, bool json) {
-    const Result<forward::Message> read = reader_.read(bytes, chunk_size_limit.bytes, clock->now());
+  void take(Connection& connection, ForwardSession& session, std::string_view bytes) {
+    const Instant now = clock->now();
+    const Result<forward::Message> read = reader_.read(bytes, chunk_size_limit.bytes, now);
     if (!read) throw BadMessage(read.reason(), forward::is_too_large(read.failure()) ? kMessageTooLarge : kBadMessage);
     const forward::Message& message = *read;
     const Address& peer = connection.peer();
@@ -159,14 +187,57 @@ struct Forward final : Listener {
       });
     }
 
-    for (auto entries = reader_.next_entries(); !entries.empty(); entries = reader_.next_entries()) {
-      add_records(final_tag, entries, peer);
+    ++session.messages;
+    const std::span<const Field> from = origin.fields_for(peer);
+    std::optional<SenderReport> report = report_in(message, peer);
+    const bool is_from_lagline = report.has_value();
+    if (is_from_lagline) {
+      take_from_lagline(final_tag, from, senders_->note_report(*reporter, std::move(*report)));
+    } else {
+      take_from_other(final_tag, from, session, message, now);
     }
     if (message.chunk_id) {
-      intake.after_commit(
-          [promise = connection.promise(), ack = forward::encode_ack(*message.chunk_id, json)] { promise.keep(ack); });
+      batcher.after_commit([promise = connection.promise(), id = std::string(*message.chunk_id),
+                            json = *session.speaks_json, own_clock = is_from_lagline ? clock : nullptr] {
+        promise.keep(
+            forward::encode_ack(id, json, own_clock != nullptr ? std::optional(own_clock->now()) : std::nullopt));
+      });
     }
     if (deny_keepalive) connection.close();
+  }
+
+  /// A report that cannot be read costs no record.
+  std::optional<SenderReport> report_in(const forward::Message& message, const Address& peer) const try {
+    return message.report ? std::optional(SenderReport::decode(*message.report)) : std::nullopt;
+  } catch (const Error&) {
+    reporter->count_event("bad_report", 1, [&] {
+      return fmt::format("the option lagline from {} cannot be read, so it counts as another kind of sender",
+                         peer.to_string());
+    });
+    return std::nullopt;
+  }
+
+  void take_from_lagline(std::string_view final_tag, std::span<const Field> from, RunReader runs) {
+    for (auto entries = reader_.next_entries(); !entries.empty(); entries = reader_.next_entries()) {
+      while (!entries.empty()) {
+        const SenderReport::Run run = runs.take(entries.size());
+        batcher.add_entries(final_tag, entries.first(run.records), {from, run.trail, run.time_is_estimated});
+        entries = entries.subspan(run.records);
+      }
+    }
+  }
+
+  void take_from_other(std::string_view final_tag, std::span<const Field> from, ForwardSession& session,
+                       const forward::Message& message, Instant now) {
+    Lateness lateness;
+    for (auto entries = reader_.next_entries(); !entries.empty(); entries = reader_.next_entries()) {
+      for (const forward::Entry& entry : entries) lateness.add(entry.time, now, late_after_);
+      batcher.add_entries(final_tag, entries, {from, Trail(now), message.lacks_times});
+    }
+    // Logger libraries send each record in a message of its own, and shippers do not.
+    if (message.is_one_record && session.messages == kFewestMessagesOfALogger)
+      session.lifetime = std::make_shared<bool>();
+    senders_->note_message(*reporter, session.sender, lateness, session.lifetime);
   }
 
   std::string_view tag_for(std::string_view sent) {
@@ -176,24 +247,10 @@ struct Forward final : Listener {
     return chosen;
   }
 
-  // A few at a time, so that a large message becomes many ordinary batches.
-  void add_records(std::string_view record_tag, std::span<const forward::Entry> entries, const Address& peer) {
-    constexpr size_t kBytesAtOnce = 64 << 10;
-    while (!entries.empty()) {
-      Batch& batch = intake.batch_for(record_tag);
-      size_t count = 0;
-      for (size_t bytes = 0; count < std::min(entries.size(), kRecordsAtOnce) && bytes < kBytesAtOnce; ++count) {
-        const forward::Entry& entry = entries[count];
-        batch.add(entry.time, *MsgpackReader(batch.arena().copy(entry.record)).read(batch.arena()));
-        bytes += entry.record.size();
-      }
-      origin.stamp(std::span(batch.records).last(count), peer);
-      entries = entries.subspan(count);
-    }
-  }
-
+  SenderTable* senders_ = nullptr;
+  Duration late_after_{};
   forward::MessageReader reader_;
-  JsonReader json_reader_;
+  JsonReader json_reader_{JsonReader::Faults::Repaired};
   std::string prefixed_tag_;
 };
 

@@ -6,6 +6,8 @@
 #include "formats/msgpack.h"
 #include "formats/record_cutter.h"
 #include "formats/text.h"
+#include "pipeline/context/json_repairs.h"
+#include "pipeline/net/multipart.h"
 #include "pipeline/plugin/parser.h"
 #include "plugins/input/network/cors.h"
 #include "plugins/input/network/listener.h"
@@ -19,8 +21,9 @@ using namespace std::string_view_literals;
 constexpr std::string_view kEmptyGif =
     "GIF89a\1\0\1\0\x80\0\0\0\0\0\xFF\xFF\xFF!\xF9\4\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"sv;
 
+constexpr std::string_view kMultipart = "multipart/form-data";
 constexpr size_t kLargestBodyInOneBatch = 512 << 10;
-constexpr size_t kMostAddedFields = 1 << 20;
+constexpr size_t kMaxAddedFields = 1 << 20;
 
 /// Thrown to answer a request with an error. None of its records is taken.
 struct Refusal {
@@ -34,16 +37,17 @@ struct Payload {
 
   std::optional<Kind> kind;
   std::string_view bytes;
-  bool packed = false;
+  bool compressed = false;
   std::optional<Instant> time;  // the epoch means the time of arrival
-  StringPairs added_fields;
+  std::span<const StringPairs::value_type> added_fields;
 };
 
 [[noreturn]] void refuse_body(Failure failure) {
-  throw Refusal{failure.reason == kUnpacksTooLarge.reason ? 413 : 400, fmt::format("bad body: {}", failure.reason)};
+  throw Refusal{failure.reason == kDecompressedTooLarge.reason ? 413 : 400,
+                fmt::format("bad body: {}", failure.reason)};
 }
 
-bool is_packed(const HttpRequest& request) {
+bool is_compressed(const HttpRequest& request) {
   const std::string encoding = ascii_lower(request.header("Content-Encoding"));
   if (encoding.empty() || encoding == "identity") return false;
   if (encoding == "gzip" || encoding == "deflate") return true;
@@ -145,14 +149,16 @@ struct Http final : Listener {
         response.headers.emplace_back("Access-Control-Allow-Methods", "POST");
         response.headers.emplace_back("Access-Control-Allow-Headers", request.header("Access-Control-Request-Headers"));
       } else if (request.method != "GET" && request.method != "HEAD") {
+        json_.take_repairs();
         take(request);
+        count_json_repairs(*reporter, json_.take_repairs());
         if (respond_with_empty_img) {
           response.body = kEmptyGif;
           response.content_type = "image/gif";
         } else if (use_204_response) {
           response.status = 204;
         }
-        return intake.after_commit([reply, response] { reply.send(response); });
+        return batcher.after_commit([reply, response] { reply.send(response); });
       }
     } catch (const Refusal& refusal) {
       const std::string_view reason = refusal.status == 413   ? kMessageTooLarge
@@ -162,7 +168,7 @@ struct Http final : Listener {
         return fmt::format("refusing a request from {} for {}: {}", request.peer.to_string(), printable(request.path),
                            refusal.cause);
       });
-      unpacker_.close();
+      inflating_.close();
       response.status = refusal.status;
       response.body = refusal.cause + '\n';
     }
@@ -171,38 +177,46 @@ struct Http final : Listener {
 
   void take(const HttpRequest& request) {
     const std::string media_type = media_type_of(request);
-    Payload payload{kind_of_media_type(media_type), request.body, is_packed(request)};
+    Payload body{kind_of_media_type(media_type), request.body, is_compressed(request)};
     const StringPairs query = form_fields(request.query);
-    const bool is_form = !parser && media_type == "application/x-www-form-urlencoded";
-    const StringPairs form = is_form ? form_in(payload) : StringPairs();
+    const bool is_form = media_type == "application/x-www-form-urlencoded" || media_type == kMultipart;
+    const StringPairs form = is_form && !parser ? form_in(body, request) : StringPairs();
+    std::vector<Payload> payloads;
     for (const StringPairs* fields : {&query, &form}) {
       for (const auto& [name, value] : *fields) {
-        if (name == "time") payload.time = time_in(value);
-        if (const auto kind = kind_named(name); kind && !parser) payload = {kind, value, false, payload.time};
+        if (name == "time") body.time = time_in(value);
+        if (const auto kind = kind_named(name); kind && !parser) payloads.push_back({kind, value});
       }
     }
-    payload.added_fields = fields_to_add(request, query);
-    take_all_or_none(payload, tag_of(request));
+    if (payloads.empty()) payloads.push_back(body);
+    const StringPairs added_fields = fields_to_add(request, query);
+    for (Payload& payload : payloads) {
+      payload.time = body.time;
+      payload.added_fields = added_fields;
+    }
+    take_all_or_none(payloads, tag_of(request));
   }
 
   // A small body goes into one batch, and is taken out again if it is bad. A large one is first read just to check it.
-  void take_all_or_none(const Payload& payload, const std::string& tag) {
-    open(payload);
-    if (unpacker_.has_more() || unpacker_.rest().size() > kLargestBodyInOneBatch || add_http_headers ||
-        add_query_params) {
+  void take_all_or_none(std::span<const Payload> payloads, const std::string& tag) {
+    open(payloads.front());
+    if (payloads.size() > 1 || inflating_.has_more() || inflating_.rest().size() > kLargestBodyInOneBatch ||
+        add_http_headers || add_query_params) {
       Batch trial(tag);
-      read(payload, [&]() -> Batch& {
+      read(payloads, [&]() -> Batch& {
         trial.records.clear();
         trial.arena().clear();
         return trial;
       });
-      open(payload);
-      return read(payload, [&]() -> Batch& { return intake.batch_for(tag); });
+      trial.arena().clear();
+      json_.take_repairs();
+      open(payloads.front());
+      return read(payloads, [&]() -> Batch& { return batcher.batch_for(tag); });
     }
-    Batch& batch = intake.batch_for(tag);
+    Batch& batch = batcher.batch_for(tag);
     const auto first = std::ssize(batch.records);
     try {
-      read(payload, [&]() -> Batch& { return batch; });
+      read(payloads, [&]() -> Batch& { return batch; });
     } catch (const Refusal&) {
       batch.records.erase(batch.records.begin() + first, batch.records.end());
       throw;
@@ -210,16 +224,22 @@ struct Http final : Listener {
   }
 
   void open(const Payload& payload) {
-    unpacker_.open(payload.bytes, payload.packed, body_size_limit.bytes);
-    if (const std::optional<Failure> fault = unpacker_.refill()) refuse_body(*fault);
+    inflating_.open(payload.bytes, payload.compressed ? std::optional(Compression::Gzip) : std::nullopt,
+                    body_size_limit.bytes);
+    if (const std::optional<Failure> fault = inflating_.refill()) refuse_body(*fault);
   }
 
-  [[nodiscard]] StringPairs form_in(const Payload& payload) const {
-    if (!payload.packed) return form_fields(payload.bytes);
-    std::string text;
-    const Result<size_t> size = append_inflated(text, payload.bytes, body_size_limit.bytes);
-    if (!size) refuse_body(size.failure());
-    return form_fields(text);
+  [[nodiscard]] StringPairs form_in(const Payload& payload, const HttpRequest& request) const {
+    std::string inflated;
+    if (payload.compressed) {
+      const Result<size_t> size = append_inflated(inflated, payload.bytes, body_size_limit.bytes);
+      if (!size) refuse_body(size.failure());
+    }
+    const std::string_view body = payload.compressed ? inflated : payload.bytes;
+    if (media_type_of(request) != kMultipart) return form_fields(body);
+    Result<StringPairs> fields = multipart_fields(request.header("Content-Type"), body);
+    if (!fields) refuse_body(fields.failure());
+    return *fields;
   }
 
   [[nodiscard]] std::string tag_of(const HttpRequest& request) const {
@@ -239,28 +259,37 @@ struct Http final : Listener {
     if (payload.kind) return payload.kind == Payload::Kind::Json ? Framing::Json : Framing::Msgpack;
     throw Refusal{400,
                   "send the Content-Type application/json, application/x-ndjson or application/msgpack, or a "
-                  "URL-encoded form field named json, ndjson or msgpack"};
+                  "form field named json, ndjson or msgpack"};
   }
 
-  void read(const Payload& payload, const std::function<Batch&()>& next_batch) {
-    RecordCutter cutter(unpacker_, framing_of(payload));
+  /// The first of them is open already.
+  void read(std::span<const Payload> payloads, const std::function<Batch&()>& next_batch) {
+    size_t added_fields = 0;
+    for (const Payload& payload : payloads) {
+      if (&payload != payloads.data()) open(payload);
+      read_one(payload, next_batch, added_fields);
+    }
+  }
+
+  void read_one(const Payload& payload, const std::function<Batch&()>& next_batch, size_t& added_fields) {
+    RecordCutter cutter(inflating_, framing_of(payload));
     const Instant now = clock->now();
-    for (size_t added_fields = 0;;) {
+    while (true) {
       const Result<std::optional<std::string_view>> piece = cutter.next();
       if (!piece) refuse_body(piece.failure());
-      if (!*piece) return unpacker_.close();
+      if (!*piece) return inflating_.close();
 
       Batch& batch = next_batch();
       const size_t first = batch.records.size();
       if (const std::optional<std::string> fault =
               parser ? parse(**piece, batch) : decode(**piece, payload, now, batch)) {
-        throw Refusal{400,
+        throw Refusal{*fault == kTooManyValues.reason ? 413 : 400,
                       cutter.line_number() == 0 ? *fault : fmt::format("line {}: {}", cutter.line_number(), *fault)};
       }
       const std::span<Record> records = std::span(batch.records).subspan(first);
       // Every field is copied to every record, so a small request could otherwise make a great deal of data.
       added_fields += add_http_headers || add_query_params ? records.size() * payload.added_fields.size() : 0;
-      if (added_fields > kMostAddedFields) throw Refusal{413, "it has too many records for so many headers"};
+      if (added_fields > kMaxAddedFields) throw Refusal{413, "it has too many records for so many headers"};
       complete(records, payload, batch.arena());
     }
   }
@@ -280,6 +309,7 @@ struct Http final : Listener {
     for (const Value& object : value->is_array() ? value->items() : std::span(&*value, 1)) {
       if (!object.is_object()) return std::string(RecordCutter::kNotObjects.reason);
       Record& record = batch.add(now, object);
+      record.time_is_estimated = true;
       if (!payload.time) take_own_time(record);
     }
     return std::nullopt;
@@ -290,7 +320,7 @@ struct Http final : Listener {
     const Value* field = record.find("time");
     if (field == nullptr || field->is_text()) return;
     if (const Result<Instant> time = epoch_.read(*field, record.time)) {
-      record.time = *time;
+      record.set_parsed_time(*time);
       record.remove("time");
     }
   }
@@ -319,7 +349,7 @@ struct Http final : Listener {
 
   static void complete(std::span<Record> records, const Payload& payload, Arena& arena) {
     if (payload.time && *payload.time != Instant()) {
-      for (Record& record : records) record.time = *payload.time;
+      for (Record& record : records) record.set_parsed_time(*payload.time);
     }
     for (const auto& [name, text] : payload.added_fields) {
       const Field field{arena.copy(name), Value::text(arena.copy(text))};
@@ -328,8 +358,8 @@ struct Http final : Listener {
   }
 
   std::optional<HttpProtocol> protocol_;
-  Unpacker unpacker_;
-  JsonReader json_;
+  InflatingReader inflating_;
+  JsonReader json_{JsonReader::Faults::Repaired};
   TimeReader epoch_;
 };
 

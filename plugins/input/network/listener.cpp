@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/plugin/handover.h"
+#include "pipeline/context/handover.h"
 
 namespace lagline::network {
 namespace {
@@ -15,31 +15,31 @@ constexpr Metric kConnections{"lagline_connections", "Connections that a source 
 constexpr Metric kUnfinished{"lagline_unfinished_message_bytes", "Memory held by messages that have partly arrived."};
 
 template <class T>
-struct Inheritance {
+struct SavedSocket {
   std::string bind;
   std::string terms;
   std::shared_ptr<T> socket;
 };
 /// Sources with different addresses may share a port.
 template <class T>
-using Estate = std::vector<Inheritance<T>>;
+using SavedSockets = std::vector<SavedSocket<T>>;
 
 template <class T>
-void bequeath(Handover& handover, const std::string& key, Inheritance<T> inheritance) {
-  std::shared_ptr<Estate<T>> estate = handover.take<Estate<T>>(key);
-  if (!estate) estate = std::make_shared<Estate<T>>();
-  estate->push_back(std::move(inheritance));
-  handover.leave(key, estate);
+void hand_over(Handover& handover, const std::string& key, SavedSocket<T> socket) {
+  std::shared_ptr<SavedSockets<T>> saved = handover.take<SavedSockets<T>>(key);
+  if (!saved) saved = std::make_shared<SavedSockets<T>>();
+  saved->push_back(std::move(socket));
+  handover.leave(key, saved);
 }
 
 /// If none was bound to `bind`, the port's sockets close, since they may be in the way of the new one.
 template <class T>
-Inheritance<T> inherit(Handover& handover, const std::string& key, const std::string& bind) {
-  const std::shared_ptr<Estate<T>> estate = handover.take<Estate<T>>(key);
-  if (!estate) return {};
-  const auto found = std::ranges::find(*estate, bind, &Inheritance<T>::bind);
-  if (found == estate->end()) return {};
-  handover.leave(key, estate);
+SavedSocket<T> inherit(Handover& handover, const std::string& key, const std::string& bind) {
+  const std::shared_ptr<SavedSockets<T>> saved = handover.take<SavedSockets<T>>(key);
+  if (!saved) return {};
+  const auto found = std::ranges::find(*saved, bind, &SavedSocket<T>::bind);
+  if (found == saved->end()) return {};
+  handover.leave(key, saved);
   return std::exchange(*found, {});
 }
 
@@ -75,6 +75,7 @@ void Listener::configure_listener(const Setup& setup, Sockets sockets) {
   handover_ = &setup.host().handover;
   port_at_ = setup.where("port");
   terms_ = terms_of(setup.section(), *reporter, transport);
+  handover_->announce_successor(describe_sockets());
   limits.connections = max_connections_;
   limits.spare_descriptors = kSpareDescriptors;
   if (port_ != 0) {
@@ -92,9 +93,13 @@ std::string Listener::handover_key(std::string_view protocol) const {
   return fmt::format("{} port {} {}", protocol, port_, port_ == 0 ? reporter->id() : "");
 }
 
+std::string Listener::describe_sockets() const {
+  return fmt::format("{} on {}: {}", handover_key(sockets_ == Sockets::Udp ? "udp" : "tcp"), bind_, terms_);
+}
+
 void Listener::start(Emitter& emitter) {
   emitter_ = &emitter;
-  intake.open(emitter);
+  batcher.open(emitter, *reporter);
   located_at(port_at_, [&] {
     const Address address = Address::resolve(bind_, static_cast<uint16_t>(port_)).front();
     sockets_ == Sockets::Udp ? open_udp(address) : open_tcp(address);
@@ -115,7 +120,7 @@ void Listener::start(Emitter& emitter) {
 }
 
 void Listener::open_tcp(const Address& address) {
-  const Inheritance<TcpServer> old = inherit<TcpServer>(*handover_, handover_key("tcp"), bind_);
+  const SavedSocket<TcpServer> old = inherit<TcpServer>(*handover_, handover_key("tcp"), bind_);
   tcp_ = old.socket ? old.socket : std::make_shared<TcpServer>(address);
   tcp_->work_for({this, reporter, clock, &emitter_->memory(), limits, transport.tls(), send_keepalive_packet_});
   if (tcp_->connection_count() == 0 || old.terms == terms_) return;
@@ -134,7 +139,7 @@ void Listener::greet(Connection& connection) { connection.session = std::make_un
 Duration Listener::poll() {
   Duration sleep = tcp_ ? tcp_->poll() : kSleepUntilWoken;
   if (udp_ && read_datagrams(kDatagramsAtOnce)) sleep = kPollAgain;
-  intake.flush();
+  batcher.flush();
   if (tcp_) {
     connection_count_ = tcp_->connection_count();
     unfinished_bytes_ = tcp_->unfinished_bytes();
@@ -158,18 +163,20 @@ bool Listener::read_datagrams(size_t most) {
 }
 
 void Listener::stop() {
-  // Also on a reload, since the next config may have no use for these sockets.
   const bool reloading = handover_->is_under_way();
-  if (udp_) read_datagrams(kDatagramsAtStop);
-  if (tcp_) reloading ? tcp_->take_in_received() : tcp_->take_in_last();
+  // What waits in the sockets is safe there only if the next config takes them over.
+  if (!handover_->has_successor(describe_sockets())) {
+    if (udp_) read_datagrams(kDatagramsAtStop);
+    if (tcp_) reloading ? tcp_->take_in_received() : tcp_->take_in_last();
+  }
   do {
-    intake.flush();
+    batcher.flush();
     emitter_->sync();
     if (tcp_) tcp_->send_replies();  // which may let in requests that had queued behind them
-  } while (!intake.is_empty());
+  } while (!batcher.is_empty());
 
-  if (reloading && tcp_) bequeath<TcpServer>(*handover_, handover_key("tcp"), {bind_, terms_, tcp_});
-  if (reloading && udp_) bequeath<UdpSocket>(*handover_, handover_key("udp"), {bind_, terms_, udp_});
+  if (reloading && tcp_) hand_over<TcpServer>(*handover_, handover_key("tcp"), {bind_, terms_, tcp_});
+  if (reloading && udp_) hand_over<UdpSocket>(*handover_, handover_key("udp"), {bind_, terms_, udp_});
   tcp_.reset();
   udp_.reset();
 }

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "pipeline/net/tcp_server.h"
-#include "plugins/input/network/intake.h"
+#include "plugins/input/network/message_batcher.h"
 #include "plugins/input/network/sections.h"
 
 namespace lagline::network {
 
 /// The base of the sources that listen on a port. It owns their sockets, hands them over on a reload, and flushes the
-/// intake after each round of reading.
+/// batcher after each round of reading.
 class Listener : public Source, public Protocol {
  public:
   void start(Emitter& emitter) override;
@@ -64,7 +64,7 @@ class Listener : public Source, public Protocol {
 
   Transport transport;
   TcpServer::Limits limits;
-  Intake intake;
+  MessageBatcher batcher;
   Reporter* reporter = nullptr;
   const Clock* clock = nullptr;
 
@@ -73,6 +73,7 @@ class Listener : public Source, public Protocol {
   void open_udp(const Address& address);
   bool read_datagrams(size_t most);
   [[nodiscard]] std::string handover_key(std::string_view protocol) const;
+  [[nodiscard]] std::string describe_sockets() const;
 
   std::string bind_;
   int64_t port_ = 0;

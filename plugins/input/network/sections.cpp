@@ -91,20 +91,26 @@ void Origin::include_source_host(const Section& written) {
   if (written.find("source_hostname_key") == nullptr) hostname_key_.reset();
 }
 
-void Origin::stamp(std::span<Record> records, const Address& peer) {
-  constexpr size_t kMostNames = 16384;
-  if (records.empty() || (!address_key_ && !hostname_key_)) return;
-  const auto set = [&](std::string_view key, std::string_view text) {
-    const Value value = Value::text(records[0].arena().copy(text));
-    for (Record& record : records) record.set(key, value);
-  };
-  const std::string address = peer.host();
-  if (address_key_) set(*address_key_, address);
-  if (!hostname_key_) return;
-  if (names_.size() >= kMostNames) names_.clear();
-  std::string& name = names_[address];
+std::span<const Field> Origin::fields_for(const Address& peer) {
+  constexpr size_t kMaxNames = 16384;
+  fields_.clear();
+  if (!address_key_ && !hostname_key_) return {};
+  address_ = peer.host();
+  if (address_key_) fields_.push_back({*address_key_, Value::text(address_)});
+  if (!hostname_key_) return fields_;
+  if (names_.size() >= kMaxNames) names_.clear();
+  std::string& name = names_[address_];
   if (name.empty()) name = peer.look_up_name();
-  set(*hostname_key_, name);
+  fields_.push_back({*hostname_key_, Value::text(name)});
+  return fields_;
+}
+
+void Origin::stamp(std::span<Record> records, const Address& peer) {
+  if (records.empty()) return;
+  for (const Field& field : fields_for(peer)) {
+    const Value value = field.value.clone(records[0].arena());
+    for (Record& record : records) record.set(field.key, value);
+  }
 }
 
 }  // namespace lagline::network

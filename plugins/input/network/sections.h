@@ -8,7 +8,7 @@
 #include "formats/record.h"
 #include "pipeline/net/address.h"
 #include "pipeline/net/tls.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline::network {
 
@@ -65,12 +65,16 @@ class Origin {
 
   /// Under syslog's old include_source_host, source_host_key names the field for the address.
   void include_source_host(const Section& written);
+  /// Valid until the next call.
+  std::span<const Field> fields_for(const Address& peer);
   void stamp(std::span<Record> records, const Address& peer);
 
  private:
   std::optional<std::string> address_key_;
   std::optional<std::string> hostname_key_;
   std::map<std::string, std::string> names_;
+  std::string address_;
+  std::vector<Field> fields_;
 };
 
 }  // namespace lagline::network

@@ -1,11 +1,15 @@
-#include "formats/syslog.h"
+#include "plugins/parser/syslog.h"
 
+#include "formats/syslog/priority.h"
 #include "formats/text.h"
 #include "plugins/input/network/text_source.h"
 #include "plugins/parser/parse_options.h"
 
 namespace lagline::network {
 namespace {
+
+// What RFC 3164 gives a message that has no priority.
+constexpr SyslogPriority kUserNotice{13};
 
 struct Syslog final : TextSource {
   enum class Framing { Traditional, OctetCount };
@@ -27,7 +31,8 @@ struct Syslog final : TextSource {
     s.option("frame_type", &Syslog::frame_type)
         .one_of({"traditional", "octet_count"})
         .defaults_to("traditional")
-        .help("Over TCP: a message ends in LF, or follows its length and a blank.");
+        .help("Over TCP: a message ends in the delimiter, or follows its length and a blank.");
+    s.option<std::string>("delimiter", &Syslog::delimiter).help("What ends a message over TCP. By default LF or CRLF.");
     s.option<ByteSize>("message_length_limit", &Syslog::message_length_limit)
         .defaults_to("1m")
         .at_least("1")
@@ -36,7 +41,7 @@ struct Syslog final : TextSource {
     s.option("facility_key", &Syslog::facility_key).help("Field for the facility, such as local0.");
     s.option("emit_unmatched_lines", &Syslog::emit_unmatched_lines)
         .defaults_to("false")
-        .help("Emit a message that does not parse as `unmatched_line`, tagged TAG.unmatched.");
+        .help("Emit a message that has no priority, or does not parse, as `unmatched_line`, tagged TAG.unmatched.");
     s.include<Origin>(&Syslog::origin);
     s.option("include_source_host", &Syslog::include_source_host)
         .defaults_to("false")
@@ -54,6 +59,8 @@ struct Syslog final : TextSource {
     if (kind == Transport::Kind::Tls && !transport.tls()) {
       fail_at(setup.where("protocol_type"), "TLS needs a <transport tls> section");
     }
+    if (delimiter.empty()) fail_at(setup.where("delimiter"), "delimiter cannot be empty");
+    if (auto* syslog = dynamic_cast<SyslogParserBase*>(parser.get())) syslog->all_lines_are_messages = true;
     if (include_source_host) origin.include_source_host(setup.section());
     configure_listener(setup, kind == Transport::Kind::Udp ? Sockets::Udp : Sockets::Tcp);
     for (int code = 0; code <= SyslogPriority::kHighest; ++code) {
@@ -62,7 +69,11 @@ struct Syslog final : TextSource {
     }
   }
 
-  [[nodiscard]] std::vector<std::string> tags() const override { return tags_; }
+  [[nodiscard]] std::vector<std::string> tags() const override {
+    std::vector<std::string> all = tags_;
+    all.push_back(tag + ".unmatched");
+    return all;
+  }
 
   void receive_datagram(const UdpSocket& /*socket*/, const UdpSocket::Datagram& datagram) override {
     take(within_limit(datagram.bytes, datagram.sender), datagram.sender);
@@ -97,15 +108,18 @@ struct Syslog final : TextSource {
     while (message.ends_with('\n') || message.ends_with('\r') || message.ends_with('\0')) message.remove_suffix(1);
     if (message.empty()) return;
     std::string_view text = message;
-    const std::optional<SyslogPriority> priority = take_syslog_priority(text);
-    if (!priority) return unmatched(message, peer, {kUnmatchedLine, "it does not start with a priority such as <13>"});
+    const std::optional<SyslogPriority> written = take_syslog_priority(text);
+    if (!written && emit_unmatched_lines) {
+      return unmatched(message, peer, {kUnmatchedLine, "it does not start with a priority such as <13>"});
+    }
+    const SyslogPriority priority = written.value_or(kUserNotice);
 
-    Batch& batch = intake.batch_for(tags_[priority->code]);
+    Batch& batch = batcher.batch_for(tags_[priority.code]);
     const size_t first = batch.records.size();
     const std::optional<Fault> fault = parse(text, batch, peer);
     for (Record& record : std::span(batch.records).subspan(first)) {
-      if (severity_key) record.set(*severity_key, Value::text(priority->severity()));
-      if (facility_key) record.set(*facility_key, Value::text(priority->facility()));
+      if (severity_key) record.set(*severity_key, Value::text(priority.severity()));
+      if (facility_key) record.set(*facility_key, Value::text(priority.facility()));
     }
     if (fault) unmatched(message, peer, *fault);
   }
@@ -113,7 +127,7 @@ struct Syslog final : TextSource {
   void unmatched(std::string_view message, const Address& peer, const Fault& fault) {
     if (!emit_unmatched_lines) return reject(message, peer, fault);
     reporter->count_event(fault.reason, 1, [&] { return fault.explain(message, peer); });
-    Record& record = intake.batch_for(tag + ".unmatched").add(clock->now());
+    Record& record = batcher.batch_for(tag + ".unmatched").add(clock->now());
     record.set_text("unmatched_line", message);
     origin.stamp({&record, 1}, peer);
   }

@@ -60,7 +60,7 @@ std::string_view TextSource::within_limit(std::string_view message, const Addres
 
 void TextSource::take(std::string_view message, const Address& peer) {
   if (!extract) {
-    Batch& batch = intake.batch_for(tag);
+    Batch& batch = batcher.batch_for(tag);
     if (const auto fault = parse(message, batch, peer)) reject(message, peer, *fault);
     return;
   }
@@ -73,7 +73,8 @@ void TextSource::take(std::string_view message, const Address& peer) {
     if (const auto fault = fault_in_tag(record_tag)) {
       reject(message, peer, {kUnmatchedLine, std::string(*fault)});
     } else if (const Result<Instant> time = extract->take_time(record)) {
-      intake.batch_for(record_tag).add_copy(*time, record.object());
+      if (*time != record.time) record.set_parsed_time(*time);
+      batcher.batch_for(record_tag).add_copy(record);
     } else {
       reject(message, peer, {kBadTime, fmt::format("the time to extract is bad: {}", time.reason())});
     }
@@ -91,7 +92,7 @@ std::optional<TextSource::Fault> TextSource::parse(std::string_view text, Batch&
 
 void TextSource::reject(std::string_view message, const Address& peer, const Fault& fault) {
   reporter->count_dropped(fault.reason, 1, [&] { return fault.explain(message, peer); });
-  intake.reject(tag, message, clock->now());
+  batcher.reject(tag, message, clock->now());
 }
 
 std::string TextSource::Fault::explain(std::string_view message, const Address& peer) const {

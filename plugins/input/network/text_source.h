@@ -12,7 +12,7 @@ class TextSource : public Listener {
   void greet(Connection& connection) override;
   size_t receive(Connection& connection, std::string_view bytes) override;
   bool receive_last(Connection& connection, std::string_view rest) override;
-  [[nodiscard]] std::vector<std::string> tags() const override { return {tag}; }
+  [[nodiscard]] std::vector<std::string> tags() const override { return {tag, extract ? "*" : tag}; }
 
  protected:
   struct Fault {

@@ -15,13 +15,6 @@ std::string encoded(std::string_view text, const Encoding& encoding) {
   return bytes;
 }
 
-bool has_utf16_bom(std::string_view start) { return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"); }
-
-/// Whether two ASCII characters of UTF-16 start it, with their zeros at `zero` and two bytes on.
-bool has_utf16_zeros(std::string_view start, size_t zero) {
-  return start.size() >= 4 && start[zero] == 0 && start[zero + 2] == 0 && start[1 - zero] != 0 && start[3 - zero] != 0;
-}
-
 }  // namespace
 
 Charset::Charset(const Encoding& encoding)
@@ -31,7 +24,7 @@ Charset::Charset(const Encoding& encoding)
 }
 
 size_t Charset::end_of_wide_line(std::string_view text, size_t from) const {
-  // The bytes of a newline also occur across two other characters.
+  // The same bytes can also appear across the boundary of two other characters.
   size_t found = text.find(newline_, from);
   while (found != std::string_view::npos && found % unit_size() != 0) found = text.find(newline_, found + 1);
   return found == std::string_view::npos ? std::string_view::npos : found + unit_size();
@@ -77,7 +70,9 @@ Charsets::Charsets(const Encoding& encoding) {
 }
 
 const Charset* Charsets::marked_by(std::string_view start) const {
-  const auto found = std::ranges::find_if(choices_, [&](const Charset& each) { return each.bom_size(start) > 0; });
+  const auto found = std::ranges::find_if(choices_, [marked = wide_encoding_of(start)](const Charset& each) {
+    return each.encoding() && each.encoding()->name() == marked;
+  });
   return found == choices_.end() ? nullptr : &*found;
 }
 
@@ -87,23 +82,14 @@ const Charset& Charsets::of(const OpenFile& file) const {
   return marked != nullptr ? *marked : choices_.front();
 }
 
-std::string_view Charsets::fault_in_start(std::string_view start) const {
-  if (starts_as_compressed(start)) return kCompressed;
-  const Charset& charset = choices_.front();
-  if (charset.unit_size() == 1) {
-    if (has_utf16_bom(start)) return "it is in UTF-16; set from_encoding UTF-16";
-    if (has_utf16_zeros(start, 0)) return "it is in UTF-16; set from_encoding UTF-16BE";
-    return has_utf16_zeros(start, 1) ? "it is in UTF-16; set from_encoding UTF-16LE" : "";
-  }
+std::string_view Charsets::encoding_error_in(std::string_view start) const {
+  if (starts_as_compressed(start)) return "it is compressed twice";
   if (marked_by(start) != nullptr) return {};
-  if (start.find('\n') != std::string_view::npos && start.find('\0') == std::string_view::npos) {
-    return "its newlines are single bytes, so it is not in the encoding that from_encoding names";
+  if (const std::string_view marked = wide_encoding_of(start); !marked.empty()) {
+    return marked.starts_with("UTF-16") ? "it is in UTF-16; set from_encoding UTF-16"
+                                        : "it is in UTF-32; set from_encoding UTF-32";
   }
-  if (choices_.size() > 1) return "it has no byte order mark; add LE or BE to from_encoding";
-  if (has_utf16_bom(start) || has_utf16_zeros(start, charset.newline()[0] == 0 ? 1 : 0)) {
-    return "its byte order is not the one that from_encoding names";
-  }
-  return {};
+  return choices_.size() > 1 ? "it has no byte order mark; add LE or BE to from_encoding" : "";
 }
 
 }  // namespace lagline::tail

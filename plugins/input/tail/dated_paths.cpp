@@ -13,17 +13,17 @@ namespace {
 using namespace std::chrono_literals;
 
 /// How far back a restart looks: nearly three years for hours and days, 69 days for minutes, a day for seconds.
-constexpr int64_t kMostPeriods = 100'000;
-/// Stands for a date while an entry is made into globs, since a `*` would make its other characters special too.
+constexpr int64_t kMaxPeriods = 100'000;
+/// A placeholder for a date while an entry is turned into globs. A `*` would make the other characters special too.
 constexpr char kDateMark = '\0';
 
 Duration period_of(char letter) {
   if (std::string_view("SsTXrcLN+").find(letter) != std::string_view::npos) return 1s;
-  // Every zone's hours and days start at a quarter of an hour.
+  // In every time zone, hours and days start at a multiple of 15 minutes.
   return letter == 'M' || letter == 'R' ? 1min : 15min;
 }
 
-/// A date takes in the stars beside it, since two in a row would stand for any folders.
+/// A date is merged with any stars next to it, because `**` would match any number of folders.
 std::string with_stars(std::string glob) {
   constexpr std::array kWild{kDateMark, '*'};
   const std::string_view wild(kWild.data(), kWild.size());
@@ -40,9 +40,9 @@ void append(std::vector<std::string>& globs, const std::vector<std::string>& mor
 
 }  // namespace
 
-void DatedPaths::exclude_file(std::string_view path) { timeless_.excluded.push_back(escape_glob(path)); }
+void DatedPaths::exclude_file(std::string_view path) { undated_.excluded.push_back(escape_glob(path)); }
 
-void DatedPaths::add(std::string_view entry, std::vector<std::string>& timeless, std::vector<Entry>& dated) const {
+void DatedPaths::add(std::string_view entry, std::vector<std::string>& undated, std::vector<Entry>& dated) const {
   entry = trim(entry);
   if (entry.empty()) return;
   std::optional<Duration> period;
@@ -57,7 +57,7 @@ void DatedPaths::add(std::string_view entry, std::vector<std::string>& timeless,
     marked += sample;
   }
   std::vector<std::string> globs = globs_for(marked, policy_);
-  if (!period) return append(timeless, globs);
+  if (!period) return append(undated, globs);
   for (std::string& glob : globs) glob = with_stars(glob);
   dated.push_back({Strftime(entry), *period, std::move(globs)});
 }
@@ -65,21 +65,21 @@ void DatedPaths::add(std::string_view entry, std::vector<std::string>& timeless,
 void DatedPaths::add_globs(const Entry& entry, Instant first, Instant last, std::vector<std::string>& globs) const {
   std::set<std::string> paths{entry.format.format(Moment::of(last), zone_)};
   const Duration step = entry.shortest_period;
-  for (Instant time = std::max(first, last - kMostPeriods * step); time < last; time += step) {
+  for (Instant time = std::max(first, last - kMaxPeriods * step); time < last; time += step) {
     paths.insert(entry.format.format(Moment::of(time), zone_));
   }
   for (const std::string& path : paths) append(globs, globs_for(path, policy_));
 }
 
 PathPatterns DatedPaths::between(Instant first, Instant last) const {
-  PathPatterns patterns = timeless_;
+  PathPatterns patterns = undated_;
   for (const Entry& entry : included_) add_globs(entry, first, last, patterns.included);
   for (const Entry& entry : excluded_) add_globs(entry, last, last, patterns.excluded);
   return patterns;
 }
 
 PathPatterns DatedPaths::at_any_time() const {
-  PathPatterns patterns = timeless_;
+  PathPatterns patterns = undated_;
   for (const Entry& entry : included_) append(patterns.included, entry.any_date);
   return patterns;
 }

@@ -8,13 +8,13 @@
 
 namespace lagline::tail {
 
-/// Where inotify cannot help, tells from folders' modification times that their names have changed.
+/// Detects added, removed and renamed files from their folders' modification times. Used where inotify does not work.
 class FolderPoller {
  public:
   void watch(const std::set<std::string>& folders);
 
-  /// Whether the folders need listing again. A change is reported twice, since times are coarse and a second change
-  /// just after a listing may leave the time as it was.
+  /// Whether the folders must be listed again. Each change is reported twice, because timestamps are coarse: a second
+  /// change just after a listing may not change the timestamp.
   bool poll();
 
  private:

@@ -1,102 +1,77 @@
 #pragma once
 
 #include <set>
-#include <unordered_map>
 
-#include "plugins/input/tail/collector.h"
-#include "plugins/input/tail/folder_poller.h"
-#include "plugins/input/tail/pos_file_keeper.h"
-#include "plugins/input/tail/space_guard.h"
-#include "plugins/input/tail/survey.h"
-#include "plugins/input/tail/turn_queue.h"
-#include "plugins/input/tail/unopened_writes.h"
-#include "plugins/input/tail/watcher.h"
+#include "plugins/input/tail/deleted_file_limiter.h"
+#include "plugins/input/tail/helper_thread.h"
+#include "plugins/input/tail/pos_file_updater.h"
+#include "plugins/input/tail/scanner.h"
 
 namespace lagline::tail {
 
-/// A running tail. It decides when to survey, whose turn it is, and how long to sleep.
+/// The main loop of a tail source. It reads the files in turn, emits the results, and says how long to sleep.
 ///
-/// A write costs a lookup and a turn, however many files there are. Only a change of names costs a survey.
+/// Emitting can block for as long as an output is down. It runs without the lock, so that the helper thread can keep
+/// scanning and open files that would be deleted before the output recovers.
 class Follower {
  public:
   Follower(const Options& options, Emitter& emitter, UnreadGauge& gauge, Reporter& reporter, const Clock& clock);
 
   // As in Source.
-  void start();
+  void start(SavedState saved);
   Duration poll();
-  [[nodiscard]] int wake_descriptor() const;
+  [[nodiscard]] int wake_descriptor() const { return resting_ ? -1 : scanner_.descriptor(); }
   void drain();
   void stop();
 
  private:
-  static constexpr Instant kNever = Instant::max();
+  using Lock = std::unique_lock<std::mutex>;
 
-  void restore();
-  void complete_start(Transaction changes);
-  void keep_pos_file();
-  void advance_clock();
-  void check_dates();
-  [[nodiscard]] Instant earliest_date() const;
+  template <class Action>
+  void without_lock(Lock& lock, const Action& may_block);
+  void send(Lock& lock);
+  void complete_start(Lock& lock);
+  void update_pos_file(Lock& lock);
+  void save_history();
+  void spool_deleted_files();
 
-  bool take_changes();
-  void hear(const Watcher::Change& change);
-  void notice_unopened_writes(const Watcher::Change& change);
-  [[nodiscard]] bool is_of_interest(const std::string& real_path, bool is_folder) const;
-  void request_survey(Duration within = {});
-  void run_survey();
-  bool try_survey(Findings& findings, Transaction& changes);
-  bool make_room();
-  void forget_given_up_files();
-  Findings find_files_at_rest();
-  bool watch_folders(const Findings& findings);
-  void index_files(const Findings& findings);
-  void sweep();
-  void requeue_lingering_files();
-  Collector::Outcome take_turn(FollowedFile& file);
-  void count_turn(Collector::Outcome outcome);
+  void requeue_waiting_files();
+  FileReader::Outcome take_turn(Lock& lock, FollowedFile& file);
+  void end_turn(FollowedFile& file, FileReader::Outcome outcome);
+  void count_turn(FileReader::Outcome outcome);
+  Duration time_to_sleep();
 
   const Options& options_;
   Emitter& emitter_;
   UnreadGauge& gauge_;
-  Reporter& reporter_;
   const Clock& clock_;
 
-  Ledger ledger_;
-  Collector collector_;
-  std::optional<PosFileKeeper> pos_file_;
-  std::optional<Watcher> watcher_;
-  FolderPoller folder_poller_;
-  UnopenedWrites unopened_;
-  std::optional<SpaceGuard> space_guard_;
-
-  PathPatterns patterns_;     // as of the last survey
-  Instant dates_seen_until_;  // by the clock: files whose dates lie before this have been looked for
+  std::mutex mutex_;  // guards all members below
+  Outbox outbox_;
+  CheckpointStore checkpoint_store_;
+  SourceHistory history_;
   FollowedFiles files_;
   TurnQueue queue_{files_};
-  SurveyMemory memory_;
-  uint64_t names_digest_ = 0;
-  /// The real paths at which a change matters, each with the followed file that is there, if any.
-  std::unordered_map<std::string, std::optional<Serial>> known_paths_;
-  std::set<Serial> lingering_;
-  Serial last_swept_ = 0;
+  FileReader file_reader_;
+  Scanner scanner_;
+  std::optional<PosFileUpdater> pos_file_;
+  std::set<Serial> waiting_for_timer_;
   int64_t turns_left_in_round_ = 0;
 
-  bool wrote_pos_file_ = false;  // in an earlier run
-  bool polling_ = false;
-  bool out_of_descriptors_ = false;
-  bool draining_ = false;
+  bool is_started_ = false;
   bool resting_ = false;
-  bool heard_since_sleep_ = false;
+  bool had_events_since_sleep_ = false;
+  bool has_slept_ = false;
 
-  // Unlike the clock, `now_` never goes back, so a step of the clock delays none of these.
-  Instant clock_reading_;
+  // Times from monotonic_now().
   Instant now_;
-  Instant survey_due_;
-  Instant survey_allowed_;
-  Instant sweep_due_;
-  Instant dates_due_;
-  Instant lingering_due_;
+  Instant timer_due_;
+  Instant room_due_;
   Instant pos_file_due_;
+
+  // Declared last, because their threads use the other members.
+  std::optional<DeletedFileLimiter> deleted_file_limiter_;
+  std::optional<HelperThread> helper_thread_;
 };
 
 }  // namespace lagline::tail

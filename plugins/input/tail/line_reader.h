@@ -15,17 +15,17 @@ struct LineLimits {
   uint64_t bytes_per_turn = UINT64_MAX;  // unless a line is longer
 };
 
-/// How lines make records. Without anything here, each line is one.
-struct Layout {
+/// How lines are grouped into records. By default, each line is one record.
+struct RecordLayout {
   std::span<const size_t> record_ends;  // in the text
-  std::string_view limit_reached;       // what cut the last record short, if anything did
-  bool is_stray = false;                // the lines follow no first line
+  std::string_view limit_reached;       // the limit that cut the last record short, if any
+  bool is_stray = false;                // no first line of a record comes before these lines
 };
 
-/// What one turn at a file came to.
-struct Reading {
+/// The result of one read from a file.
+struct ReadResult {
   enum class Kind {
-    Lines,     // `text` is whole lines, or none if there were only bytes to step over
+    Lines,     // `text` is whole lines, or empty if bytes were only skipped
     LastLine,  // `text` is a line that has no newline
     Overlong,  // `text` is the start of a line to drop
     CaughtUp,  // no whole line is left
@@ -35,13 +35,13 @@ struct Reading {
 
   Kind kind;
   std::string_view text;
-  Position next;  // just after what was taken, for the first three kinds
+  Position next;  // the position after the bytes read, for the first three kinds
   const Charset* charset = nullptr;
-  Layout layout{};
+  RecordLayout layout{};
 };
 
-/// Cuts an open file into runs of whole lines. It holds no bytes between turns: a line that is still being written
-/// stays in the file, so a position never passes anything that has not been handed over.
+/// Reads an open file in blocks of whole lines. It buffers nothing between turns: an incomplete line stays in the file,
+/// so a position never moves past data that has not been emitted.
 class LineReader {
  public:
   static constexpr size_t kChunk = 256 * 1024;
@@ -50,7 +50,7 @@ class LineReader {
     const Position& from;
     uint64_t end;  // read nothing at or after this
     bool take_last_line;
-    bool take_last_record;  // of several lines, although nothing follows it yet
+    bool take_last_record;  // take a multiline record even though no next record has started
     LineLimits limits;
   };
 
@@ -60,14 +60,14 @@ class LineReader {
   [[nodiscard]] const std::shared_ptr<const OpenFile>& file() const { return file_; }
 
   /// Reads about a chunk into `arena`. Throws ReadError.
-  Reading read(const Request& request, Arena& arena);
-  /// Reads `size` bytes again, which read() has shown to be `lines` lines. Throws ReadError.
-  Reading read_again(const Position& from, uint64_t size, uint64_t lines, Arena& arena) const;
+  ReadResult read(const Request& request, Arena& arena);
+  /// Reads `size` bytes again, in which read() already found `lines` lines. Throws ReadError.
+  ReadResult read_again(const Position& from, uint64_t size, uint64_t lines, Arena& arena) const;
 
  private:
-  Reading read_lines(const Request& request, Arena& arena);
+  ReadResult read_lines(const Request& request, Arena& arena);
   [[nodiscard]] std::optional<std::string_view> read_window(const Position& from, uint64_t size, Arena& arena) const;
-  Reading read_one_line(const Request& request, std::string_view start, Arena& arena);
+  ReadResult read_one_line(const Request& request, std::string_view start, Arena& arena);
   std::optional<uint64_t> find_line_end(uint64_t end);
 
   std::shared_ptr<const OpenFile> file_;
@@ -77,11 +77,11 @@ class LineReader {
   uint64_t searched_to_ = 0;  // a line longer than a chunk has no newline before this
 };
 
-/// Where the last line of the first `size` bytes starts, if it has no newline yet; else `size`. In a file that is not
-/// text it is 0, the one place where a reader finds that out. Throws ReadError.
+/// The offset of the last line in the first `size` bytes if that line has no newline yet, otherwise `size`. Returns 0
+/// for a file that is not text, because a reader can detect that only at offset 0. Throws ReadError.
 uint64_t start_of_unfinished_line(const OpenFile& file, uint64_t size, const Charsets& charsets);
 
-/// The lines between two offsets, with a last one that has no newline. What cannot be read counts as one line.
+/// Counts the lines between two offsets, including a last line with no newline. An unreadable part counts as one line.
 uint64_t count_lines(const OpenFile& file, uint64_t from, uint64_t to, const Charsets& charsets);
 
 }  // namespace lagline::tail

@@ -33,7 +33,9 @@ void Options::describe(Schema<Options>& s) {
       .defaults_to("false")
       .help("At the first start, read what the files already hold. Files that appear later are always read whole.");
   s.option("pos_file", &Options::pos_file)
-      .help("A copy of the positions in fluentd's format, read at the first start. Deleting it forgets them.");
+      .help(
+          "A copy of the positions in fluentd's format, read at the first start. With read_from_head, deleting it "
+          "rereads the files.");
   s.option("follow_inodes", &Options::follow_inodes)
       .defaults_to("false")
       .help("List unfinished rotated files in pos_file too. Renamed files are recognised either way.");
@@ -53,9 +55,9 @@ void Options::describe(Schema<Options>& s) {
       .at_least("1")
       .help("Most lines in one file's turn, which otherwise lasts about 256 KiB.");
   s.option("partial_line_flush_interval", &Options::partial_line_flush_interval)
-      .help("Take a last line without its newline once the file has not grown for this long.");
+      .help("Take any last line without its newline, not only whole JSON, once the file has not grown for this long.");
   s.option("multiline_flush_interval", &Options::multiline_flush_interval)
-      .help("Take the last multiline record once the file has not grown for this long.");
+      .help("Take the last multiline record once the file has not grown for this long, and not 5 seconds.");
   s.option("read_bytes_limit_per_second", &Options::read_bytes_limit_per_second)
       .help("The most to read from each file in a second, as a size of 8k or more. -1 means no limit.");
   s.option("from_encoding", &Options::from_encoding)
@@ -95,7 +97,7 @@ void Options::configure(const Setup& setup) {
                 "give each tail its own");
     paths.exclude_file(*pos_file);
   }
-  // In fluentd, positions go with the pos_file, and outlive any edit of the path or the tag.
+  // Saved positions survive any change of this name; see state_assigner.h.
   state_name = setup.state_name(pos_file ? *pos_file : fmt::format("{}:{}", tag, path));
 }
 

@@ -38,7 +38,7 @@ struct Options {
   bool enable_watch_timer = true;
   std::unique_ptr<Parser> parser;
 
-  // Worked out by configure().
+  // Computed by configure().
   DatedPaths paths;
   Charsets charsets;
   std::optional<uint64_t> bytes_per_second;

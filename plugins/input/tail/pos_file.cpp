@@ -47,11 +47,11 @@ void PosFile::check_folder() const {
   }
 }
 
-void PosFile::write(const std::map<Serial, Bookmark>& bookmarks) const {
+void PosFile::write(const std::map<Serial, Checkpoint>& checkpoints) const {
   std::string text;
-  for (const auto& [serial, bookmark] : bookmarks) {
-    if (bookmark.rotated && (bookmark.retired || !lists_rotated_files_)) continue;
-    text += fmt::format("{}\t{:016x}\t{:016x}\n", bookmark.path, bookmark.position.offset(), bookmark.id.inode);
+  for (const auto& [serial, checkpoint] : checkpoints) {
+    if (checkpoint.compressed || (checkpoint.rotated && (checkpoint.retired || !lists_rotated_files_))) continue;
+    text += fmt::format("{}\t{:016x}\t{:016x}\n", checkpoint.path, checkpoint.position.offset(), checkpoint.id.inode);
   }
   check_folder();
   // The leading dot keeps it out of globs.

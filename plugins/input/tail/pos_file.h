@@ -3,12 +3,12 @@
 #include <map>
 #include <string>
 
-#include "plugins/input/tail/ledger.h"
+#include "plugins/input/tail/checkpoint_store.h"
 
 namespace lagline::tail {
 
-/// fluentd's position file, a line of "path TAB offset TAB inode" for each file. It is only a copy of the ledger,
-/// kept so that a user can move from fluentd and back.
+/// fluentd's position file, a line of "path TAB offset TAB inode" for each file. It is only a copy of the checkpoint
+/// store, kept so that a user can move from fluentd and back.
 class PosFile {
  public:
   struct Line {
@@ -22,16 +22,16 @@ class PosFile {
       : path_(std::move(path)), lists_rotated_files_(lists_rotated_files) {}
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// False also where that cannot be told, since taking it for deleted means reading everything again.
+  /// Also returns false if the check fails, because treating the file as deleted means reading everything again.
   [[nodiscard]] bool is_missing() const;
 
-  /// Leaves out what fluentd would: damaged lines and files no longer watched. Throws Error.
+  /// Skips the same lines as fluentd: damaged ones, and those of files that are no longer watched. Throws Error.
   [[nodiscard]] Lines read() const;
 
-  /// Makes its folder if need be. Throws Error if nothing may be written there.
+  /// Creates the file's folder if needed. Throws Error if the folder is not writable.
   void check_folder() const;
-  /// Replaces the file in one step. Throws Error.
-  void write(const std::map<Serial, Bookmark>& bookmarks) const;
+  /// Replaces the file atomically. Throws Error.
+  void write(const std::map<Serial, Checkpoint>& checkpoints) const;
   /// Makes sure that the file is still there after a power cut. Throws Error.
   void sync_name() const;
 

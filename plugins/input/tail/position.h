@@ -10,15 +10,15 @@
 namespace lagline::tail {
 
 /// How far a file has been read, with a fingerprint of what was read: its first line and its latest bytes. An offset
-/// alone would also fit a file that was truncated and grew again, or that was given a dead file's inode.
+/// alone would also match a file that was truncated and grew again, or a new file that reuses a deleted file's inode.
 class Position {
  public:
-  /// The most bytes in each of the fingerprint's two parts.
+  /// The maximum size of each of the fingerprint's two parts.
   static constexpr size_t kSpan = 1024;
 
   /// The start of any file.
   Position() = default;
-  /// A place that was not reached by reading. Throws ReadError.
+  /// The position at `offset`, for a seek that skips the bytes before it. Throws ReadError.
   static Position at(const OpenFile& file, uint64_t offset, std::optional<uint64_t> lines = {});
 
   [[nodiscard]] uint64_t offset() const { return offset_; }
@@ -27,9 +27,9 @@ class Position {
   /// How many of the bytes before the offset are in the fingerprint.
   [[nodiscard]] size_t overlap() const { return std::min<uint64_t>(offset_, kSpan); }
 
-  // A window is a run of the file's bytes that starts overlap() before the offset.
+  // A window is a range of the file's bytes that starts overlap() bytes before the offset.
   [[nodiscard]] bool fits_window(std::string_view window) const;
-  /// The position at the end of `window`, which adds `lines`.
+  /// The position at the end of `window`, which holds `lines` new lines.
   [[nodiscard]] Position after(std::string_view window, uint64_t lines) const;
 
   // These throw ReadError.

@@ -3,15 +3,15 @@
 namespace lagline::tail {
 namespace {
 
-using Kind = Reading::Kind;
+using Kind = ReadResult::Kind;
 
-constexpr int kMostChunksPerTurn = 32;
-/// Without a first line to go by, each line costs a search through all of its record so far.
-constexpr uint64_t kMostLinesToMatch = 500;
+constexpr int kMaxChunksPerTurn = 32;
+/// Without a first-line pattern, each new line needs a search through the whole record so far.
+constexpr uint64_t kMaxLinesToMatch = 500;
 
-uint64_t start_of(const Reading& reading) { return reading.next.offset() - reading.text.size(); }
+uint64_t start_of(const ReadResult& reading) { return reading.next.offset() - reading.text.size(); }
 
-/// Lasts until the thread's next call.
+/// The result is valid until this thread's next call.
 std::string_view text_of(std::string_view lines, const Charset& charset) {
   thread_local std::string buffer;
   size_t counted_by_the_decoder = 0;
@@ -20,25 +20,25 @@ std::string_view text_of(std::string_view lines, const Charset& charset) {
 
 }  // namespace
 
-Reading RecordReader::read(const LineReader::Request& request, Arena& arena) {
+ReadResult RecordReader::read(const LineReader::Request& request, Arena& arena) {
   if (grouping_ == nullptr) return lines_.read(request, arena);
   const Position& from = request.from;
   if (open_.start != from.offset() || open_.lines == 0) open_ = {from.offset(), 0, from};
   for (int chunk = 1;; ++chunk) {
     const uint64_t seen_before = open_.seen_until.offset();
-    const Reading reading = read_ahead(request, arena);
+    const ReadResult reading = read_ahead(request, arena);
     const bool only_looked = reading.kind == Kind::Lines && reading.next.offset() == from.offset();
-    if (!only_looked || open_.seen_until.offset() == seen_before || chunk == kMostChunksPerTurn) return reading;
+    if (!only_looked || open_.seen_until.offset() == seen_before || chunk == kMaxChunksPerTurn) return reading;
   }
 }
 
 /// Looks through the next lines, and takes the records that they finish.
-Reading RecordReader::read_ahead(const LineReader::Request& request, Arena& arena) {
+ReadResult RecordReader::read_ahead(const LineReader::Request& request, Arena& arena) {
   thread_local Arena scratch;
   scratch.clear();
   const Position& from = request.from;
   const bool take_last_line = request.take_last_line && request.take_last_record;
-  Reading ahead = lines_.read({open_.seen_until, request.end, take_last_line, false, request.limits}, scratch);
+  ReadResult ahead = lines_.read({open_.seen_until, request.end, take_last_line, false, request.limits}, scratch);
 
   if (ahead.kind == Kind::Replaced || ahead.kind == Kind::NotText) return ahead;
   if (ahead.kind == Kind::CaughtUp && !(holds_record_back() && request.take_last_record)) return ahead;
@@ -52,13 +52,13 @@ Reading RecordReader::read_ahead(const LineReader::Request& request, Arena& aren
     return take(from, finished, arena);
   }
   if (!holds_record_back() && start_of(ahead) > from.offset()) {
-    Reading filler = lines_.read_again(from, start_of(ahead) - from.offset(), 0, arena);
+    ReadResult filler = lines_.read_again(from, start_of(ahead) - from.offset(), 0, arena);
     filler.text = {};
     return filler;
   }
   if (ahead.text.empty()) return {Kind::Lines, {}, from, ahead.charset};
   if (grouping_->first_line && !holds_record_back()) {
-    if (const Reading strays = take_strays(from, ahead, arena); strays.kind != Kind::CaughtUp) return strays;
+    if (const ReadResult strays = take_strays(from, ahead, arena); strays.kind != Kind::CaughtUp) return strays;
   }
 
   const uint64_t most_bytes = request.limits.bytes_per_line;
@@ -70,7 +70,7 @@ Reading RecordReader::read_ahead(const LineReader::Request& request, Arena& aren
     open_.lines = 0;  // a line without its newline is never held back, since it may grow
   }
   if (finished.ends.empty()) return {Kind::Lines, {}, from, ahead.charset};
-  Reading records = take(from, finished, arena);
+  ReadResult records = take(from, finished, arena);
   if (records.kind == Kind::Lines && records.next.offset() == ahead.next.offset()) records.kind = ahead.kind;
   return records;
 }
@@ -79,8 +79,8 @@ bool RecordReader::is_first_line(std::string_view line, const Charset& charset) 
   return grouping_->first_line && grouping_->first_line->matches(text_of(line, charset));
 }
 
-/// The lines before the first first line; CaughtUp if there are none.
-Reading RecordReader::take_strays(const Position& from, const Reading& ahead, Arena& arena) const {
+/// Takes the lines that come before the first record starts. Returns CaughtUp if there are none.
+ReadResult RecordReader::take_strays(const Position& from, const ReadResult& ahead, Arena& arena) const {
   uint64_t size = 0;
   uint64_t lines = 0;
   for (std::string_view rest = ahead.text; !rest.empty(); ++lines) {
@@ -89,7 +89,7 @@ Reading RecordReader::take_strays(const Position& from, const Reading& ahead, Ar
     size += line.size();
   }
   if (lines == 0) return {Kind::CaughtUp};
-  Reading strays = lines_.read_again(from, size, lines, arena);
+  ReadResult strays = lines_.read_again(from, size, lines, arena);
   if (!ahead.next.fits(*file())) return {Kind::Replaced};
   if (strays.kind == Kind::Lines) strays.kind = ahead.kind;
   strays.layout.is_stray = true;
@@ -98,7 +98,7 @@ Reading RecordReader::take_strays(const Position& from, const Reading& ahead, Ar
 
 // These two stop where a limit cuts a record. No record is open then, so the next turn looks again from there.
 
-RecordReader::Finished RecordReader::split_at_first_lines(const Position& from, const Reading& ahead,
+RecordReader::Finished RecordReader::split_at_first_lines(const Position& from, const ReadResult& ahead,
                                                           uint64_t most_bytes) {
   Finished finished;
   uint64_t at = start_of(ahead);
@@ -115,7 +115,8 @@ RecordReader::Finished RecordReader::split_at_first_lines(const Position& from, 
   return finished;
 }
 
-RecordReader::Finished RecordReader::split_at_matches(const Position& from, const Reading& ahead, uint64_t most_bytes) {
+RecordReader::Finished RecordReader::split_at_matches(const Position& from, const ReadResult& ahead,
+                                                      uint64_t most_bytes) {
   Finished finished;
   uint64_t at = start_of(ahead);
   std::string record;
@@ -125,9 +126,8 @@ RecordReader::Finished RecordReader::split_at_matches(const Position& from, cons
   }
   for (std::string_view rest = ahead.text; !rest.empty();) {
     const std::string_view line = ahead.charset->take_line(rest);
-    if (open_.lines == kMostLinesToMatch || at + line.size() - open_.start > most_bytes) {
-      finished.limit_reached =
-          open_.lines == kMostLinesToMatch ? "500 lines without format_firstline" : "max_line_size";
+    if (open_.lines == kMaxLinesToMatch || at + line.size() - open_.start > most_bytes) {
+      finished.limit_reached = open_.lines == kMaxLinesToMatch ? "500 lines without format_firstline" : "max_line_size";
       finish_open_record(from, at, finished);
       break;
     }
@@ -147,9 +147,9 @@ void RecordReader::finish_open_record(const Position& from, uint64_t end, Finish
   open_.start = end;
 }
 
-Reading RecordReader::take(const Position& from, const Finished& finished, Arena& arena) const {
-  Reading records = lines_.read_again(from, finished.ends.back(), finished.lines, arena);
-  // At the start of a file any content fits `from`, so only this tells that the bytes are those that were looked at.
+ReadResult RecordReader::take(const Position& from, const Finished& finished, Arena& arena) const {
+  ReadResult records = lines_.read_again(from, finished.ends.back(), finished.lines, arena);
+  // At offset 0 any content matches `from`, so only this check shows that these are the bytes that were scanned.
   if (!open_.seen_until.fits(*file())) return {Kind::Replaced};
   records.layout = {arena.copy(std::span<const size_t>(finished.ends)), finished.limit_reached};
   return records;

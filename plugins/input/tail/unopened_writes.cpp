@@ -2,14 +2,27 @@
 
 #include <utility>
 
+#include "plugins/input/tail/rotated_name.h"
+
 namespace lagline::tail {
 
-std::optional<std::string> UnopenedWrites::hear(const Watcher::Change& change) {
+void UnopenedWrites::expect(const std::string& real_path, std::string path) {
+  // A compressed file holds another file's lines.
+  if (!has_compression_ending(real_path)) files_.try_emplace(real_path, File{std::move(path)});
+}
+
+std::optional<std::string> UnopenedWrites::on_change(const Watcher::Change& change) {
   using enum Watcher::Change::Kind;
   std::optional<File> destroyed;
   switch (change.kind) {
     case Content:
       if (const auto file = files_.find(change.path); file != files_.end()) file->second.written = true;
+      break;
+    case Created:
+      // Its lines are still in its compressed copy.
+      if (const std::string plain(without_compression_ending(change.path)); plain != change.path) {
+        if (std::optional<File> file = take(plain)) files_.emplace(change.path, std::move(*file));
+      }
       break;
     case MovedFrom: moving_ = take(change.path); break;
     case MovedTo:

@@ -9,14 +9,14 @@
 
 namespace lagline::tail {
 
-/// Follows, by inotify's events alone, the files that are written while they are not open. If the source is blocked
-/// for several rotations, a file can come and go between two surveys, and these events are the only trace of it.
+/// Uses inotify events to track writes to files that are not open. A file can be created and deleted between two
+/// rescans, and then these events are the only sign of it.
 class UnopenedWrites {
  public:
   /// Expects writes to the file now at `real_path`, which is followed as `path`.
-  void expect(const std::string& real_path, std::string path) { files_.try_emplace(real_path, File{std::move(path)}); }
-  /// Returns the followed path whose unread lines this change has destroyed, if it has.
-  std::optional<std::string> hear(const Watcher::Change& change);
+  void expect(const std::string& real_path, std::string path);
+  /// If this change destroyed unread lines, returns the followed path that they belonged to.
+  std::optional<std::string> on_change(const Watcher::Change& change);
   void forget_if(const std::function<bool(const std::string& real_path)>& is_accounted_for);
 
  private:

@@ -16,7 +16,7 @@ namespace {
 constexpr uint32_t kNameEvents = IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_ATTRIB;
 constexpr uint32_t kFolderEvents = IN_DELETE_SELF | IN_MOVE_SELF;
 
-/// inotify accepts such a folder, but hears only of this machine's writes.
+/// inotify accepts such a folder, but reports only writes from this machine.
 bool is_shared_between_machines(const std::string& folder) {
   constexpr std::array<uint32_t, 7> kTypes{NFS_SUPER_MAGIC,  SMB_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
                                            CEPH_SUPER_MAGIC, V9FS_MAGIC,      FUSE_SUPER_MAGIC};
@@ -40,12 +40,12 @@ Watcher::Change::Kind kind_of_event(uint32_t mask) {
 }  // namespace
 
 Watcher::Watcher() : inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
-  if (!inotify_) shortfall_ = fmt::format("cannot use inotify: {}", errno_text());
+  if (!inotify_) failure_reason_ = fmt::format("cannot use inotify: {}", errno_text());
 }
 
 bool Watcher::watch(const std::set<std::string>& folders) {
   if (!inotify_) return false;
-  shortfall_.clear();
+  failure_reason_.clear();
   std::map<int, std::string> before = std::exchange(folders_, {});
   bool any_new = false;
   for (const std::string& folder : folders) {
@@ -55,11 +55,11 @@ bool Watcher::watch(const std::set<std::string>& folders) {
       continue;
     }
     if (watch < 0) {
-      shortfall_ = fmt::format("cannot watch {}: {}", folder,
-                               errno == ENOSPC ? "fs.inotify.max_user_watches is too low" : errno_text());
+      failure_reason_ = fmt::format("cannot watch {}: {}", folder,
+                                    errno == ENOSPC ? "fs.inotify.max_user_watches is too low" : errno_text());
       continue;
     }
-    if (is_shared_between_machines(folder)) shortfall_ = fmt::format("{} is on a network file system", folder);
+    if (is_shared_between_machines(folder)) failure_reason_ = fmt::format("{} is on a network file system", folder);
     if (folders_.try_emplace(watch, folder).second && before.erase(watch) == 0) any_new = true;
   }
   for (const auto& [watch, folder] : before) ::inotify_rm_watch(inotify_.get(), watch);

@@ -9,7 +9,7 @@
 
 namespace lagline::tail {
 
-/// Hears from inotify what happens in folders. One watch serves all the files of a folder.
+/// Receives inotify events for folders. One watch covers all the files in a folder.
 class Watcher {
  public:
   struct Change {
@@ -22,7 +22,7 @@ class Watcher {
       MovedTo,
       Deleted,
 
-      FolderName,  // a folder came or went at `path`, or its permissions changed
+      FolderName,  // a folder was added or removed at `path`, or its permissions changed
       Unknown,     // anything may have happened
     };
 
@@ -32,20 +32,20 @@ class Watcher {
 
   Watcher();
 
-  /// Readable when there are changes; -1 if inotify is not to be had.
+  /// Readable when there are changes; -1 if inotify is not available.
   [[nodiscard]] int descriptor() const { return inotify_.get(); }
-  /// Why some changes will go unheard, or empty if none will.
-  [[nodiscard]] const std::string& shortfall() const { return shortfall_; }
+  /// Why some changes will be missed, or empty if none will.
+  [[nodiscard]] const std::string& failure_reason() const { return failure_reason_; }
 
-  /// Watches these folders and no others. True if one is new, so that changes in it may just have been missed.
+  /// Watches exactly these folders. Returns true if one is new, because changes in it may just have been missed.
   bool watch(const std::set<std::string>& folders);
-  /// Never waits. False if there were none.
+  /// Never blocks. Returns false if there were no changes.
   bool take_changes(const std::function<void(const Change&)>& on_change);
 
  private:
   Descriptor inotify_;
   std::map<int, std::string> folders_;  // by watch
-  std::string shortfall_;
+  std::string failure_reason_;
 };
 
 }  // namespace lagline::tail

@@ -6,18 +6,22 @@
 #include "formats/forward_message.h"
 #include "formats/secrets.h"
 #include "formats/text.h"
+#include "formats/trail.h"
+#include "pipeline/buffer/chunk.h"
 #include "plugins/shared/forward_handshake.h"
 
 namespace lagline::forward {
 namespace {
 
 constexpr Duration kTimeForLastWords = std::chrono::seconds(1);
+constexpr Duration kTimeForHelloReply = std::chrono::seconds(2);
+constexpr Duration kLongestHelloInterval = std::chrono::seconds(10);
 constexpr Duration kTimeForUdpReply = std::chrono::seconds(2);
 
-std::string receive_message(TcpClient& client, const Patience& patience) {
+std::string receive_message(TcpClient& client, const Timeout& timeout) {
   std::string bytes;
   for (MsgpackScanner scanner; bytes.size() <= kLargestGreeting;) {
-    client.receive(bytes, patience);
+    client.receive(bytes, timeout);
     const Result<size_t> size = scanner.scan(bytes);
     if (!size) break;
     if (*size > 0) return bytes;
@@ -27,7 +31,7 @@ std::string receive_message(TcpClient& client, const Patience& patience) {
 
 [[noreturn]] void fail_for_reply(std::string_view reply) {
   if (Helo::decode(reply)) fail("it asks for a handshake, which needs a <security> section here");
-  fail("it replied {}, which is not what was due", printable(reply, 60));
+  fail("it replied {}, which is not the expected reply", printable(reply, 60));
 }
 
 }  // namespace
@@ -141,19 +145,19 @@ auto Server::with_an_address(Attempt attempt) {
 }
 
 Server::Link Server::connect(const Cancelled& cancelled) {
-  const Patience patience{link_.connect_timeout, cancelled};
-  TcpClient client = with_an_address([&](const Address& address) { return TcpClient(address, patience); });
+  const Timeout timeout{link_.connect_timeout, cancelled};
+  TcpClient client = with_an_address([&](const Address& address) { return TcpClient(address, timeout); });
   if (link_.tls) {
     const bool by_name = options_.name && Address::is_number(options_.host);
-    client.start_tls(*link_.tls, by_name ? *options_.name : options_.host, link_.tls_verify_hostname, patience);
+    client.start_tls(*link_.tls, by_name ? *options_.name : options_.host, link_.tls_verify_hostname, timeout);
   }
-  const bool may_stay = !link_.security || shake_hands(client, patience);
+  const bool may_stay = !link_.security || shake_hands(client, timeout);
   return {std::move(client), link_.keepalive && may_stay};
 }
 
 /// Returns whether the server allows more than one message.
-bool Server::shake_hands(TcpClient& client, const Patience& patience) const {
-  const Result<Helo> helo = Helo::decode(receive_message(client, patience));
+bool Server::shake_hands(TcpClient& client, const Timeout& timeout) const {
+  const Result<Helo> helo = Helo::decode(receive_message(client, timeout));
   if (!helo) fail("{}", helo.reason());
   const std::string& key = options_.shared_key ? *options_.shared_key : link_.security->shared_key;
   Ping ping{link_.security->self_hostname, random_bytes(kSaltSize)};
@@ -162,11 +166,11 @@ bool Server::shake_hands(TcpClient& client, const Patience& patience) const {
     ping.username = options_.username;
     ping.password_digest = helo->password_digest(options_.username, options_.password);
   }
-  client.send(ping.encode(), patience);
+  client.send(ping.encode(), timeout);
 
-  const Result<Pong> pong = Pong::decode(receive_message(client, patience));
+  const Result<Pong> pong = Pong::decode(receive_message(client, timeout));
   if (!pong) fail("{}", pong.reason());
-  if (!pong->admitted) fail("it refused the handshake: {}", printable(pong->reason));
+  if (!pong->admitted) throw Refused("it refused the handshake: " + printable(pong->reason));
   // Under our own name, anyone could hand our own digest back to us.
   if (pong->hostname == ping.hostname) fail("its self_hostname is the same as ours");
   if (!equal_secrets(pong->key_digest, helo->key_digest(ping.salt, pong->hostname, key))) {
@@ -199,8 +203,14 @@ void Server::deliver(std::string_view message, std::optional<std::string_view> c
   Link link = kept ? std::move(*kept) : connect(cancelled);
   link.client.send(message, {link_.send_timeout, cancelled});
   if (chunk_id) {
-    const std::string reply = receive_message(link.client, {link_.ack_response_timeout, cancelled});
+    std::string reply;
+    try {
+      reply = receive_message(link.client, {link_.ack_response_timeout, cancelled});
+    } catch (const Error& error) {
+      fail("no acknowledgement came: {}", error.what());
+    }
     if (!is_ack_of(reply, *chunk_id)) fail_for_reply(reply);
+    is_lagline_ = note_clock_in(reply);
   } else if (!link.reusable) {
     // Without acks, this is the only way to hear that the server wanted a handshake or a certificate.
     std::string last_words;
@@ -213,7 +223,45 @@ void Server::deliver(std::string_view message, std::optional<std::string_view> c
   kept_.push_back(std::move(link));
 }
 
-void Server::probe(const Cancelled& cancelled) { connect(cancelled); }
+void Server::probe(const Cancelled& cancelled, const std::function<std::string()>& heartbeat) {
+  Link link = connect(cancelled);
+  if (!heartbeat || !is_time_for_hello()) return;
+  // fluentd ignores a hello, and Fluent Bit closes the connection. Neither is a fault.
+  attempt([&] {
+    const Timeout timeout{is_lagline_ ? link_.connect_timeout : kTimeForHelloReply, cancelled};
+    link.client.send(kHello, timeout);
+    if (!note_clock_in(receive_message(link.client, timeout))) return;
+    is_lagline_ = true;
+    link.client.send(heartbeat(), timeout);
+    std::string last_words;
+    link.client.finish(last_words, {kTimeForLastWords, cancelled});
+  });
+}
+
+/// A server that has never answered is asked less and less often.
+bool Server::is_time_for_hello() {
+  const std::lock_guard lock(mutex_);
+  if (is_lagline_) return true;
+  if (clock_.uptime() < next_hello_) return false;
+  hello_interval_ = std::clamp<Duration>(2 * hello_interval_, std::chrono::seconds(1), kLongestHelloInterval);
+  next_hello_ = clock_.uptime() + hello_interval_;
+  return true;
+}
+
+bool Server::note_clock_in(std::string_view reply) {
+  const std::optional<Instant> its_clock = clock_in(reply);
+  if (!its_clock) return false;
+  // The reply was written before it was read, so the result is too low by the time that it took.
+  const Duration offset = std::clamp(*its_clock - clock_.now(), -kMaxClockOffset, kMaxClockOffset);
+  const std::lock_guard lock(mutex_);
+  clock_offsets_ = {offset, clock_offsets_ ? clock_offsets_->front() : offset};
+  return true;
+}
+
+std::optional<Duration> Server::clock_offset() {
+  const std::lock_guard lock(mutex_);
+  return clock_offsets_ ? std::optional(std::ranges::max(*clock_offsets_)) : std::nullopt;
+}
 
 void Server::probe_by_udp(const Cancelled& cancelled) {
   with_an_address([&](const Address& address) { udp_round_trip(address, kHeartbeat, {kTimeForUdpReply, cancelled}); });

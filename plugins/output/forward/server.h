@@ -1,10 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <mutex>
 
 #include "pipeline/net/client.h"
-#include "pipeline/plugin/schema.h"
+#include "pipeline/schema/schema.h"
 
 namespace lagline::forward {
 
@@ -66,11 +67,16 @@ class Server {
 
   /// With a `chunk_id`, it returns only once that is acknowledged.
   void deliver(std::string_view message, std::optional<std::string_view> chunk_id, const Cancelled& cancelled);
-  /// Connects, shakes hands and leaves.
-  void probe(const Cancelled& cancelled);
+  /// Connects, shakes hands and leaves. If the server turns out to be lagline, it first gets what `heartbeat` makes.
+  void probe(const Cancelled& cancelled, const std::function<std::string()>& heartbeat = {});
   void probe_by_udp(const Cancelled& cancelled);
   /// Closes the kept connections that have been idle for keepalive_timeout.
   void close_idle();
+
+  [[nodiscard]] bool is_lagline() const { return is_lagline_; }
+  void expect_lagline() { is_lagline_ = true; }
+  /// The server's clock is ahead by at least this much. Nothing until a lagline has answered.
+  [[nodiscard]] std::optional<Duration> clock_offset();
 
  private:
   struct Link {
@@ -80,7 +86,10 @@ class Server {
   };
 
   Link connect(const Cancelled& cancelled);
-  bool shake_hands(TcpClient& client, const Patience& patience) const;
+  bool shake_hands(TcpClient& client, const Timeout& timeout) const;
+  /// True if the reply shows that the server is lagline.
+  bool note_clock_in(std::string_view reply);
+  bool is_time_for_hello();
   std::optional<Link> take_kept_link();
   /// Tries `attempt` on each of the host's addresses, until one works.
   template <class Attempt>
@@ -90,10 +99,14 @@ class Server {
   const LinkOptions& link_;
   const Clock& clock_;
 
+  std::atomic<bool> is_lagline_ = false;
   std::mutex mutex_;
   std::vector<Address> addresses_;
   Instant resolved_at_;
   std::list<Link> kept_;
+  std::optional<std::array<Duration, 2>> clock_offsets_;  // the last two that were measured
+  Duration next_hello_{0};                                // a reading of uptime
+  Duration hello_interval_{0};
 };
 
 }  // namespace lagline::forward

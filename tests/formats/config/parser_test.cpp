@@ -36,8 +36,16 @@ TEST_CASE("a value's first character selects its form") {
 
 TEST_CASE("sections nest, and an include is spliced where it stands") {
   FakeEnvironment environment;
-  environment.files["inner"] = "b 2\n<parse>\n</parse>\n";
-  const Section root = parse("<match a.** \"b\"> # note\n  a 1\n  @include inner\n</match>\n", environment);
+  environment.files["inner"] = R"(b 2
+<parse>
+</parse>
+)";
+  const Section root = parse(R"(<match a.** "b"> # note
+  a 1
+  @include inner
+</match>
+)",
+                             environment);
   const Section& match = root.sections.at(0);
   CHECK(match.argument == "a.** \"b\"");
   CHECK(match.find("a")->value_at.to_string() == "f:2:5");

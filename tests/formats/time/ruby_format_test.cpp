@@ -3,6 +3,7 @@
 #include <random>
 
 #include "formats/text.h"
+#include "formats/time/any_time.h"
 #include "tests/support/basics.h"
 
 namespace lagline::test {
@@ -81,21 +82,95 @@ TEST_CASE("strptime reads what Ruby reads") {
   compare_with_ruby(questions, ours);
 }
 
-TEST_CASE("a time with no year takes the year that is nearest to now") {
-  const auto year_for = [](std::string_view text, std::string_view now) {
-    const TimeContext context{TimeZone::utc(), at(now)};
-    return Strftime("%Y").format(*Strptime("%b %d %T").parse(text, context), context.zone);
+TEST_CASE("every zone name that Ruby knows has the offset that it has there") {
+  const std::string listing = ask_oracle("ruby", "ruby_time.rb", {"zones"}).at(0);
+  const std::vector<std::string_view> zones = split(listing, ',');
+  REQUIRE(zones.size() > 1400);
+  const TimeContext context{TimeZone::parse("Europe/London")};
+  const Strptime format("%F %T %Z");
+  for (const std::string_view zone : zones) {
+    const std::string name(zone.substr(0, zone.find('=')));
+    const bool is_newfoundland = ascii_lower(name).starts_with("nst") || ascii_lower(name).starts_with("ndt");
+    const int64_t minutes = *parse_integer(zone.substr(name.size() + 1)) - (is_newfoundland ? 60 : 0);
+    for (const Result<Moment>& time : {format.parse_whole("1970-01-01 00:00:00 " + name, context),
+                                       parse_spelt_time("1970-01-01 00:00:00 " + name, context),
+                                       parse_spelt_time("Thu Jan  1 00:00:00 " + name + " 1970", context)}) {
+      CHECK_MESSAGE((time && time->seconds == -60 * minutes), name);
+    }
+  }
+  CHECK(*format.parse("2024-07-01 10:00:00 ICT", context)->instant() == at("2024-07-01T10:00+07:00"));
+  CHECK(parsed("%F %T %Z", "2024-07-01 10:00:00 XYZ", context) == "refused");
+}
+
+TEST_CASE("an offset wins over a name beside it") {
+  for (const char* text : {"1970-01-01 08:00 +0800 CST", "1970-01-01 08:00 +0800 XYZ", "1970-01-01 08:00 CST +800"}) {
+    CHECK_MESSAGE(parsed("%F %R %z %Z", text, {}) == "0", std::string(text));
+  }
+}
+
+TEST_CASE("a time with no year, month or date lies in the past, but for a little") {
+  const auto date_for = [](std::string_view text, std::string_view now, std::string_view format = "%b %d %T") {
+    const Result<Moment> time = Strptime(format).parse(text, {TimeZone::utc(), at(now)});
+    return time ? Strftime("%F").format(*time, TimeZone::utc()) : "refused";
   };
-  CHECK(year_for("Dec 31 23:59:59", "2021-01-01T00:00:05Z") == "2020");
-  CHECK(year_for("Jan  1 00:00:01", "2020-12-31T23:59:58Z") == "2021");
-  CHECK(year_for("Feb 29 12:00:00", "2021-01-10T00:00:00Z") == "2020");
+  CHECK(date_for("Jun 14 15:16:01", "2026-12-29") == "2026-06-14");
+  CHECK(date_for("Dec 31 23:59:59", "2021-01-01T00:00:05Z") == "2020-12-31");
+  CHECK(date_for("Jan  1 00:00:01", "2020-12-31T23:59:58Z") == "2021-01-01");
+  CHECK(date_for("Feb 29 12:00:00", "2024-02-28") == "2024-02-29");
+  CHECK(date_for("Feb 29 12:00:00", "2024-01-10") == "2020-02-29");
+  CHECK(date_for("Feb 29 12:00:00", "2026-12-29") == "2024-02-29");
+  CHECK(date_for("Feb 30 12:00:00", "2026-12-29") == "refused");
+  CHECK(date_for("366", "2026-12-29", "%j") == "2024-12-31");
+  CHECK(date_for("31 23:59", "2026-05-01", "%d %R") == "2026-03-31");
+  CHECK(date_for("23:59", "2026-01-01T00:01Z", "%R") == "2025-12-31");
+  CHECK(date_for("09:00", "2026-01-01T00:01Z", "%R") == "2026-01-01");
+
+  std::mt19937_64 random(3);
+  for (int round = 0; round < 2000; ++round) {
+    const Instant now = instant_from_nanos(random_nanos(random, 2000, 2040));
+    const Moment written = Moment::of(now + std::chrono::days(5 - static_cast<int>(random() % 365)));
+    const auto printed = [](std::string_view format, Moment time) { return Strftime(format).format(time, {}); };
+    CHECK(date_for(printed("%b %e %T", written), printed("%FT%TZ", Moment::of(now))) == printed("%F", written));
+  }
+}
+
+TEST_CASE("directives that contradict each other are refused, and named") {
+  const auto refusal = [](std::string_view format) { return error_of([&] { Strptime{format}; }); };
+  CHECK(refusal("%Y-%m-%dT%H:%M:%s") ==
+        "in the time format \"%Y-%m-%dT%H:%M:%s\", %Y and %s contradict each other, as both give the year; "
+        "%s counts seconds since 1970, %S is the second of the minute and %N its fraction");
+  for (const auto& [format, pair] : {std::pair{"%F %H:%m:%S", "%F and %m"},
+                                     {"%Y-%M-%d %T", "%M and %T"},
+                                     {"%Y-%m-%D", "%m and %D"},
+                                     {"%F %h:%M", "%F and %h"},
+                                     {"%T.%s", "%T and %s"},
+                                     {"%y %Y", "%y and %Y"},
+                                     {"%H %I", "%H and %I"},
+                                     {"%S.%L%N", "%L and %N"},
+                                     {"%T.%S", "%T and %S"},
+                                     {"%Q.%N", "%Q and %N"},
+                                     {"%T.%Q", "%T and %Q"}}) {
+    const std::string message = refusal(format);
+    CHECK_MESSAGE(message.find(std::string(pair) + " contradict") != std::string::npos, message);
+  }
+  CHECK(refusal("%G-%m-%d").ends_with("but no week %V; the calendar year is %Y"));
+  for (const auto& [format, text] : {std::pair{"%s.%N", "86400.25"},
+                                     {"%s%L", "86400250"},
+                                     {"%s%6N", "86400250000"},
+                                     {"%s%N", "86400250000000"},
+                                     {"%s.%L %z", "86400.250 +0900"},
+                                     {"%a %b %d %T.%L", "Fri Jan 2 00:00:00.250"},
+                                     {"%F %H:%M:%S.%L %p", "1970-01-02 12:00:00.25 AM"}}) {
+    const std::string written = format;
+    CHECK_MESSAGE(parsed(format, text, {}) == "86400250000000", written);
+  }
 }
 
 TEST_CASE("strptime takes fluentd's additions and refuses a day that does not exist") {
   const TimeContext utc{TimeZone::utc()};
   CHECK(parsed("%F", "1970-01-02 and more", utc) == "86400000000000");
   CHECK(parsed("%iso8601", "1970-01-01T09:00:01.5+09:00", utc) == "1500000000");
-  CHECK(parsed("%F %-H %T.%3N", "1970-01-01 0 00:00:00.123", utc) == "123000000");
+  CHECK(parsed("%F %-H:%M:%S.%3N", "1970-01-01 0:00:00.123", utc) == "123000000");
   CHECK(Strptime("%F").parse("2021-02-30", utc).reason() == "the month has no such day");
   CHECK(error_of([] { Strptime("%S.%f"); }) ==
         "the time format \"%S.%f\" has the unknown directive %f; a fraction of a second is %N");

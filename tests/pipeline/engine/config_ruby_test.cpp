@@ -44,6 +44,28 @@ TEST_CASE("use_nil and use_default stand for the whole value, but only if they a
   CHECK(parameter(R"("#{ENV['LAGLINE_TEST_PORT'] || use_nil}")").kind == Parameter::Kind::Text);
 }
 
+TEST_CASE("raising SetNil or SetDefault is the same") {
+  CHECK(parameter(R"("#{ENV['LAGLINE_TEST_UNSET'] || raise(SetNil)}")").kind == Parameter::Kind::Nil);
+  CHECK(parameter(R"("#{ENV['LAGLINE_TEST_UNSET'] or raise SetDefault}")").kind == Parameter::Kind::Default);
+  CHECK(parameter(R"("#{raise Fluent::SetDefault.new rescue 1}")").kind == Parameter::Kind::Default);
+  CHECK(text_of(R"("#{raise SetDefault unless ENV['LAGLINE_TEST_PORT']; 1}")") == "1");
+}
+
+TEST_CASE("in #{...} an unknown name is a fault only if it is reached") {
+  for (const char* unknown : {"localhost", "my-host.local", "Unknown.name", "look_up(1)", "'a'.nope", "'a'.size(1)"}) {
+    const auto value = [&](std::string_view variable) {
+      return fmt::format("\"#{{ENV['{}'] || {}}}\"", variable, unknown);
+    };
+    CHECK(text_of(value("LAGLINE_TEST_PORT")) == "8080");
+    CHECK(error_of([&] { parameter(value("LAGLINE_TEST_UNSET")); }).starts_with("f.conf:2:"));
+  }
+  CHECK(text_of(R"("#{ENV['LAGLINE_TEST_UNSET']&.nope}")").empty());
+  CHECK(text_of(R"("#{localhost rescue 'x'}")") == "x");
+  // Ruby may know these, so to go on with the fallback could give a wrong value.
+  CHECK(error_of([] { parameter(R"("#{Etc.nprocessors rescue 1}")"); }).ends_with("unknown constant Etc"));
+  CHECK(text_of(R"("#{Dir.pwd}")") == std::filesystem::current_path());
+}
+
 TEST_CASE("a fault in #{...} stops the load, with its place") {
   CHECK(error_of([] { parameter(R"("#{hostnme}")"); }) ==
         "f.conf:2:10: undefined variable or method 'hostnme'; did you mean hostname?");

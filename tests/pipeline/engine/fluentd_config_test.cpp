@@ -1,4 +1,4 @@
-// The parts of a fluentd config that the engine answers for: flat options, workers, the daemon's own log, and routing.
+// The parts of a fluentd config that the engine handles: flat options, workers, the daemon's own log, and routing.
 
 #include "tests/support/rig.h"
 
@@ -16,11 +16,21 @@ std::string match(std::string_view pattern, std::string_view body = "@type captu
 }
 
 std::string marker_of_all(std::string_view key, std::string_view value = "1") {
-  return section("filter", "**", fmt::format("@type record_modifier\n<record>\n{} {}\n</record>", key, value));
+  constexpr std::string_view kBody = R"(@type record_modifier
+<record>
+{} {}
+</record>)";
+  return section("filter", "**", fmt::format(kBody, key, value));
 }
 
 std::string tail(std::string_view file, std::string_view options) {
-  return section("source", "", fmt::format("@type tail\npath $DIR/{}\nread_from_head true\ntag t\n{}", file, options));
+  return section("source", "",
+                 fmt::format(R"(@type tail
+path $DIR/{}
+read_from_head true
+tag t
+{})",
+                             file, options));
 }
 
 /// "tag JSON" for each record.
@@ -33,25 +43,46 @@ Lines tagged(Rig& rig) {
 TEST_CASE("flat options become a parser's") {
   Rig rig;
   rig.dir.write("a.log", "05/03/2024 7\n");
-  rig.start(
-      tail("a.log", "format /^(?<at>\\S+) (?<n>\\d+)$/\ntime_key at\ntime_format %d/%m/%Y\nutc\ntypes n:integer") +
-      match("**"));
+  rig.start(tail("a.log", R"(
+    format /^(?<at>\S+) (?<n>\d+)$/
+    time_key at
+    time_format %d/%m/%Y
+    utc
+    types n:integer
+  )") + match("**"));
   CHECK(rig.take_events() == Lines{R"(2024-03-05T00:00:00.000Z t {"n":7})"});
   CHECK(rig.take_log().find("[warn]") == std::string::npos);
 
   CHECK(rig.errors_in(tail("a.log", "format jsn")) ==
         "test.conf:6:8: there is no parser plugin jsn; did you mean json?");
-  CHECK(rig.errors_in(tail("a.log", "format none\n<parse>\n@type json\n</parse>")) == "no error");
+  CHECK(rig.errors_in(tail("a.log", R"(
+    format none
+    <parse>
+      @type json
+    </parse>
+  )")) == "no error");
   CHECK(rig.take_log().find("format has no effect beside <parse>") != std::string::npos);
 }
 
 TEST_CASE("flat options become a buffer's, a format's and an inject's") {
   Rig rig;
-  rig.start(kFeed +
-            match("**",
-                  "@type file\npath $DIR/out\nappend true\ntime_slice_format %Y%m%d%H\nutc\nflush_interval 5s\n"
-                  "buffer_type memory\nbuffer_queue_full_action exception\nretry_limit 3\nformat ltsv\n"
-                  "label_delimiter =\ninclude_time_key true\ntime_format %T\ninclude_tag_key true\ntag_key from"));
+  rig.start(kFeed + match("**", R"(
+    @type file
+    path $DIR/out
+    append true
+    time_slice_format %Y%m%d%H
+    utc
+    flush_interval 5s
+    buffer_type memory
+    buffer_queue_full_action exception
+    retry_limit 3
+    format ltsv
+    label_delimiter =
+    include_time_key true
+    time_format %T
+    include_tag_key true
+    tag_key from
+  )"));
   rig.feed("app", {R"({"n":1})"});
   rig.pass(4s);
   CHECK(!std::filesystem::exists(rig.dir / "out.2021010100.log"));
@@ -64,13 +95,22 @@ TEST_CASE("a worker's sources see the top level's rules, then their own, and the
   Rig rig;
   for (const char* name : {"0.log", "1.log"}) rig.dir.write(name, "{}\n");
   const auto worker = [](std::string_view number) {
-    return section(
-        "worker", number,
-        section("source", "", "@type tail\npath \"$DIR/#{worker_id}.log\"\nread_from_head\ntag t\nformat json") +
-            marker_of_all(fmt::format("in{}", number)) + match("**", "@type relabel\n@label @OUT") +
-            section("label", "@OUT", marker_of_all("out", number) + match("**")));
+    return section("worker", number,
+                   section("source", "", R"(
+      @type tail
+      path "$DIR/#{worker_id}.log"
+      read_from_head
+      tag t
+      format json
+    )") + marker_of_all(fmt::format("in{}", number)) +
+                       match("**", "@type relabel\n@label @OUT") +
+                       section("label", "@OUT", marker_of_all("out", number) + match("**")));
   };
-  const std::string system = "<system>\nroot_dir $DIR/state\nworkers 2\n</system>\n";
+  const std::string system = R"(<system>
+root_dir $DIR/state
+workers 2
+</system>
+)";
   rig.start(system + worker("0") + worker("1") + marker_of_all("top") + kFeed);
   CHECK(rig.take_records() == Lines{R"({"top":"1","in0":"1","out":"0"})", R"({"top":"1","in1":"1","out":"1"})"});
   rig.feed("t", {"{}"});
@@ -99,22 +139,22 @@ TEST_CASE("one load reports unsupported plugins and expressions together, each o
   const Lines errors = split_lines(rig.errors_in(
       section("source", "", "@type systemd") + section("source", "", "@type forward\nport \"#{Etc.getlogin}\"") +
       section("filter", "**", "@type \"#{ENV.fetch('LAGLINE_UNSET')}\"") + marker_of_all("a", "${Marshal.dump(tag)}") +
-      match("**", "@type copy\n" + section("store", "", "@type elasticsearch") + section("store", "", "@type s3"))));
+      match("**", "@type copy\n" + section("store", "", "@type bigquery") + section("store", "", "@type mongo"))));
   Lines lines;
   for (const std::string& error : errors) lines.push_back(error.substr(10, error.find(':', 10) - 10));
   CHECK_MESSAGE(lines == (Lines{"2", "6", "9", "14", "20", "23"}), errors);
 }
 
 TEST_CASE("an error in an output does not hide an unsupported one within it") {
-  const std::string s3 = "@type s3";
+  const std::string gem = "@type mongo";
   for (const std::string& body :
-       {"@type copy\ncopy_mode x\n" + section("store", "", s3), "@log_level loud\n" + s3,
-        "@type file\npath ${nokey}\n" + section("secondary", "", s3),
-        "@type http\nendpoint http://127.0.0.1:1/\ntls_ca_cert_path $DIR/none\n" + section("secondary", "", s3)}) {
+       {"@type copy\ncopy_mode x\n" + section("store", "", gem), "@log_level loud\n" + gem,
+        "@type file\npath ${nokey}\n" + section("secondary", "", gem),
+        "@type http\nendpoint http://127.0.0.1:1/\ntls_ca_cert_path $DIR/none\n" + section("secondary", "", gem)}) {
     const Lines errors = split_lines(Rig().errors_in(match("**", body)));
     CHECK_MESSAGE(errors.size() == 2, errors);
     CHECK(errors.back().ends_with(
-        "no output plugin s3; lagline loads no gems, but can forward to or from a fluentd that does"));
+        "no output plugin mongo; lagline loads no gems, but can forward to or from a fluentd that does"));
   }
 }
 
@@ -133,7 +173,11 @@ TEST_CASE("what fluentd's stock and old configs write is taken, with a word on w
 
 TEST_CASE("no store of a copy sees another's changes") {
   Rig rig;
-  const std::string printer = "@type stdout\ninclude_tag_key true\nformat json";
+  const std::string printer = R"(
+    @type stdout
+    include_tag_key true
+    format json
+  )";
   rig.start(kFeed +
             match("**", "@type copy\n" + section("store", "", printer) + section("store", "", "@type capture")));
   rig.feed("t", {R"({"n":1})"});
@@ -144,7 +188,14 @@ TEST_CASE("no store of a copy sees another's changes") {
 TEST_CASE("a store that may fail gives way to the next once its buffer is full, and the loss is counted") {
   Rig rig;
   rig.dir.write("blocked", "a file where the folder should be");
-  const std::string failing = "@type file\n@id f\npath $DIR/blocked/out\n<buffer []>\ntotal_limit_size 20\n</buffer>";
+  const std::string failing = R"(
+    @type file
+    @id f
+    path $DIR/blocked/out
+    <buffer []>
+      total_limit_size 20
+    </buffer>
+  )";
   rig.start(kFeed + match("**", "@type copy\n" + section("store", "ignore_error", failing) +
                                     section("store", "ignore_if_prev_success", "@type capture")));
   rig.feed("t", {R"({"n":"a record that fills the buffer"})"});
@@ -163,7 +214,11 @@ TEST_CASE("roundrobin shares batches by weight") {
 }
 
 TEST_CASE("two labels may each have a buffered output to one place") {
-  const std::string output = match("**", "@type null\n<buffer>\n</buffer>");
+  const std::string output = match("**", R"(
+    @type null
+    <buffer>
+    </buffer>
+  )");
   CHECK(Rig().errors_in(section("label", "@A", output) + section("label", "@B", output)) == "no error");
 }
 
@@ -197,13 +252,19 @@ TEST_CASE("records feed metrics, which plugins may share") {
   Rig rig;
   const std::string count = section("metric", "", "name hits_total\ndesc d\ntype counter");
   const std::string labels = section("labels", "", "tag ${tag_suffix[-1]}\nuser $.who.name");
-  rig.start(
-      kFeed +
-      section("filter", "**",
-              "@type prometheus\n" + labels + count +
-                  section("metric", "", "name took\ndesc d\ntype histogram\nkey ms\nbuckets 1,10")) +
-      match("**", "@type prometheus\n" + labels + count +
-                      section("metric", "", "name size\ndesc d\ntype summary\nkey ms\n<labels>\nuser all\n</labels>")));
+  rig.start(kFeed +
+            section("filter", "**",
+                    "@type prometheus\n" + labels + count +
+                        section("metric", "", "name took\ndesc d\ntype histogram\nkey ms\nbuckets 1,10")) +
+            match("**", "@type prometheus\n" + labels + count + section("metric", "", R"(
+    name size
+    desc d
+    type summary
+    key ms
+    <labels>
+      user all
+    </labels>
+  )")));
   rig.feed("a.b", {R"({"who":{"name":"x\"y"},"ms":10})", R"({"ms":"0.5"})", R"({"ms":"slow"})", "{}"});
   CHECK(rig.metric({R"(hits_total{tag="b",user="x\"y"})"}) == 2);
   CHECK(rig.metric({R"(hits_total{tag="b",user=""})"}) == 6);

@@ -33,8 +33,7 @@ Lines run_sql(std::string_view sql, const std::vector<TimedRecord>& records, con
       ByteWriter state;
       program->save(state);
       compile();
-      ByteReader in(state.view());
-      program->restore(in);
+      program->restore(sql::SavedProgram(state.view()));
     }
     Arena arena;
     program->advance(record.time);

@@ -191,6 +191,8 @@ TEST_CASE("saving and restoring, before every row or at random ones, changes no 
                   "SECOND PRECEDING)",
                   all("OVER W")),
       fmt::format("SELECT STREAM {} FROM S", all("OVER (ROWS 4 PRECEDING)")),
+      "SELECT STREAM SUM(Q) OVER W, MAX(Q) OVER W, AVG(DISTINCT Q) OVER W "
+      "FROM (SELECT STREAM CAST(V AS DECIMAL) / 7 AS Q FROM S) WINDOW W AS (ROWS 4 PRECEDING)",
       "SELECT STREAM COUNT(*), CURRENT_TIMESTAMP FROM S GROUP BY MONOTONIC(SIDE)",
       fmt::format("SELECT STREAM DISTINCT K, {} FROM S", step),
       fmt::format("SELECT STREAM K, V FROM S ORDER BY {}, V DESC", step),

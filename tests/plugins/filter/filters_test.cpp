@@ -153,9 +153,12 @@ TEST_CASE_FIXTURE(Modifier, "record_modifier converts the encoding of nested tex
 }
 
 TEST_CASE_FIXTURE(Modifier, "record_modifier replaces invalid bytes when it converts, and only then") {
-  // JSON output would mend the bytes too, so a second filter counts them.
-  const std::string then_size =
-      "\n</filter>\n<filter **>\n@type record_modifier\n" + record_section("a ${record['a'].bytesize}");
+  // JSON output would repair the bytes too, so a second filter counts them.
+  const std::string then_size = R"(
+    </filter>
+    <filter **>
+      @type record_modifier
+  )" + record_section("a ${record['a'].bytesize}");
   const Lines broken{"{\"a\":\"x\xFFy\xE6\x97\"}"};
   CHECK(modified("char_encoding utf-8" + then_size, broken) == Lines{R"({"a":5})"});
   CHECK(modified("char_encoding utf-8:utf-8" + then_size, broken) == Lines{R"({"a":8})"});
@@ -176,8 +179,11 @@ TEST_CASE_FIXTURE(Modifier, "record_modifier refuses at load what it cannot hono
   CHECK(refusal("prepare_value @a = 1 / 0") == "test.conf:3:22: divided by 0");
   CHECK(refusal("char_encoding utf-8:klingon") == "test.conf:3:15: unknown encoding \"KLINGON\"");
   CHECK(refusal("char_encoding :utf-8") == "test.conf:3:15: unknown encoding \"\"");
-  CHECK(refusal("<replace>\nkey a\nexpression /(?<user>.)/\nreplace \\k<usr>\n</replace>") ==
-        "test.conf:6:9: the regular expression has no group named usr; did you mean user?");
+  CHECK(refusal(R"(<replace>
+key a
+expression /(?<user>.)/
+replace \k<usr>
+</replace>)") == "test.conf:6:9: the regular expression has no group named usr; did you mean user?");
 }
 
 TEST_CASE_FIXTURE(Modifier, "record_modifier reads what prepare_value set, and this machine's addresses") {
@@ -217,7 +223,13 @@ TEST_CASE_FIXTURE(Rig, "the output record_modifier emits under new tags, and sen
   CHECK(metric({"records_dropped_total", "filter_failed"}) == 2);
   CHECK(take_log().find("test.conf:7:11: the new tag is empty") != std::string::npos);
 
-  start(config + "<label @ERROR>\n<match **>\n@type capture\n</match>\n</label>");
+  start(config + R"(
+    <label @ERROR>
+      <match **>
+        @type capture
+      </match>
+    </label>
+  )");
   feed("app.web", {records[1], records[2]});
   CHECK(tags_and_records() == Lines{R"(app.web {"kind":1})", R"(app.web {"kind":""})"});
 }
@@ -303,8 +315,15 @@ TEST_CASE_FIXTURE(Grep, "grep takes a missing field for empty, and rejects a rec
 
 TEST_CASE_FIXTURE(Modifier, "the filter stdout prints injected fields, and passes on the record without them") {
   type = "stdout";
-  CHECK(modified("<format>\n@type json\n</format>\n<inject>\ntag_key tag\n</inject>", {R"({"n":1})"}) ==
-        Lines{R"({"n":1})"});
+  CHECK(modified(R"(
+    <format>
+      @type json
+    </format>
+    <inject>
+      tag_key tag
+    </inject>
+  )",
+                 {R"({"n":1})"}) == Lines{R"({"n":1})"});
   CHECK(take_printed() == "{\"n\":1,\"tag\":\"app.web\"}\n");
   modified("", {R"({"n":2})"});
   CHECK(take_printed().ends_with(" app.web: {\"n\":2}\n"));

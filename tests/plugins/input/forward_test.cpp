@@ -18,11 +18,13 @@ TEST_CASE_FIXTURE(NetworkRig, "forward: every mode and every kind of time") {
   append_gzip(members, entry);
   append_gzip(members, with_metadata);
 
-  sender.send(pack(R"(["m",9,{"k":1}])") + "\xc0" + pack(R"(["m",0,{"k":2},null])") + pack(R"(["m",1,null])"));
-  sender.send(pack(R"(["f",[[1.25,{"k":1}],[[2,{"a":1}],{"k":2}]]])"));
-  sender.send("\x93\xa3"s + "a.b\xdb\0\0\0\x0f"s + entry + pack(R"({"size":1,"compressed":"text"})"));
+  sender.send(msgpack_of(R"(["m",9,{"k":1}])") + "\xc0" + msgpack_of(R"(["m",0,{"k":2},null])") +
+              msgpack_of(R"(["m",1,null])"));
+  sender.send(msgpack_of(R"(["f",[[1.25,{"k":1}],[[2,{"a":1}],{"k":2}]]])"));
+  sender.send("\x93\xa3"s + "a.b\xdb\0\0\0\x0f"s + entry + msgpack_of(R"({"size":1,"compressed":"text"})"));
   CHECK(sender.heard().empty());
-  CHECK(sender.ask(forward::encode_packed("z", members, {2, true, "id\n"})) == pack(R"({"ack":"id\n"})"));
+  CHECK(sender.ask(forward::encode_packed("z", members, {2, Compression::Gzip, "id\n"})) ==
+        msgpack_of(R"({"ack":"id\n"})"));
   CHECK(take_events() == Lines{R"(1970-01-01T00:00:09.000Z m {"k":1})", R"(2021-01-01T00:00:00.000Z m {"k":2})",
                                R"(1970-01-01T00:00:01.250Z f {"k":1})", R"(1970-01-01T00:00:02.000Z f {"k":2})",
                                R"(2024-03-05T01:02:03.045Z a.b {"k":1})", R"(2024-03-05T01:02:03.045Z z {"k":1})",
@@ -46,21 +48,22 @@ TEST_CASE_FIXTURE(NetworkRig, "forward: a bad message ends only its own connecti
   const std::vector<std::pair<std::string, std::string>> cases{
       {"\xc1", "not MessagePack"},
       {"GET / HTTP/1.1\r\n", "not of the form [tag, time, record]"},
-      {pack(R"(["",1,{}])"), "the tag is empty"},
-      {pack(R"(["t",[[1,{}],[1,"text"]]])"), "its record is not a map"},
-      {pack(R"(["t",[[1,{}],[1700000000000,{}]]])"), "its time is neither"},
-      {pack(R"(["t","",{"compressed":"zstd"}])"), "neither gzip nor text"},
+      {msgpack_of(R"(["",1,{}])"), "the tag is empty"},
+      {msgpack_of(R"(["t",[[1,{}],[1,"text"]]])"), "its record is not a map"},
+      {msgpack_of(R"(["t",[[1,{}],[1700000000000,{}]]])"), "its time is neither"},
+      {msgpack_of(R"(["t","",{"compressed":"lz4"}])"), "none of text, gzip and zstd"},
+      {msgpack_of(R"(["t","junk junk",{"compressed":"zstd"}])"), "not zstd data"},
       {"\x93\xa1t\x01\x81\xa1k" + std::string(200, '\x91') + '\x01', "nested more than 128"},
       {forward::encode_packed("t", "\x92\x01\x80\x92\x01", {}), "cut short"},
       {"\x92\xa1t\xdd\xff\xff\xff\xff", "larger than the limit of 10"},
-      {forward::encode_packed("t", bomb, {1, true}), "unpacks to more"}};
+      {forward::encode_packed("t", bomb, {1, Compression::Gzip}), "unpacks to more"}};
   for (const auto& each : cases) {
     CHECK(Sender(*this).ask(good + each.first) == kAck + "<closed>");
     CHECK(take_records().size() == 1);
     const std::string log = take_log();
     CHECK_MESSAGE(holds(log, each.second), log);
   }
-  CHECK(dropped("bad_message") == 8);
+  CHECK(dropped("bad_message") == 9);
   CHECK(dropped("message_too_large") == 2);
   CHECK(bystander.ask(good.substr(9)) == kAck);
   bystander.send(good.substr(0, 9));
@@ -70,7 +73,7 @@ TEST_CASE_FIXTURE(NetworkRig, "forward: a bad message ends only its own connecti
 
 TEST_CASE_FIXTURE(NetworkRig, "forward: skip_invalid_event takes the rest") {
   listen("forward", "skip_invalid_event true");
-  CHECK(Sender(*this).ask(pack(R"(["t",[7,[],[1,2],["x",{}],[1,{"k":1}]],{"chunk":"c"}])")) == kAck);
+  CHECK(Sender(*this).ask(msgpack_of(R"(["t",[7,[],[1,2],["x",{}],[1,{"k":1}]],{"chunk":"c"}])")) == kAck);
   CHECK(take_records() == Lines{R"({"k":1})"});
   CHECK(dropped("invalid_event") == 4);
 }
@@ -78,9 +81,27 @@ TEST_CASE_FIXTURE(NetworkRig, "forward: skip_invalid_event takes the rest") {
 TEST_CASE_FIXTURE(NetworkRig, "forward: the handshake checks the key, the user and the address") {
   const auto security = [](std::string_view network) {
     return fmt::format(
-        "<security>\nself_hostname server\nshared_key common\nuser_auth true\nallow_anonymous_source false\n"
-        "<user>\nusername ann\npassword a\n</user>\n<user>\nusername bob\npassword b\n</user>\n"
-        "<client>\nnetwork {}\nshared_key own\nusers ann\n</client>\n</security>",
+        R"(
+      <security>
+        self_hostname server
+        shared_key common
+        user_auth true
+        allow_anonymous_source false
+        <user>
+          username ann
+          password a
+        </user>
+        <user>
+          username bob
+          password b
+        </user>
+        <client>
+          network {}
+          shared_key own
+          users ann
+        </client>
+      </security>
+    )",
         network);
   };
   const auto verdict = [&](const char* key, const char* user, const char* password) {

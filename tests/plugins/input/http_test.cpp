@@ -13,7 +13,7 @@ TEST_CASE_FIXTURE(NetworkRig, "http: bodies, tags and times") {
   append_gzip(zipped, R"([{"k":1,"time":5.5},{"time":"noon"}])");
   for (const std::string& request :
        {post("/a/b%20c", "Content-Encoding: gzip\r\n"s.append(kAsJson), zipped),
-        post("/m?time=7", "Content-Type: application/msgpack\r\n", pack(R"({"time":1})")),
+        post("/m?time=7", "Content-Type: application/msgpack\r\n", msgpack_of(R"({"time":1})")),
         post("/f", "Content-Type: application/x-www-form-urlencoded\r\n", "time=8.25&json=%7B%22k%22:%22a+b%22%7D"),
         post("/q?ndjson={}%0A{}&time=9", "", ""), "GET /health?json={} HTTP/1.1\r\n\r\n"s}) {
     CHECK(sender.ask(request).starts_with("HTTP/1.1 200 OK\r\n"));
@@ -61,8 +61,15 @@ TEST_CASE_FIXTURE(NetworkRig, "http: a refused request says why, and leaves no r
 }
 
 TEST_CASE_FIXTURE(NetworkRig, "http: a parser, added fields and 100 Continue") {
-  listen("http",
-         "add_remote_addr\nadd_http_headers\nadd_query_params\nuse_204_response\n<parse>\n@type none\n</parse>");
+  listen("http", R"(
+    add_remote_addr
+    add_http_headers
+    add_query_params
+    use_204_response
+    <parse>
+      @type none
+    </parse>
+  )");
   Sender sender(*this);
   const std::string request = post("/t?a-b=1", "X-Forwarded-For: x, y\r\nExpect: 100-continue\r\n", "hi");
   CHECK(sender.ask(request.substr(0, request.size() - 2)) == "HTTP/1.1 100 Continue\r\n\r\n");

@@ -18,7 +18,14 @@ TEST_CASE("acknowledgements and replies wait for the commit") {
     MemoryDisk disk;
     NetworkRig rig;
     rig.disk = &disk;
-    rig.listen(is_http ? "http" : "forward", "", "<stream s>\n</stream>\n<match **>\n@type stream\nstream s\n</match>");
+    rig.listen(is_http ? "http" : "forward", "", R"(
+      <stream s>
+      </stream>
+      <match **>
+        @type stream
+        stream s
+      </match>
+    )");
     Sender sender(rig);
     disk.changes_until_failure = 0;
     CHECK(sender.ask(is_http ? post("/t", kAsJson, "{}") : large_message(1)).empty());
@@ -36,11 +43,16 @@ TEST_CASE("any split of a byte stream gives the same records") {
   };
   const std::string as_lines = "Content-Type: application/x-ndjson\r\n";
   const std::vector<Protocol> protocols{
-      {"forward", "", pack(R"(["t",1,{"k":"\"]"}])") + forward::encode_packed("t", pack(R"([1,{"k":300}])"), {})},
+      {"forward", "",
+       msgpack_of(R"(["t",1,{"k":"\"]"}])") + forward::encode_packed("t", msgpack_of(R"([1,{"k":300}])"), {})},
       {"forward", "", R"(["t",1,{"k":"\"]"}] ["t",[[1,{"k":300}]]])"},
       {"tcp", "delimiter <|>\nmessage_length_limit 12\n"s.append(kJsonParser),
        R"({"k":"\"]"}<|>{"too":"long to be taken<|"}<|>{"k":300}<|>)"},
-      {"syslog", "<transport tcp>\n</transport>\nframe_type octet_count\n"s.append(kJsonParser),
+      {"syslog", R"(
+        <transport tcp>
+        </transport>
+        frame_type octet_count
+      )"s.append(kJsonParser),
        R"(14 <1>{"k":"\"]"}12 <1>{"k":300})"},
       {"http", "",
        post("/t", as_lines, R"({"k":"\"]"})") + "POST /t HTTP/1.1\r\nTransfer-Encoding: chunked\r\n" + as_lines +
@@ -115,7 +127,12 @@ TEST_CASE_FIXTURE(NetworkRig, "a reload keeps connections and their half message
   CHECK(sender.ask(message.substr(7)) == kAck + kAck);
   CHECK(take_events() == Lines{R"(1970-01-01T00:00:01.000Z t {"n":0,"pad":"x"})",
                                R"(1970-01-01T00:00:01.000Z new.t {"n":0,"pad":"x"})"});
-  reload(listening_config("forward", "<security>\nself_hostname s\nshared_key k\n</security>"));
+  reload(listening_config("forward", R"(
+    <security>
+      self_hostname s
+      shared_key k
+    </security>
+  )"));
   CHECK(sender.heard() == "<closed>");
 }
 
@@ -149,11 +166,36 @@ TEST_CASE_FIXTURE(NetworkRig, "a stop takes in what has arrived, and acknowledge
 TEST_CASE_FIXTURE(NetworkRig, "settings that would be unsafe to ignore are errors") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"<transport tls>\n</transport>", "needs cert_path"},
-      {"<transport>\ncert_path x\n</transport>", "need <transport tls>"},
-      {"<transport tls>\ncert_path $DIR/none\n</transport>", "cannot load the certificate none: No such file"},
-      {"<transport tls>\ninsecure true\nclient_cert_auth true\n</transport>", "needs ca_path"},
+      {R"(
+        <transport>
+          cert_path x
+        </transport>
+      )",
+       "need <transport tls>"},
+      {R"(
+        <transport tls>
+          cert_path $DIR/none
+        </transport>
+      )",
+       "cannot load the certificate none: No such file"},
+      {R"(
+      <transport tls>
+        insecure true
+        client_cert_auth true
+      </transport>
+    )",
+       "needs ca_path"},
       {"<transport udp>\n</transport>", "listens on tcp or tls"},
-      {"<security>\nself_hostname s\nshared_key k\n<client>\nnetwork 10.0.0.0/33\n</client>\n</security>", "0 to 32"}};
+      {R"(
+      <security>
+        self_hostname s
+        shared_key k
+        <client>
+          network 10.0.0.0/33
+        </client>
+      </security>
+    )",
+       "0 to 32"}};
   for (const auto& each : cases) {
     const std::string errors = errors_in(listening_config("forward", each.first));
     CHECK_MESSAGE(holds(errors, each.second), errors);

@@ -13,16 +13,39 @@
 
 namespace lagline::test {
 
-constexpr std::string_view kCapture = "<match **>\n@type capture\n</match>\n";
-constexpr std::string_view kNoneParser = "tag t\n<parse>\n@type none\n</parse>\n";
-constexpr std::string_view kJsonParser = "tag t\n<parse>\n@type json\n</parse>\n";
+constexpr std::string_view kCapture = R"(
+  <match **>
+    @type capture
+  </match>
+)";
+constexpr std::string_view kNoneParser = R"(
+  tag t
+  <parse>
+    @type none
+  </parse>
+)";
+constexpr std::string_view kJsonParser = R"(
+  tag t
+  <parse>
+    @type json
+  </parse>
+)";
 
 inline std::string listening_config(std::string_view type, std::string_view options = "",
                                     std::string_view rest = kCapture) {
-  return fmt::format("<source>\n@type {}\nbind 127.0.0.1\nport 0\n{}\n</source>\n{}", type, options, rest);
+  return fmt::format(R"(
+    <source>
+      @type {}
+      bind 127.0.0.1
+      port 0
+      {}
+    </source>
+    {}
+  )",
+                     type, options, rest);
 }
 
-inline std::string pack(std::string_view json) {
+inline std::string msgpack_of(std::string_view json) {
   Arena arena;
   std::string bytes;
   append_msgpack(bytes, parse_json(json, arena));
@@ -100,7 +123,7 @@ class Sender {
 };
 
 inline std::string large_message(size_t size, int number = 0) {
-  return pack(fmt::format(R"(["t",1,{{"n":{},"pad":"{}"}},{{"chunk":"c"}}])", number, std::string(size, 'x')));
+  return msgpack_of(fmt::format(R"(["t",1,{{"n":{},"pad":"{}"}},{{"chunk":"c"}}])", number, std::string(size, 'x')));
 }
 
 inline std::string post(std::string_view target, std::string_view headers, std::string_view body) {
@@ -108,8 +131,16 @@ inline std::string post(std::string_view target, std::string_view headers, std::
 }
 
 constexpr std::string_view kAsJson = "Content-Type: application/json; charset=utf-8\r\n";
-constexpr std::string_view kLittleMemory =
-    "<system>\nroot_dir $DIR/state\nthreads 0\nmemory_limit 1m\n</system>\n<match **>\n@type null\n</match>";
-inline const std::string kAck = pack(R"({"ack":"c"})");
+constexpr std::string_view kLittleMemory = R"(
+      <system>
+        root_dir $DIR/state
+        threads 0
+        memory_limit 1m
+      </system>
+      <match **>
+        @type null
+      </match>
+    )";
+inline const std::string kAck = msgpack_of(R"({"ack":"c"})");
 
 }  // namespace lagline::test

@@ -1,4 +1,4 @@
-// What goes wrong around log files in the field. Every line has a number, and each test ends by checking the books.
+// Real-world failures around log files. Every line has a number, and each test ends by checking the record counters.
 
 #include <fcntl.h>
 #include <sys/fsuid.h>
@@ -11,6 +11,7 @@
 
 #include "formats/encoding.h"
 #include "plugins/input/tail/line_reader.h"
+#include "plugins/input/tail/turn_queue.h"
 #include "tests/plugins/input/tail_rig.h"
 #include "tests/support/memory_disk.h"
 
@@ -26,8 +27,21 @@ struct NumberedLines : TailRig {
 
   void begin(std::string_view options = "") {
     last_config = config(fmt::format("read_from_head true\n{}", options), "@type json");
-    last_config.insert(0, "<match app>\n@type stdout\n<format>\n@type json\n</format>\n</match>\n");
-    last_config += "<label @ERROR>\n<match **>\n@type capture\n</match>\n</label>\n";
+    last_config.insert(0, R"(
+      <match app>
+        @type stdout
+        <format>
+          @type json
+        </format>
+      </match>
+    )");
+    last_config += R"(
+      <label @ERROR>
+        <match **>
+          @type capture
+        </match>
+      </label>
+    )";
     resume();
   }
 
@@ -46,8 +60,8 @@ struct NumberedLines : TailRig {
     return numbers;
   }
 
-  /// Every line has been delivered once, but for the `lost` ones.
-  void check_books(const std::vector<int>& lost = {}) {
+  /// Every line has been delivered once, except the `lost` ones.
+  void check_counters(const std::vector<int>& lost = {}) {
     settle();
     std::vector<int> all = delivered();
     all.insert(all.end(), lost.begin(), lost.end());
@@ -61,7 +75,7 @@ struct NumberedLines : TailRig {
           metric({"records_out_total", tail}) + metric({"records_dropped_total", tail}));
   }
 
-  /// Has tail read a line, and runs `meanwhile` while the output is blocked with it.
+  /// Makes tail read a line, and runs `meanwhile` while the output is blocked with it.
   void block(const std::function<void()>& meanwhile) {
     while_printing = [&] {
       while_printing = {};
@@ -120,7 +134,7 @@ TEST_CASE_FIXTURE(TenLinesRead, "renames under load lose nothing, also if the pa
       write("app.log", next(20));
     });
   }
-  check_books();
+  check_counters();
   CHECK(std::ranges::is_sorted(delivered()));
   CHECK(events("rotation") == rotations);
   CHECK(events("gap") == 0);
@@ -128,7 +142,7 @@ TEST_CASE_FIXTURE(TenLinesRead, "renames under load lose nothing, also if the pa
 
 TEST_CASE_FIXTURE(TenLinesRead, "a truncation that never looks smaller is found by content, and counted") {
   write("app.log", "{\"n\":100010,\"so\":\"the old offset is in mid-line\"}\n" + next(100).substr(kLineSize));
-  check_books();
+  check_counters();
   CHECK(events("truncation") == 1);
   CHECK(dropped("unmatched_line") == 0);
 }
@@ -139,7 +153,7 @@ TEST_CASE_FIXTURE(TenLinesRead, "a saved offset is refused for a longer file wit
   write("app.log", next(30));
   REQUIRE(tail::status_of(log("app.log"))->id == id);
   resume();
-  check_books();
+  check_counters();
   CHECK(logged("app.log from byte 0") == 2);
 }
 
@@ -152,7 +166,7 @@ TEST_CASE_FIXTURE(TenLinesRead, "a file renamed while down is finished first, or
   SUBCASE("it is there") {}
   SUBCASE("it is gone") { gone = fs::remove(log("app.log.1")); }
   resume();
-  check_books(range(10, gone ? 5 : 0));
+  check_counters(range(10, gone ? 5 : 0));
   CHECK(std::ranges::is_sorted(delivered()));
   CHECK(events("gap") == (gone ? 1 : 0));
   CHECK(logged("anything written after byte 130 is lost") == (gone ? 1 : 0));
@@ -170,7 +184,7 @@ TEST_CASE_FIXTURE(NumberedLines, "half a JSON line is one record, and the saved 
   SUBCASE("over a stop") { stop(), resume(); }
   SUBCASE("over a crash") { crash(), resume(); }
   append("app.log", text.substr(kLineSize + 6));
-  check_books();
+  check_counters();
   CHECK(dropped("unmatched_line") == 0);
 }
 
@@ -179,7 +193,7 @@ TEST_CASE_FIXTURE(NumberedLines, "a line over the limit is set aside with a mark
   write("app.log", next(3) + huge);
   append("app.log", next(3));
   begin("max_line_size 64k");
-  check_books();
+  check_counters();
   CHECK(dropped("line_too_long") == 1);
   CHECK(take_records() ==
         Lines{fmt::format(R"({{"unmatched_line":"{}","cut_from_bytes":4000001}})", huge.substr(0, 1024))});
@@ -210,7 +224,7 @@ TEST_CASE_FIXTURE(NumberedLines, "a file that outgrows its reader does not hold 
     CHECK(metric({"unread_bytes", "quiet.log"}) == kLineSize);
   };
   append("busy.log", next(30));
-  check_books();
+  check_counters();
   REQUIRE(delivered_when_written.size() == 10);
   for (const auto& [number, before] : delivered_when_written) {
     CHECK(std::ranges::find(numbers, number) - numbers.begin() - before <= 20);
@@ -229,7 +243,7 @@ TEST_CASE_FIXTURE(TenLinesRead,
     CHECK(metric({"lagline_tail_deleted_bytes"}) == 100 * kLineSize);
     CHECK(metric({"lagline_tail_unread_bytes"}) == 89 * kLineSize);
   });
-  check_books();
+  check_counters();
   CHECK(std::ranges::is_sorted(delivered()));
   pass(6s);
   CHECK(metric({"lagline_tail_deleted_bytes"}) == 0);
@@ -254,21 +268,80 @@ TEST_CASE_FIXTURE(NumberedLines, "max_deleted_size frees the oldest deleted file
     }
     write("app.log", next(5));
   });
-  check_books(range(1, 99));
+  check_counters(range(1, 99));
   CHECK(dropped("deleted_unread") == 100);
   CHECK(metric({"lagline_tail_given_up_bytes_total"}) == 99 * kLineSize + 4);
   CHECK(logged("gave up 100 unread lines (1.3 KiB) of a deleted $DIR/logs/app.log") == 1);
   CHECK(events("gap") + events("unreadable") == 0);
 }
 
-TEST_CASE_FIXTURE(TenLinesRead, "a file that comes and goes while the output is blocked is reported as a gap") {
-  block([&] {
-    for (const int count : {5, 0, 7, 3}) {
-      rename("app.log", "app.log.1");
-      write("app.log", next(count));
+TEST_CASE_FIXTURE(TenLinesRead, "a blocked tail opens new files, and finishes them although they are deleted") {
+  const auto wait_until_open = [&](int lines) {
+    for (int waits = 0; waits < 3000 && metric({"lagline_tail_unread_bytes"}) != lines * kLineSize; ++waits) {
+      std::this_thread::sleep_for(2ms);
     }
+  };
+  std::function<void()> rotate;
+  SUBCASE("rename") {
+    rotate = [&] { rename("app.log", "app.log.1"); };
+  }
+  SUBCASE("deletion") {
+    rotate = [&] { remove("app.log"); };
+  }
+  block([&] {
+    for (int round = 1; round <= 4; ++round) {
+      rotate();
+      write("app.log", next(100));
+      wait_until_open(round * 100);
+    }
+    remove("app.log.1");
+    remove("app.log");
   });
-  check_books(range(11, 5));
+  check_counters();
+  CHECK(delivered().size() == 411);
+  CHECK(std::ranges::is_sorted(delivered()));
+  CHECK(events("gap") == 0);
+}
+
+TEST_CASE_FIXTURE(NumberedLines, "forgetting deleted files is linear work") {
+  constexpr int kFiles = 400;
+  for (int file = 0; file < kFiles; ++file) write(fmt::format("{}.log", file), next());
+  begin("path $DIR/logs/*.log");
+  const double before = metric({"lagline_tail_scanned_files_total"});
+  for (int file = 0; file < kFiles; ++file) remove(fmt::format("{}.log", file));
+  for (int step = 0; step < 40; ++step) {
+    append("app.log", next());
+    pass(250ms);
+    CHECK(std::ssize(delivered()) == written);
+  }
+  CHECK(metric({"lagline_tail_deleted_bytes"}) == 0);
+  CHECK(metric({"lagline_tail_scanned_files_total"}) - before <= 4 * kFiles);
+  check_counters();
+}
+
+TEST_CASE("a live file does not wait for its turn behind all the deleted ones") {
+  TailRig rig;
+  rig.write("app.log", "");
+  const auto open = tail::OpenFile::open(rig.log("app.log"), tail::status_of(rig.log("app.log"))->id);
+  const tail::Charsets charsets;
+  tail::FollowedFiles files;
+  tail::TurnQueue queue(files);
+  constexpr tail::Serial kLive = 100;
+  for (tail::Serial serial = 1; serial <= kLive; ++serial) {
+    tail::FollowedFile& file = files[serial] = {serial, {.rotated = serial != kLive}};
+    file.reader.emplace(tail::LineReader(open, charsets), nullptr);
+    file.status = open->status();
+    queue.add(file);
+  }
+  CHECK((queue.take()->serial == kLive || queue.take()->serial == kLive));
+}
+
+TEST_CASE_FIXTURE(TenLinesRead, "a file that comes and goes between two looks is reported as a gap") {
+  for (const int count : {5, 0, 7, 3}) {
+    rename("app.log", "app.log.1");
+    write("app.log", next(count));
+  }
+  check_counters(range(10, 5));
   CHECK(events("gap") == 1);
   CHECK(logged("a file at $DIR/logs/app.log was written and then deleted before it could be opened") == 1);
 }
@@ -277,7 +350,7 @@ TEST_CASE_FIXTURE(TenLinesRead, "bytes that are not UTF-8 touch one record, and 
   append("app.log", next(2) + "{\"n\":100012,\"s\":\"caf\xE9 \xF0\x9F\"}\n");
   ++written;
   append("app.log", next(2));
-  check_books();
+  check_counters();
   CHECK(is_valid_utf8(printed));
   CHECK(split_lines(printed).at(2) == "{\"n\":100012,\"s\":\"caf\uFFFD \uFFFD\uFFFD\"}");
   CHECK(events("not_utf8") == 1);
@@ -291,11 +364,11 @@ TEST_CASE_FIXTURE(NumberedLines, "more files than descriptors take turns, and le
   write_all();
   begin("path $DIR/logs/*.log");
   for (int round = 0; round < 10; ++round) pass(250ms);
-  check_books();
+  check_counters();
   CHECK(logged("it has to take turns for a file descriptor; raise the limit") > 0);
   write_all();
   for (int round = 0; round < 10; ++round) pass(250ms);
-  check_books();
+  check_counters();
   CHECK(events("disk_error") + events("out_of_descriptors") + events("gap") == 0);
   stop();
   write_all();
@@ -317,7 +390,7 @@ TEST_CASE_FIXTURE(TenLinesRead, "with no descriptor left, open files flow and ro
   }
   CHECK(delivered().size() == flowing);
   pass(250ms);
-  check_books();
+  check_counters();
   CHECK(logged("cannot look for files: Too many open files") == 1);
   CHECK(logged("files can be opened again") == 1);
   CHECK(events("gap") == 0);
@@ -346,7 +419,7 @@ TEST_CASE_FIXTURE(NumberedLines, "an unreadable file or folder is reported once,
   CHECK(logged(": Permission denied") == 1);
   fs::permissions(barred, fs::perms(0755));
   pass_without_privilege(1s);
-  check_books();
+  check_counters();
   crash();
 }
 
@@ -358,7 +431,7 @@ TEST_CASE_FIXTURE(TenLinesRead, "a folder that is removed or moved away, and mad
     pass(absence);
     write("app.log", next(3));
     pass(1s);
-    check_books();
+    check_counters();
   }
   CHECK(events("gap") == 0);
 }
@@ -378,7 +451,7 @@ TEST_CASE_FIXTURE(NumberedLines, "a link that is pointed elsewhere while running
   SUBCASE("a folder's link on the way") { point("pod ü/1", "current"); }
   pass(1s);
   append("pod ü/1/0.log", next(3));
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(NumberedLines, "a file with several matching names is read once, also when the first name goes") {
@@ -388,11 +461,11 @@ TEST_CASE_FIXTURE(NumberedLines, "a file with several matching names is read onc
   begin("path $DIR/logs/*.log");
   append("b.log", next(3));
   pass(1s);
-  check_books();
+  check_counters();
   remove("a.log");
   pass(10s);
   append("b.log", next(3));
-  check_books();
+  check_counters();
 }
 
 TEST_CASE_FIXTURE(TenLinesRead, "a writer that keeps its offset through copytruncates leaves holes that are no lines") {
@@ -403,34 +476,9 @@ TEST_CASE_FIXTURE(TenLinesRead, "a writer that keeps its offset through copytrun
     write("app.log", "");
     fs::resize_file(log("app.log"), size);
     append("app.log", next(3));
-    check_books();
+    check_counters();
   }
   CHECK(dropped("unmatched_line") == 0);
-}
-
-TEST_CASE_FIXTURE(NumberedLines, "compressed rotations that match the path yield no line and no gap") {
-  const std::string archive = "\x1F\x8B\x08 binary\n with a newline in it";
-  write("app.log.2.gz", archive);
-  write("app.log", "");
-  begin("path $DIR/logs/app.log*\nread_from_head false");
-  for (int round = 0; round < 3; ++round) {
-    append("app.log", next(3));
-    rename("app.log", "app.log.1");
-    write("app.log", "");
-    settle();
-    write("app.log.1.gz", archive);
-    remove("app.log.1");
-    settle();
-    pass(6s);
-    if (round == 2) crash();
-    rename("app.log.1.gz", "app.log.2.gz");
-    if (round == 2) resume();
-    pass(1s);
-    pass(6s);
-  }
-  check_books();
-  CHECK(take_records().empty());
-  CHECK(logged("is lost") == 0);
 }
 
 TEST_SUITE_END();

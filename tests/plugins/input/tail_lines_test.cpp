@@ -40,6 +40,39 @@ TEST_CASE_FIXTURE(TailRig, "half a line waits for its rest, also over a restart"
   CHECK(lines() == Lines{"half and the rest"});
 }
 
+TEST_CASE_FIXTURE(TailRig, "a whole JSON line without its newline is delivered after 5 seconds, once") {
+  write("app.log", R"({"m":"a"})");
+  follow("read_from_head true", "@type json");
+  pass(4s);
+  CHECK(lines().empty());
+  pass(1s);
+  CHECK(lines() == Lines{"a"});
+  SUBCASE("while running") {}
+  SUBCASE("over a crash") { crash(), resume(); }
+  append("app.log", "\n{\"m\":\"b\"}\r");
+  settle();
+  pass(5s);
+  append("app.log", "\n{\"m\":\"c\"}");
+  CHECK(lines() == Lines{"b"});
+  write("app.log", "");
+  CHECK(lines() == Lines{"c"});
+  CHECK(dropped("unmatched_line") + events("gap") == 0);
+}
+
+TEST_CASE_FIXTURE(TailRig, "half a JSON line shows as waiting, and is no problem") {
+  write("app.log", R"({"m":"a","inner":{})");
+  follow("read_from_head true", "@type json");
+  CHECK(status().find("its last line or record is not finished") != std::string::npos);
+  pass(1h);
+  CHECK(lines().empty());
+  CHECK(metric({"lagline_tail_unread_bytes"}) == 19);
+  CHECK(metric({"oldest_waiting_age"}) == 3600);
+  CHECK(status().find(R"("problems":[])") != std::string::npos);
+  append("app.log", "}\n");
+  CHECK(lines() == Lines{"a"});
+  CHECK(metric({"oldest_waiting_age"}) == 0);
+}
+
 TEST_CASE_FIXTURE(TailRig, "partial_line_flush_interval takes a quiet last line, and later its newline is no line") {
   write("app.log", "a\nb");
   follow("read_from_head true\npartial_line_flush_interval 2s");
@@ -80,16 +113,12 @@ TEST_CASE_FIXTURE(TailRig, "a BOM and CRLF are taken off, and none keeps blank l
   CHECK(lines() == Lines{"a", "", "b"});
 }
 
-TEST_CASE_FIXTURE(TailRig, "a file in UTF-16 or gzip is left unread, with one message") {
+TEST_CASE_FIXTURE(TailRig, "a file marked as UTF-16 is left unread, with one message") {
   write("bom.log", "\xFF\xFE"s + "a\0\n\0"s);
-  write("bare.log", "\0a\0b\0\n"s);
-  write("old.gz", "\x1F\x8B\x08\n");
   follow("path $DIR/logs/*\nread_from_head true");
   append("bom.log", "b\0\n\0"s);
   CHECK(lines().empty());
   CHECK(logged("bom.log: it is in UTF-16; set from_encoding UTF-16") == 1);
-  CHECK(logged("bare.log: it is in UTF-16; set from_encoding UTF-16BE") == 1);
-  CHECK(logged("old.gz: it is compressed") == 1);
 }
 
 TEST_CASE_FIXTURE(TailRig, "a line may be longer than a chunk") {
@@ -115,7 +144,13 @@ TEST_CASE_FIXTURE(TailRig, "a line over max_line_size costs only itself") {
 
 TEST_CASE_FIXTURE(TailRig, "a line that does not parse is counted, reported and sent to @ERROR") {
   write("app.log", "{\"n\":1}\n\nnot \x1B json\n{\"n\":2}\n");
-  start(config("read_from_head true", "@type json") + "<label @ERROR>\n<match **>\n@type capture\n</match>\n</label>");
+  start(config("read_from_head true", "@type json") + R"(
+    <label @ERROR>
+      <match **>
+        @type capture
+      </match>
+    </label>
+  )");
   CHECK(take_records() == Lines{R"({"n":1})", R"({"n":2})", R"({"unmatched_line":"not \u001b json"})"});
   CHECK(dropped("unmatched_line") == 1);
   CHECK(logged("$DIR/logs/app.log:3: not JSON: expected a value; the line is: not \\") == 1);
@@ -195,13 +230,11 @@ TEST_CASE_FIXTURE(TailRig, "in UTF-16, a first start skips whole lines, and long
   CHECK(logged("is over max_line_size; it starts: xxx") == 1);
 }
 
-TEST_CASE_FIXTURE(TailRig, "a file that cannot be in from_encoding is left unread") {
-  write("narrow.log", "ab\ncd\n");
+TEST_CASE_FIXTURE(TailRig, "a file whose mark contradicts from_encoding is left unread") {
   write("other.log", encoded("\uFEFFa\n", "UTF-16BE"));
   follow("path $DIR/logs/*\nread_from_head true\nfrom_encoding UTF-16LE");
   CHECK(lines().empty());
-  CHECK(logged("narrow.log: its newlines are single bytes") == 1);
-  CHECK(logged("other.log: its byte order is not") == 1);
+  CHECK(logged("other.log: it is in UTF-16; set from_encoding UTF-16") == 1);
 }
 
 TEST_CASE_FIXTURE(TailRig, "text is converted before it is parsed, and what is replaced is counted") {
@@ -250,7 +283,7 @@ TEST_CASE_FIXTURE(TailRig, "the figures list the open files, and count those tha
   gauge.set(1, {id, "app.log"}, file);
   gauge.set(1, {id, "app.log", "", tail::Position::at(*file, 3)}, file);
   gauge.note_throttled(1);
-  TailFigures figures = gauge.figures();
+  TailStats figures = gauge.figures();
   REQUIRE(figures.files.size() == 1);
   CHECK(figures.files[0].position == 3);
   CHECK(figures.files[0].inode == id.inode);
@@ -262,18 +295,19 @@ TEST_CASE_FIXTURE(TailRig, "the figures list the open files, and count those tha
 }
 
 struct Multiline : TailRig {
-  static constexpr std::string_view kParser = "@type multiline\nformat_firstline /^#/\nformat1 /^#(?<text>.*)/";
+  static constexpr std::string_view kParser = R"(
+    @type multiline
+    format_firstline /^#/
+    format1 /^#(?<text>.*)/
+  )";
   void follow_records(const std::string& options = "") { follow("read_from_head true\n" + options, kParser); }
 };
 
-TEST_CASE_FIXTURE(Multiline, "the last record waits in the file for the next first line, and is no stall") {
+TEST_CASE_FIXTURE(Multiline, "the last record waits in the file, over a stop too") {
   write("app.log", "\xEF\xBB\xBF#a\r\n 1\r\n#b\n 1\n");
   follow_records("pos_file $DIR/app.pos");
   CHECK(lines() == Lines{"a\n 1"});
-  for (int step = 0; step < 3; ++step) {
-    pass(1min);
-    CHECK(metric({"oldest_waiting_age"}) == 0);
-  }
+  pass(4s);
   stop();
   CHECK(dir.read("app.pos").find("\t000000000000000b\t") != std::string::npos);
   append("app.log", " 2\n#");
@@ -281,6 +315,35 @@ TEST_CASE_FIXTURE(Multiline, "the last record waits in the file for the next fir
   CHECK(lines().empty());
   append("app.log", "c\n");
   CHECK(lines() == Lines{"b\n 1\n 2"});
+}
+
+TEST_CASE_FIXTURE(Multiline, "a quiet file's last record is delivered after 5 seconds, whatever the wall clock does") {
+  write("app.log", "#crash\n at a\n");
+  follow_records();
+  pass(4s);
+  append("app.log", " at b\n#ha");
+  clock.set(clock.now() + 48h);
+  settle();
+  pass(4s);
+  CHECK(lines().empty());
+  clock.set(clock.now() - 96h);
+  pass(1s);
+  CHECK(lines() == Lines{"crash\n at a\n at b"});
+  crash();
+  append("app.log", "lf\n");
+  resume();
+  pass(5s);
+  CHECK(lines() == Lines{"half"});
+}
+
+TEST_CASE_FIXTURE(Multiline, "a record whose writer stopped in the middle of a line is given longer") {
+  write("app.log", "#a\n at o");
+  follow_records();
+  pass(29s);
+  append("app.log", "ne\n at t");
+  CHECK(lines().empty());
+  pass(30s);
+  CHECK(lines() == Lines{"a\n at one"});
 }
 
 TEST_CASE_FIXTURE(Multiline, "multiline_flush_interval takes a quiet record, and lines without a first are counted") {
@@ -299,12 +362,12 @@ TEST_CASE_FIXTURE(Multiline, "multiline_flush_interval takes a quiet record, and
   CHECK(logged("app.log:5: it follows no line that matches format_firstline; the line is:  2") == 1);
 }
 
-TEST_CASE_FIXTURE(Multiline, "rotation and deletion end the last record") {
+TEST_CASE_FIXTURE(Multiline, "rotation and deletion end the last record, however long the flush interval") {
   write("app.log", "#a\n#b\n 1\n");
-  follow_records();
+  follow_records("multiline_flush_interval 1h");
   SUBCASE("rename") { rename("app.log", "app.log.1"); }
   SUBCASE("rename to a followed name") {
-    follow_records("path $DIR/logs/app.log*");
+    follow_records("multiline_flush_interval 1h\npath $DIR/logs/app.log*");
     rename("app.log", "app.log.1");
   }
   SUBCASE("copytruncate") { copy("app.log", "app.log.1"); }
@@ -317,14 +380,22 @@ TEST_CASE_FIXTURE(Multiline, "rotation and deletion end the last record") {
   CHECK(events("gap") == 0);
 }
 
-TEST_CASE_FIXTURE(Multiline, "a truncation that leaves no copy of a waiting record is reported") {
-  SUBCASE("the only record") { write("app.log", "#b\n"); }
-  SUBCASE("a later record") { write("app.log", "#a\n#b\n"); }
+TEST_CASE_FIXTURE(Multiline, "a waiting record outlives a truncation that leaves no copy") {
+  SUBCASE("the only record") { write("app.log", "#b\n 1\n"); }
+  SUBCASE("a later record") { write("app.log", "#a\n#b\n 1\n"); }
   follow_records();
+  take_records();
   write("app.log", "");
-  settle();
-  pass(1s);
-  CHECK(events("gap") == 1);
+  CHECK(lines() == Lines{"b\n 1"});
+  CHECK(events("gap") == 0);
+}
+
+TEST_CASE_FIXTURE(Multiline, "a waiting record that came too late for copytruncate's copy is delivered") {
+  write("app.log", "#a\n#b\n");
+  follow_records();
+  write("app.log.1", "#a\n");
+  write("app.log", "");
+  CHECK(lines() == Lines{"a", "b"});
 }
 
 TEST_CASE_FIXTURE(Multiline, "--once takes the last record, with a last line that has no newline") {
@@ -354,8 +425,11 @@ TEST_CASE_FIXTURE(Multiline, "a record may span many turns, and is cut at max_li
 
 TEST_CASE_FIXTURE(Multiline, "without format_firstline, a record ends as soon as it matches") {
   write("app.log", encoded("begin 1\nend\nnoise\nbegin 2\n", "UTF-16BE"));
-  follow("read_from_head true\nfrom_encoding UTF-16BE",
-         "@type multiline\nformat1 /^begin (?<n>\\d)\\n/\nformat2 /end/");
+  follow("read_from_head true\nfrom_encoding UTF-16BE", R"(
+    @type multiline
+    format1 /^begin (?<n>\d)\n/
+    format2 /end/
+  )");
   CHECK(lines() == Lines{"1"});
   append("app.log", encoded("end\n", "UTF-16BE"));
   CHECK(lines() == Lines{"2"});

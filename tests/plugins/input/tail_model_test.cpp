@@ -1,4 +1,5 @@
-// Random writes, rotations, crashes and restarts. The model is the list of lines written: each must arrive once.
+// Random writes, rotations, compressions, crashes, and restarts with an edited config.
+// The model is the list of lines written: each must arrive once.
 // With multiline, it is the list of records, and each must arrive once and whole.
 
 #include <algorithm>
@@ -11,16 +12,23 @@ namespace lagline::test {
 namespace {
 
 using namespace std::chrono_literals;
+namespace fs = std::filesystem;
+
+/// What goes before and after a rotation's number.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kCountingSchemes{
+    {{"app.log.", ""}, {"app.", ".log"}, {"old/app.log.", ""}}};
 
 class Scenario : TailRig {
  public:
   Scenario(uint32_t seed, bool multiline) : random_(seed), multiline_(multiline) {
     if (multiline && one_in(3)) encoding_.emplace("UTF-16LE");
     write("app.log", "");
-    follow(fmt::format("path $DIR/logs/app.log{}\n{}\n{}\n{}\n{}", one_in(2) ? "*" : "",
-                       one_in(2) ? "pos_file $DIR/app.pos" : "", one_in(3) ? "enable_stat_watcher false" : "",
-                       one_in(3) ? "read_lines_limit 2" : "", encoding_ ? "from_encoding UTF-16LE" : ""),
-           multiline ? "@type multiline\nformat_firstline /^\\d/\nformat1 /(?<text>.*)/" : "@type none");
+    fs::create_directory(log("old"));
+    options_ = fmt::format("{}\n{}\n{}\n{}", multiline ? "multiline_flush_interval 1h" : "",
+                           one_in(3) ? "enable_stat_watcher false" : "", one_in(3) ? "read_lines_limit 2" : "",
+                           encoding_ ? "from_encoding UTF-16LE" : "");
+    edit_config();
+    resume();
   }
 
   void step() {
@@ -48,7 +56,8 @@ class Scenario : TailRig {
     Lines extra;
     std::ranges::set_difference(written_, read, std::back_inserter(missing));
     std::ranges::set_difference(read, written_, std::back_inserter(extra));
-    INFO(last_config, whole_log);
+    tell("end");
+    INFO(whole_log);
     CHECK(missing == Lines{});
     CHECK(extra == Lines{});
     CHECK(logged("is lost") == 0);
@@ -57,6 +66,34 @@ class Scenario : TailRig {
  private:
   /// Adds to what a failure prints.
   void tell(std::string_view step) { whole_log += fmt::format("{}{} at line {}\n", take_log(), step, written_.size()); }
+
+  void edit_config() {
+    last_config = config(
+        fmt::format("{}\npath $DIR/{}logs/app{}\ntag {}\n{}", options_, one_in(3) ? "./" : "", one_in(2) ? "*" : ".log",
+                    random_() % 2, one_in(2) ? "" : fmt::format("pos_file $DIR/{}.pos", random_() % 2)),
+        multiline_ ? "@type multiline\nformat_firstline /^\\d/\nformat1 /(?<text>.*)/" : "@type none");
+    if (!one_in(3)) last_config.erase(last_config.find("@id in"), 6);
+    tell(last_config.substr(0, last_config.find("<parse>")));
+  }
+
+  [[nodiscard]] std::string rotation(int number) const {
+    return fmt::format("{}{}{}", scheme_.first, number, scheme_.second);
+  }
+
+  /// As logrotate does, with delaycompress or without.
+  void compress_a_rotation() {
+    if (compression_ == 0 || rotations_ < compression_) return;
+    const std::string name = rotation(compression_);
+    tell("compress " + name);
+    const std::string bytes = gzipped(dir.read(log(name)));
+    const size_t cut = random_() % bytes.size();
+    write(name + ".gz", bytes.substr(0, cut));
+    interrupt();
+    append(name + ".gz", bytes.substr(cut));
+    interrupt();
+    tell("remove " + name);
+    remove(name);
+  }
 
   bool one_in(uint32_t n) { return random_() % n == 0; }
 
@@ -92,7 +129,8 @@ class Scenario : TailRig {
   void shift_rotations() {
     finish_line();
     for (int n = rotations_++; n > 0; --n) {
-      rename(fmt::format("app.log.{}", n), fmt::format("app.log.{}", n + 1));
+      const char* ending = compression_ > 0 && n >= compression_ ? ".gz" : "";
+      rename(rotation(n) + ending, rotation(n + 1) + ending);
       if (one_in(8)) interrupt();
     }
   }
@@ -100,22 +138,24 @@ class Scenario : TailRig {
   void rotate_by_rename() {
     shift_rotations();
     tell("rename");
-    rename("app.log", "app.log.1");
+    rename("app.log", rotation(1));
     interrupt();
-    if (one_in(3)) append("app.log.1", next_line());
+    if (one_in(3)) append(rotation(1), next_line());
     write("app.log", "");
+    compress_a_rotation();
   }
 
   void rotate_by_copy() {
     shift_rotations();
     tell("copy");
     const std::string content = dir.read("logs/app.log");
-    write("app.log.1", content.substr(0, content.size() / 2));
+    write(rotation(1), content.substr(0, content.size() / 2));
     interrupt();
-    append("app.log.1", content.substr(content.size() / 2));
+    append(rotation(1), content.substr(content.size() / 2));
     interrupt();
     tell("truncate");
     write("app.log", "");
+    compress_a_rotation();
   }
 
   /// What may happen in the middle of a rotation.
@@ -132,12 +172,16 @@ class Scenario : TailRig {
 
   void stop_or_start() {
     tell(running_ ? "down" : "up");
+    if (!running_ && one_in(2)) edit_config();
     if (!std::exchange(running_, !running_)) return resume();
     one_in(4) ? stop() : crash();
   }
 
   std::mt19937 random_;
   bool multiline_;
+  std::pair<std::string_view, std::string_view> scheme_ = kCountingSchemes.at(random_() % kCountingSchemes.size());
+  int compression_ = static_cast<int>(random_() % 3);  // the rotation that is compressed, if not 0
+  std::string options_;
   std::optional<Encoding> encoding_;
   Lines written_;
   std::string rest_of_line_;
@@ -147,9 +191,11 @@ class Scenario : TailRig {
 
 TEST_CASE("every line arrives once, whatever the order of writes, rotations and crashes" *
           doctest::test_suite("tail")) {
-  for (uint32_t seed = 0; seed < 80; ++seed) {
+  std::vector<uint32_t> seeds{315, 457, 790};  // each once failed
+  for (uint32_t seed = 0; seed < 80; ++seed) seeds.push_back(seed);
+  for (const uint32_t seed : seeds) {
     CAPTURE(seed);
-    Scenario scenario(seed, seed >= 40);
+    Scenario scenario(seed, seed % 2 == 1);
     for (int step = 0; step < 60; ++step) scenario.step();
     scenario.check();
   }

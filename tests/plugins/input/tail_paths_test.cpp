@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "formats/time/ruby_format.h"
-#include "plugins/input/tail/rotated_name.h"
+#include "pipeline/os/system_clock.h"
 #include "tests/plugins/input/tail_rig.h"
 
 namespace lagline::test {
@@ -12,11 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 namespace fs = std::filesystem;
-
-Lines sorted(Lines lines) {
-  std::ranges::sort(lines);
-  return lines;
-}
 
 TEST_SUITE_BEGIN("tail");
 
@@ -215,24 +210,6 @@ TEST_CASE_FIXTURE(Dated, "path_timezone says what day it is, and a date in exclu
     CHECK(lines() == Lines{"second"});
     pass_seconds(60);
     CHECK(lines() == Lines{"first"});
-  }
-}
-
-TEST_CASE("the names that rotation makes are told from others") {
-  const auto read = [](std::string_view path) -> std::string {
-    const auto name = tail::parse_rotated_name(path);
-    return name ? name->origin + (name->is_certain ? "" : "?") : "none";
-  };
-  CHECK(read("/l/app.log.1") == "/l/app.log");
-  CHECK(read("/l/app.log-20210101") == "/l/app.log");
-  CHECK(read("/l/app.log.2021-01-01T09") == "/l/app.log");
-  CHECK(read("/l/0.log.20210101-090000") == "/l/0.log");
-  CHECK(read("/l/worker-2.1") == "/l/worker-2");
-  CHECK(read("/l/app.1.log") == "/l/app.log?");
-  CHECK(read("/l/app-2021-01-01.log") == "/l/app.log?");
-  for (const char* other : {"/l/app.log", "/l/app.log.1.gz", "/l/app-2.log", "/l.1/app", "/l/20210101", "/l/.1"}) {
-    CAPTURE(other);
-    CHECK(read(other) == "none");
   }
 }
 

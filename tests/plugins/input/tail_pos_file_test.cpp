@@ -93,6 +93,36 @@ TEST_CASE_FIXTURE(WithPosFile, "follow_inodes lists a rotated file until it is f
   CHECK(pos_file() == entry("app.log", 3, "app.log"));
 }
 
+TEST_CASE_FIXTURE(WithPosFile, "a missing pos_file skips no unread line") {
+  write("app.log", "old\n");
+  follow_with("");
+  append("app.log", "a\n");
+  CHECK(lines() == Lines{"a"});
+  stop();
+  append("app.log", "b\n");
+  std::filesystem::remove(dir / "pos/app.pos");
+  std::string options;
+  SUBCASE("with the same config") {}
+  SUBCASE("with a new @id") { options = "@id other"; }
+  SUBCASE("with read_from_head, after a rotation") {
+    rename("app.log", "app.log.1");
+    options = "read_from_head true";
+  }
+  append("app.log", "c\n");
+  follow_with(options);
+  CHECK(lines() == Lines{"b", "c"});
+}
+
+TEST_CASE_FIXTURE(WithPosFile, "without read_from_head, a deleted pos_file is written again") {
+  write("app.log", "");
+  follow_with("");
+  std::filesystem::remove(dir / "pos/app.pos");
+  append("app.log", "a\n");
+  settle();
+  pass(1s);
+  CHECK(pos_file() == entry("app.log", 2, "app.log"));
+}
+
 TEST_SUITE_END();
 
 }  // namespace

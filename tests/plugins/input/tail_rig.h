@@ -2,19 +2,44 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "formats/gzip.h"
 #include "tests/support/rig.h"
 
 namespace lagline::test {
 
+inline std::string gzipped(std::string_view text) {
+  std::string bytes;
+  append_gzip(bytes, text);
+  return bytes;
+}
+
+inline Lines sorted(Lines lines) {
+  std::ranges::sort(lines);
+  return lines;
+}
+
 /// A rig with one tail, of logs/app.log unless its options name another path.
 struct TailRig : Rig {
   static std::string config(std::string_view options, std::string_view parser = "@type none") {
-    return fmt::format(
-        "<source>\n@type tail\n@id in\npath $DIR/logs/app.log\ntag app\n{}\n<parse>\n{}\n</parse>\n</source>\n"
-        "<match **>\n@type capture\n</match>\n",
-        options, parser);
+    return fmt::format(R"(
+      <source>
+        @type tail
+        @id in
+        path $DIR/logs/app.log
+        tag app
+        {}
+        <parse>
+          {}
+        </parse>
+      </source>
+      <match **>
+        @type capture
+      </match>
+    )",
+                       options, parser);
   }
 
   void follow(std::string_view options = "read_from_head true", std::string_view parser = "@type none") {
@@ -31,6 +56,14 @@ struct TailRig : Rig {
   void rename(std::string_view from, std::string_view to) const { std::filesystem::rename(log(from), log(to)); }
   void remove(std::string_view name) const { std::filesystem::remove(log(name)); }
   void copy(std::string_view from, std::string_view to) const { write(to, dir.read(log(from))); }
+  void compress(const std::string& name) const {
+    write(name + ".gz", gzipped(dir.read(log(name))));
+    remove(name);
+  }
+  /// Moves the file's time back.
+  void age(std::string_view name, Duration by) const {
+    std::filesystem::last_write_time(log(name), std::filesystem::last_write_time(log(name)) - by);
+  }
 
   /// Settles, and returns the lines that the none parser passed on since the last call.
   Lines lines() {

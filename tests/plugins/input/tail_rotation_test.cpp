@@ -4,7 +4,6 @@ namespace lagline::test {
 namespace {
 
 using namespace std::chrono_literals;
-namespace fs = std::filesystem;
 
 /// Has read the line "a" of app.log.
 struct Following : TailRig {
@@ -122,7 +121,6 @@ TEST_CASE_FIXTURE(Following, "several rotations while down are read in order") {
   rename("app.log", "app.log.3");
   write("app.log.2", "c\n");
   write("app.log.1", "d\n");
-  write("app.log.4.gz", "compressed\n");
   write("app.log", "e\n");
   resume();
   CHECK(lines() == Lines{"b", "c", "d", "e"});
@@ -132,15 +130,15 @@ TEST_CASE_FIXTURE(Following, "several rotations while down are read in order") {
   CHECK(lines().empty());
 }
 
-TEST_CASE_FIXTURE(TailRig, "rotations from before the first start, and old ones that are unpacked, are left alone") {
+TEST_CASE_FIXTURE(TailRig, "rotations from before the first start, and old decompressed ones, are left alone") {
   write("app.log.1", "history\n");
   write("app.log", "a\n");
   follow();
   crash();
   rename("app.log.1", "app.log.2");
-  write("unpacking", "older history\n");
-  fs::last_write_time(log("unpacking"), fs::last_write_time(log("unpacking")) - 24h);
-  rename("unpacking", "app.log.9");
+  write("decompressing", "older history\n");
+  age("decompressing", 24h);
+  rename("decompressing", "app.log.9");
   resume();
   CHECK(lines() == Lines{"a"});
 }

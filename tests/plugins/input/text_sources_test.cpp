@@ -8,7 +8,12 @@ namespace {
 using namespace std::string_literals;
 
 TEST_CASE_FIXTURE(NetworkRig, "tcp: extract, bad lines, and a last line with no delimiter") {
-  listen("tcp", "<extract>\ntag_key to\ntime_key at\n</extract>\n"s.append(kJsonParser),
+  listen("tcp", R"(
+    <extract>
+      tag_key to
+      time_key at
+    </extract>
+  )"s.append(kJsonParser),
          "<label @ERROR>\n"s.append(kCapture).append("</label>\n").append(kCapture));
   Sender sender(*this);
   sender.send("{\"to\":\"x\",\"at\":3}\r\n\nbroken\n{\"k\":1}");
@@ -21,7 +26,15 @@ TEST_CASE_FIXTURE(NetworkRig, "tcp: extract, bad lines, and a last line with no 
 
 TEST_CASE_FIXTURE(NetworkRig, "tcp: only listed clients get in") {
   const auto allowing = [](std::string_view client) {
-    return fmt::format("{}<security>\n<client>\n{}\n</client>\n</security>", kNoneParser, client);
+    return fmt::format(R"(
+      {}
+      <security>
+        <client>
+          {}
+        </client>
+      </security>
+    )",
+                       kNoneParser, client);
   };
   listen("tcp", allowing("network 10.0.0.0/8"));
   CHECK(Sender(*this).ask("a\n") == "<closed>");
@@ -45,16 +58,28 @@ TEST_CASE_FIXTURE(NetworkRig, "udp: a datagram is a message, and those that the 
 }
 
 TEST_CASE_FIXTURE(NetworkRig, "msgpack parser: maps and arrays of maps, all or none") {
-  listen("udp", "tag t\n<parse>\n@type msgpack\n</parse>");
+  listen("udp", R"(
+    tag t
+    <parse>
+      @type msgpack
+    </parse>
+  )");
   Sender sender(*this, SOCK_DGRAM);
-  sender.send("\x81\xa4time\xd7\0\0\0\0\x05\0\0\0\0"s + pack(R"([{"k":1}])"));
-  sender.send(pack("{}") + pack("1"));
+  sender.send("\x81\xa4time\xd7\0\0\0\0\x05\0\0\0\0"s + msgpack_of(R"([{"k":1}])"));
+  sender.send(msgpack_of("{}") + msgpack_of("1"));
   CHECK(take_events() == Lines{"1970-01-01T00:00:05.000Z t {}", R"(2021-01-01T00:00:00.000Z t {"k":1})"});
   CHECK(dropped("unmatched_line") == 1);
 }
 
 TEST_CASE_FIXTURE(NetworkRig, "syslog: both formats, with the priority in the tag") {
-  listen("syslog", "tag s\nseverity_key level\nemit_unmatched_lines true\n<parse>\nutc true\n</parse>");
+  listen("syslog", R"(
+    tag s
+    severity_key level
+    emit_unmatched_lines true
+    <parse>
+      utc true
+    </parse>
+  )");
   const std::vector<std::pair<std::string, std::string>> cases{
       {"<30>Dec 31 23:59:59 h app[7]: a: b\n",
        R"(2020-12-31T23:59:59.000Z s.daemon.info {"host":"h","ident":"app","pid":"7","message":"a: b","level":"info"})"},
@@ -71,10 +96,19 @@ TEST_CASE_FIXTURE(NetworkRig, "syslog: both formats, with the priority in the ta
     sender.send(each.first);
     CHECK(take_events() == Lines{each.second});
   }
-  for (const std::string bad : {"<192>Jan 1 00:00:00 h a: m", "<1>", "<1>1 - h a 1 - [open", "<1>a b c h a: m"}) {
+  for (const std::string bad : {"<192>Jan 1 00:00:00 h a: m", "Jan 1 00:00:00 h a: m"}) {
     sender.send(bad);
     CHECK(take_events() == Lines{R"(2021-01-01T00:00:00.000Z s.unmatched {"unmatched_line":")" + bad + "\"}"});
   }
+}
+
+TEST_CASE_FIXTURE(NetworkRig, "syslog: a message needs no header, and ends in the delimiter") {
+  listen("syslog", "tag s\nprotocol_type tcp\ndelimiter \"\\0\"");
+  Sender sender(*this, SOCK_STREAM);
+  sender.send(fmt::format("<11>two\nlines{0}no priority{0}<14>Feb 30 10:00:00 h a: m{0}", '\0'));
+  CHECK(take_events() == Lines{R"(2021-01-01T00:00:00.000Z s.user.err {"message":"two\nlines"})",
+                               R"(2021-01-01T00:00:00.000Z s.user.notice {"message":"no priority"})",
+                               R"(2021-01-01T00:00:00.000Z s.user.info {"message":"Feb 30 10:00:00 h a: m"})"});
 }
 
 }  // namespace

@@ -1,11 +1,15 @@
 // The file output, and the formats that it writes.
 
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
 #include "formats/gzip.h"
+#include "formats/inflater.h"
+#include "pipeline/file_output/output_file.h"
 #include "tests/support/memory_disk.h"
 #include "tests/support/rig.h"
 
@@ -17,8 +21,22 @@ namespace fs = std::filesystem;
 
 std::string config(std::string_view options, std::string_view keys = "", std::string_view buffer = "") {
   return fmt::format(
-      "<source>\n@type feed\n</source>\n<match **>\n@type file\n{}\n<format>\n@type single_value\n</format>\n"
-      "<buffer {}>\ntimekey_use_utc true\n{}\n</buffer>\n</match>\n",
+      R"(
+      <source>
+        @type feed
+      </source>
+      <match **>
+        @type file
+        {}
+        <format>
+          @type single_value
+        </format>
+        <buffer {}>
+          timekey_use_utc true
+          {}
+        </buffer>
+      </match>
+    )",
       options, keys, buffer);
 }
 
@@ -73,7 +91,7 @@ TEST_CASE_FIXTURE(Rig, "a tag cannot lead a file out of its folder") {
   CHECK(metric({"records_out_total", "\"file\""}) == 3);
 }
 
-TEST_CASE_FIXTURE(Rig, "appended gzip chunks unpack as one, and the link follows the newest file") {
+TEST_CASE_FIXTURE(Rig, "appended gzip chunks decompress as one, and the link follows the newest file") {
   start(config("path $DIR/${tag}\nappend true\ncompress gzip\nsymlink_path $DIR/now/link", "tag"));
   write_chunk(*this, "1", "a");
   write_chunk(*this, "2", "a");
@@ -89,6 +107,26 @@ TEST_CASE_FIXTURE(Rig, "a line that a crash cut short does not spoil the next") 
   start(config("path $DIR/out\nappend true", "[]"));
   write_chunk(*this, "half");
   CHECK(dir.read("out.log") == "whole\nha\nhalf\n");
+}
+
+TEST_CASE("a gzip member that a crash cut short is undone by the next append") {
+  const TempDir dir;
+  const auto append = [&](std::string_view bytes, bool crashes) {
+    const FileContent content = [&](const std::function<void(std::string_view)>& write) {
+      write(bytes);
+      if (crashes) ::_exit(0);
+    };
+    append_to_file(dir / "out.gz", content, false);
+  };
+  append("first ", false);
+  const pid_t child = ::fork();
+  if (child == 0) append("sec", true);
+  REQUIRE(::waitpid(child, nullptr, 0) == child);
+  CHECK(dir.read("out.gz") == "first sec");
+  append("second ", false);
+  append("third", false);
+  CHECK(dir.read("out.gz") == "first second third");
+  CHECK(system_disk().list(dir.path()) == Lines{"out.gz"});
 }
 
 TEST_CASE("a write that fails halfway leaves nothing for its retry to follow") {
@@ -120,7 +158,18 @@ std::string formatted(std::string_view options, const std::string& record) {
   Rig rig;
   rig.clock.advance(50ms);
   rig.start(fmt::format(
-      "<source>\n@type feed\n</source>\n<match **>\n@type stdout\n<format>\n@type {}\n</format>\n</match>", options));
+      R"(
+      <source>
+        @type feed
+      </source>
+      <match **>
+        @type stdout
+        <format>
+          @type {}
+        </format>
+      </match>
+    )",
+      options));
   rig.feed("app", {record});
   return rig.take_printed();
 }

@@ -44,7 +44,7 @@ TEST_SUITE_BEGIN("parsers");
 TEST_CASE_FIXTURE(Parsing, "json reads objects and arrays of them, skips blank lines and refuses the rest") {
   CHECK(parse("@type json", "{\"a\":1}\n \n[{\"b\":2},{\"c\":3}]\n[{},1]\n42\n{\"a\":") ==
         Lines{R"(2021-01-01T00:00:00.000Z {"a":1})", R"(2021-01-01T00:00:00.000Z {"b":2})",
-              R"(2021-01-01T00:00:00.000Z {"c":3})"});
+              R"(2021-01-01T00:00:00.000Z {"c":3})", "2021-01-01T00:00:00.000Z {}"});
   CHECK(dropped("unmatched_line") == 3);
 }
 
@@ -117,9 +117,13 @@ TEST_CASE_FIXTURE(Parsing, "types convert as in fluentd") {
 }
 
 TEST_CASE_FIXTURE(Parsing, "regexp keeps the groups that took part, and nulls come before types") {
-  const std::string parser =
-      "@type regexp\nexpression /^(?<time>\\S+) (?<user>\\w*) (?<size>\\S+)( (?<note>.*))?$/\n"
-      "null_empty_string true\nnull_value_pattern ^-$\ntypes size:integer";
+  const std::string parser = R"(
+    @type regexp
+    expression /^(?<time>\S+) (?<user>\w*) (?<size>\S+)( (?<note>.*))?$/
+    null_empty_string true
+    null_value_pattern ^-$
+    types size:integer
+  )";
   CHECK(parse(parser, "2024-03-05T01:02:03Z ann 12 hi\n2024-03-05T01:02:04Z  -\nshort\nnever ann 1") ==
         Lines{R"(2024-03-05T01:02:03.000Z {"user":"ann","size":12,"note":"hi"})",
               R"(2024-03-05T01:02:04.000Z {"user":null,"size":null})"});
@@ -133,7 +137,13 @@ TEST_CASE_FIXTURE(Parsing, "none puts the line under message_key") {
 
 TEST_CASE_FIXTURE(Parsing, "regexp takes the old spellings of its flags") {
   CHECK(record_of("@type regexp\nexpression /a(?<x>.)/\nignorecase true", "Ab") == R"({"x":"b"})");
-  CHECK(record_of("@type regexp\nexpression /a/(?<x>.)\nignorecase true\nmultiline true", "/A/b") == R"({"x":"b"})");
+  CHECK(record_of(R"(
+    @type regexp
+    expression /a/(?<x>.)
+    ignorecase true
+    multiline true
+  )",
+                  "/A/b") == R"({"x":"b"})");
 }
 
 TEST_CASE_FIXTURE(Parsing, "a line with another separator is passed on, with a warning") {
@@ -198,7 +208,12 @@ TEST_CASE_FIXTURE(Parsing, "apache_error reads the times of Apache 2.2 and 2.4")
 }
 
 TEST_CASE_FIXTURE(Parsing, "multiline matches again on what is left, and accounts for the rest") {
-  const std::string parser = "@type multiline\nutc true\nformat_firstline /^--/\nformat1 /^at (?<time>[^\\n]+)/\n";
+  const std::string parser = R"(
+    @type multiline
+    utc true
+    format_firstline /^--/
+    format1 /^at (?<time>[^\n]+)/
+  )";
   const std::string text = "--\nat 2024-3-05 01:02:03\nat 2024-3-05 01:02:04\nrest\n--";
   CHECK(parse(parser, text) == Lines{"2024-03-05T01:02:03.000Z {}", "2024-03-05T01:02:04.000Z {}"});
   CHECK(logged("does not match; the line is: rest") == 1);
@@ -210,14 +225,45 @@ struct Filtering : Rig {
   Lines filtered(std::string_view options, const Lines& records, std::string_view parser = "@type json") {
     clock.set(at("2021-01-01T00:00:00Z"));
     // The first filter gives the records a time that is not the clock's.
-    start(
-        fmt::format("<source>\n@type feed\n</source>\n<filter **>\n@type parser\nkey_name t\nreserve_data true\n"
-                    "remove_key_name_field true\n<parse>\n@type csv\nkeys t\ntime_key t\n</parse>\n</filter>\n"
-                    "<filter **>\n@type parser\nkey_name log\n{}\n<parse>\n{}\n</parse>\n</filter>\n<match **>\n@type "
-                    "capture\n</match>\n"
-                    "<label @ERROR>\n<filter **>\n@type record_modifier\n<record>\nerror 1\n</record>\n</filter>\n"
-                    "<match **>\n@type capture\n</match>\n</label>\n",
-                    options, parser));
+    start(fmt::format(R"(
+      <source>
+        @type feed
+      </source>
+      <filter **>
+        @type parser
+        key_name t
+        reserve_data true
+        remove_key_name_field true
+        <parse>
+          @type csv
+          keys t
+          time_key t
+        </parse>
+      </filter>
+      <filter **>
+        @type parser
+        key_name log
+        {}
+        <parse>
+          {}
+        </parse>
+      </filter>
+      <match **>
+        @type capture
+      </match>
+      <label @ERROR>
+        <filter **>
+          @type record_modifier
+          <record>
+            error 1
+          </record>
+        </filter>
+        <match **>
+          @type capture
+        </match>
+      </label>
+    )",
+                      options, parser));
     Lines timed;
     for (const std::string& record : records) timed.push_back(R"({"t":"2020-01-01T00:00:07Z",)" + record.substr(1));
     feed("app", timed);
@@ -267,6 +313,24 @@ TEST_CASE_FIXTURE(Filtering, "the parser filter reads nested fields, container l
   CHECK(filtered("", {R"({"log":"x"})", R"({"log":"1 2024-03-05T01:02:03Z h a - - - m"})"}, "@type syslog")
             .at(0)
             .starts_with(R"(2024 {"host":"h")"));
+}
+
+TEST_CASE_FIXTURE(Parsing, "multiline reads a traceback with a format that has several greedy .*") {
+  const std::string parser = R"(@type multiline
+    format_firstline /^\d{4}/
+    format1 /^(?<time_of_day>.*) - (?<a>.*) (?<b>.*) (?<c>.*) (?<d>.*) (?<last>.*)\n(?<trace>Traceback.*)/)";
+  const std::string event = record_of(parser, R"(2024-03-05 10:02:03 - shop - web1 - ERROR - checkout failed
+Traceback (most recent call last):
+  File "/srv/shop/step1.py", line 11, in run
+    return self.next(cart, user)
+  File "/srv/shop/step2.py", line 12, in run
+    return self.next(cart, user)
+  File "/srv/shop/step3.py", line 13, in run
+    return self.next(cart, user)
+ValueError: bad value
+2024-03-05 starts the next record, and so ends this one)");
+  CHECK(event.find(R"("last":"failed","trace":"Traceback)") != std::string::npos);
+  CHECK(event.ends_with(R"(ValueError: bad value"})"));
 }
 
 TEST_CASE_FIXTURE(Parsing, "mistakes in a parser's options are found at load") {
