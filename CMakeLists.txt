@@ -59,13 +59,17 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
+pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(ONIGURUMA REQUIRED IMPORTED_TARGET oniguruma)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(RAPIDJSON REQUIRED IMPORTED_TARGET RapidJSON)
 pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka)
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+find_path(PROTOZERO protozero/pbf_reader.hpp REQUIRED)
 
 # Sources are found, not listed, so that a new plugin is one new file.
 function(find_sources variable folder)
@@ -98,7 +102,8 @@ target_compile_definitions(formats PUBLIC LAGLINE_VERSION="${PROJECT_VERSION}")
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::ONIGURUMA PkgConfig::PCRE2
   PkgConfig::RAPIDJSON OpenSSL::Crypto ZLIB::ZLIB PkgConfig::LZ4 PkgConfig::ZSTD LibLZMA::LibLZMA BZip2::BZip2
-  EXPAT::EXPAT)
+  EXPAT::EXPAT PkgConfig::YAML)
+target_include_directories(formats SYSTEM PRIVATE ${PROTOZERO})
 # Oniguruma also exports regcomp() and regexec(), of another layout. librdkafka must find the C library's first.
 target_link_options(formats INTERFACE LINKER:--push-state,--no-as-needed,-lc,--pop-state)
 share_headers(formats)
@@ -112,13 +117,13 @@ add_library(pipeline STATIC ${pipeline_sources})
 target_link_libraries(pipeline
   PUBLIC formats Threads::Threads
   PRIVATE Boost::headers CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog PkgConfig::PROMETHEUS PkgConfig::RDKAFKA
-  PkgConfig::LZ4 PkgConfig::XXHASH)
+  PkgConfig::LZ4 PkgConfig::NGHTTP2 PkgConfig::XXHASH)
 share_headers(pipeline)
 
 # An object library, because an archive would drop the registrations that nothing refers to.
 find_sources(plugins_sources plugins)
 add_library(plugins OBJECT ${plugins_sources})
-target_link_libraries(plugins PUBLIC pipeline)
+target_link_libraries(plugins PUBLIC pipeline PkgConfig::SYSTEMD)
 share_headers(plugins)
 
 # The dashboard's files become string literals, so that the binary needs nothing beside it.
