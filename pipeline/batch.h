@@ -25,6 +25,7 @@ class Batch {
   Record& add_copy(const Record& record) { return records.emplace_back(record.clone(*arena_)); }
 
   std::string tag;
+  std::string_view file;  // the path that its source read it from, if any
   std::vector<Record> records;
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@ namespace lagline {
 
 class OutputHandle;
 class ComponentRegistry;
+class HoldingFilter;
 class Routes;
 class Service;
 class Setup;
@@ -24,6 +26,7 @@ class TopologyBuilder {
   virtual ~TopologyBuilder() = default;
   virtual const OutputHandle& add_output(const Section& section) = 0;
   virtual void add_service(Service& service, Reporter& reporter) = 0;
+  virtual void add_joiner(std::shared_ptr<const HoldingFilter> joiner, const Reporter& owner) = 0;
   virtual const Routes& routes(const Parameter* label) = 0;
   [[nodiscard]] virtual std::string scope() const = 0;
 };
@@ -85,6 +88,11 @@ class Setup {
   }
   /// Gives a service of this plugin's a thread. The service must last as long as the plugin.
   void add_service(Service& service) const { loading_.builder.add_service(service, reporter_); }
+  /// Sends the records that this source emits, or that this <match> takes, through `joiner` first. Throws Error in any
+  /// other plugin.
+  void add_joiner(std::shared_ptr<const HoldingFilter> joiner) const {
+    loading_.builder.add_joiner(std::move(joiner), reporter_);
+  }
   /// The list that `label` names; without one, the list that this plugin stands in. Throws Error.
   [[nodiscard]] const Routes& routes(const Parameter* label) const { return loading_.builder.routes(label); }
   /// The <worker> and the <label> that this plugin stands in; empty at the top level.

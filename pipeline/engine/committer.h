@@ -33,6 +33,7 @@ class Committer {
   /// Applies retention, likewise.
   void expire();
 
+  [[nodiscard]] Store& store() const { return store_; }
   [[nodiscard]] const Reporter& reporter() const { return reporter_; }
 
  private:

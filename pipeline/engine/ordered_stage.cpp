@@ -21,9 +21,12 @@ void OrderedStage::restore(const std::string& key, std::string_view value, const
   const Router& list = find_list(names.text());
   const std::string_view filter_id = names.text();
   const std::string tag(names.text());
+  const std::string_view file = names.text();
   ByteReader in(value);
-  const Router::FilterPlace before{&list, in.varint() - 1};
-  Group& group = groups_.try_emplace(key, list.find_holding_filter(tag, filter_id).value_or(before), tag).first->second;
+  const Router::FilterPlace before{&list, std::max<uint64_t>(in.varint(), 1) - 1};
+  const bool is_own = own_joiner_ && own_joiner_->reporter->id() == filter_id;
+  const Router::FilterPlace at = is_own ? *own_joiner_ : list.find_holding_filter(tag, filter_id).value_or(before);
+  Group& group = groups_.try_emplace(key, at, tag, file).first->second;
   group.state = in.text();
   const TrailReader trails(in, group.held.arena());
   while (!in.at_end()) {
@@ -46,14 +49,22 @@ void OrderedStage::apply(const Router::FilterPlace& at, Batch& batch, Transactio
   prefix.text(at.list->name);
   prefix.text(at.reporter->id());
   prefix.text(batch.tag);
-  std::string key = prefix.str();
+  prefix.text(file_);
+  at.reporter->count_in(batch.records.size());
+  const std::vector<Record> records = std::exchange(batch.records, {});
+  batch.records.reserve(records.size());
   std::vector<Groups::iterator> changed;
+  std::string key;
+  Groups::iterator entry = groups_.end();
   size_t passed = 0;
-  for (const Record& record : std::exchange(batch.records, {})) {
-    key.replace(prefix.size(), std::string::npos, at.filter->group_key(record));
-    const auto entry = groups_.try_emplace(key, at, batch.tag).first;
+  for (const Record& record : records) {
+    key.clear();
+    at.filter->append_group_key(record, key);
+    if (entry == groups_.end() || std::string_view(entry->first).substr(prefix.size()) != key) {
+      entry = groups_.try_emplace(prefix.str() + key, at, batch.tag, file_).first;
+      if (!std::exchange(entry->second.is_changed, true)) changed.push_back(entry);
+    }
     Group& group = entry->second;
-    if (!std::exchange(group.is_changed, true)) changed.push_back(entry);
 
     const Place place = at.filter->place_of(record, group.held.records, group.state);
     if (place == Place::Outside || place == Place::First) end_group(group, batch);
@@ -63,7 +74,7 @@ void OrderedStage::apply(const Router::FilterPlace& at, Batch& batch, Transactio
     if (group.held.records.empty()) group.state.clear();
   }
   at.reporter->count_out(passed);
-  for (const Groups::iterator entry : changed) save(entry, batch, transaction);
+  for (const Groups::iterator each : changed) save(each, batch, transaction);
 }
 
 /// A group's records count as passed on, inside whatever they are joined into.
@@ -126,7 +137,7 @@ void OrderedStage::forget(Groups::iterator entry, Transaction& transaction) {
 
 void OrderedStage::start_timeout(Group& group) {
   constexpr Duration kForever = std::chrono::years(100);
-  const Duration timeout = group.at.filter != nullptr ? group.at.filter->timeout() : Duration::zero();
+  const Duration timeout = group.at.filter != nullptr ? group.at.filter->timeout(group.held.records) : Duration::zero();
   group.deadline = now_() + std::min(timeout, kForever);
   next_deadline_ = std::min(next_deadline_, group.deadline);
 }
@@ -141,14 +152,14 @@ Duration OrderedStage::time_to_next_timeout() const {
   return groups_.empty() ? Duration::max() : std::max(next_deadline_ - now_(), Duration::zero());
 }
 
-std::vector<std::string> OrderedStage::timed_out(const std::function<bool(const std::string&)>& is_held_up) {
+std::vector<std::string> OrderedStage::timed_out(const std::function<bool(const Batch&)>& is_held_up) {
   const Duration now = now_();
   std::vector<std::string> due;
   next_deadline_ = Duration::max();
   for (auto& [key, group] : groups_) {
     if (group.deadline > now) {
       next_deadline_ = std::min(next_deadline_, group.deadline);
-    } else if (group.at.filter != nullptr && is_held_up(group.held.tag)) {
+    } else if (group.at.filter != nullptr && is_held_up(group.held)) {
       start_timeout(group);
     } else {
       due.push_back(key);
@@ -170,9 +181,14 @@ std::string OrderedStage::release(const std::string& key, Transaction& transacti
   const Router::FilterPlace at = entry->second.at;
   std::string tag = entry->second.held.tag;
   Batch batch(tag);
+  file_ = entry->second.file;
   end_group(entry->second, batch);
   forget(entry, transaction);
-  at.list->resume(at.next, batch, transaction, source_);
+  if (const Routes* routes = at.filter != nullptr ? at.filter->timeout_routes() : nullptr) {
+    routes->take_uncounted(batch, transaction, source_);
+  } else {
+    at.list->resume(at.next, batch, transaction, source_);
+  }
   return tag;
 }
 

@@ -2,7 +2,8 @@
 
 // Each open group is one entry of the journal:
 //
-//   key    = "held/", then the source's id, the name of the list of rules, the filter's id, the tag, and the group key
+//   key    = "held/", then the source's id, the name of the list of rules, the filter's id, the tag, the file, and
+//            the group key
 //   value  = varint count of filters passed, the filter's state, table of trails (see formats/trail.h), records
 //   record = event time (8, ns), reference to its trail, then as pack() writes a Record
 //
@@ -23,7 +24,8 @@ class OrderedStage {
   using ListFinder = std::function<const Router&(std::string_view name)>;
 
   /// `now` gives the time that timeouts go by.
-  OrderedStage(Reporter& source, std::function<Duration()> now) : source_(source), now_(std::move(now)) {}
+  OrderedStage(Reporter& source, std::optional<Router::FilterPlace> own_joiner, std::function<Duration()> now)
+      : source_(source), own_joiner_(own_joiner), now_(std::move(now)) {}
 
   /// The id of the source that a saved group came from.
   static std::string_view source_of(std::string_view key) { return ByteReader(key).text(); }
@@ -31,6 +33,8 @@ class OrderedStage {
   /// place where the filter stood.
   void restore(const std::string& key, std::string_view value, const ListFinder& find_list);
 
+  /// Names the file of the records that follow. Unlike Batch::file, it holds when an output emits them again.
+  void set_file(std::string_view file) { file_ = file; }
   /// Takes the records that must wait out of `batch`, adds the groups that have ended, and saves the open ones.
   void apply(const Router::FilterPlace& at, Batch& batch, Transaction& transaction);
 
@@ -41,9 +45,9 @@ class OrderedStage {
   }
   /// No group times out sooner than after this.
   [[nodiscard]] Duration time_to_next_timeout() const;
-  /// The keys of the groups that have timed out. Where `is_held_up` says that more records of a tag may be waiting in
-  /// the source, the timeout starts again instead.
-  std::vector<std::string> timed_out(const std::function<bool(const std::string& tag)>& is_held_up);
+  /// The keys of the groups that have timed out. Where `is_held_up` says that more records like those held may be
+  /// waiting in the source, the timeout starts again instead.
+  std::vector<std::string> timed_out(const std::function<bool(const Batch& held)>& is_held_up);
   [[nodiscard]] std::vector<std::string> keys() const;
   /// Ends a group, and takes its result through the rest of its route. Returns its tag.
   std::string release(const std::string& key, Transaction& transaction);
@@ -53,9 +57,13 @@ class OrderedStage {
 
  private:
   struct Group {
-    Group(const Router::FilterPlace& place, const std::string& tag) : at(place), held(tag) {}
+    Group(const Router::FilterPlace& place, const std::string& tag, std::string_view its_file)
+        : at(place), file(its_file), held(tag) {
+      held.file = file;
+    }
 
     Router::FilterPlace at;
+    const std::string file;
     Batch held;
     size_t copied = 0;  // so many of the records lie in its own arena, and the others in that of the present batch
     std::string state;
@@ -74,7 +82,9 @@ class OrderedStage {
   void set_waiting_since(Group& group, std::optional<Instant> since);
 
   Reporter& source_;
+  const std::optional<Router::FilterPlace> own_joiner_;
   const std::function<Duration()> now_;
+  std::string file_;
   Groups groups_;
   std::multiset<Instant> waiting_since_;  // of each group
   size_t saved_bytes_ = 0;

@@ -65,8 +65,8 @@ void RouteMap::warn_of_unreached_rules(const Router& list, const std::string& la
 }
 
 void RouteMap::warn(const Reporter& rule, std::string_view why) {
-  if (!warned_of_.insert(&rule).second) return;
   const Section& section = components_.sections.at(&rule);
+  if (!warned_of_.insert(section.at.to_string()).second) return;
   log(LogLevel::Warn, "{}: no record can reach <{}>, because {}", section.at.to_string(),
       trim(section.name + ' ' + printable(section.argument)), why);
 }

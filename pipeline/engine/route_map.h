@@ -51,7 +51,7 @@ class RouteMap {
 
   std::set<const Router*> entered_;
   std::set<const Reporter*> reached_;
-  std::set<const Reporter*> warned_of_;
+  std::set<std::string> warned_of_;  // the places of sections, since one may make two rules
   std::set<const Stream*> written_;
   // Of one call of follow().
   std::set<std::pair<const Router*, std::optional<std::string>>> walked_;

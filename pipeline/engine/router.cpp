@@ -25,7 +25,7 @@ class Rerouting {
 
 }  // namespace
 
-void Router::add(TagPattern pattern, std::unique_ptr<Filter> filter, Reporter& reporter) {
+void Router::add(TagPattern pattern, std::shared_ptr<const Filter> filter, Reporter& reporter) {
   rules_.push_back({std::move(pattern), nullptr, std::move(filter), &reporter});
 }
 
@@ -37,8 +37,10 @@ void Router::add_rules_of(const Router& other, size_t first) {
   rules_.insert(rules_.end(), other.rules_.begin() + static_cast<ptrdiff_t>(first), other.rules_.end());
 }
 
-void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const {
+void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source,
+                     const std::optional<FilterPlace>& joiner) const {
   const size_t count = batch.records.size();
+  if (joiner) transaction.ordered_stage->apply(*joiner, batch, transaction);
   const Unrouted unrouted = pass(batch, rejected, transaction, source);
   const size_t taken = count - unrouted.charge_to(source, count);
   source.count_in(taken);
@@ -94,7 +96,6 @@ Router::Unrouted Router::pass(Batch& batch, Batch& rejected, Transaction& transa
     if (const HoldingFilter* holding = rule->filter->as_holding()) {
       if (transaction.ordered_stage == nullptr)
         fail("{} cannot hold records that come from a buffer", rule->reporter->id());
-      rule->reporter->count_in(batch.records.size());
       transaction.ordered_stage->apply({this, i + 1, holding, rule->reporter}, batch, transaction);
       continue;
     }

@@ -24,12 +24,12 @@ class Router final : public Routes {
   /// Where a HoldingFilter stands on a tag's route.
   struct FilterPlace {
     const Router* list;
-    size_t next;  // the number of filters up to and including it
+    size_t next;  // the number of filters up to and including it; 0 for a source's own joiner
     const HoldingFilter* filter = nullptr;
     Reporter* reporter = nullptr;
   };
 
-  void add(TagPattern pattern, std::unique_ptr<Filter> filter, Reporter& reporter);
+  void add(TagPattern pattern, std::shared_ptr<const Filter> filter, Reporter& reporter);
   void add(TagPattern pattern, const OutputHandle& handle);
   /// Adds the rules that `other` has now, from the `first` on. They stay the same plugins.
   void add_rules_of(const Router& other, size_t first = 0);
@@ -39,8 +39,9 @@ class Router final : public Routes {
 
   /// Takes a source's batch through the filters that match its tag and into the first output that does. `rejected`
   /// holds what the source has already given up on. Records count as the source's output once `transaction` is
-  /// committed, or as dropped by it if no output wants them.
-  void deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source) const;
+  /// committed, or as dropped by it if no output wants them. The source's own `joiner` comes before the filters.
+  void deliver(Batch& batch, Batch& rejected, Transaction& transaction, Reporter& source,
+               const std::optional<FilterPlace>& joiner) const;
   void reroute(Batch& batch, Transaction& transaction, Reporter& sender) const override;
   void take_uncounted(Batch& batch, Transaction& transaction, Reporter& sender) const override;
   void find_queues(const std::string& tag, std::vector<BoundedQueue*>& queues) const override;

@@ -45,6 +45,7 @@ class ServiceRunner final : public Runner, public TaskContext {
 
   void start() override { service.start(*this); }
   void sync() override { committer_.sync(); }
+  [[nodiscard]] Store& store() const override { return committer_.store(); }
   [[nodiscard]] const Waker& waker() const override { return waker_; }
   [[nodiscard]] bool stopping() const override { return stopping_; }
 

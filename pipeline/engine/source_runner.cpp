@@ -60,6 +60,7 @@ class SourceRunner::Job {
     if (failure_) std::rethrow_exception(failure_);
     if (input_.is_ordered) {
       transaction_.ordered_stage = &stage;
+      stage.set_file(batch_.file);
       route();
     }
     return std::move(transaction_);
@@ -100,7 +101,7 @@ class SourceRunner::Job {
     Batch rejected = std::move(rejected_);
     if (batch.records.empty() && rejected.records.empty()) return;
     if (input_.source->emits_results()) return input_.router->take_uncounted(batch, transaction_, *input_.reporter);
-    input_.router->deliver(batch, rejected, transaction_, *input_.reporter);
+    input_.router->deliver(batch, rejected, transaction_, *input_.reporter, input_.joiner);
     grown_size = batch.arena().bytes_held() + batch.records.size() * sizeof(Record);
     measure_lateness(batch);
   }
@@ -137,7 +138,7 @@ SourceRunner::SourceRunner(const Topology::Input& input, Shared shared)
       input_(input),
       shared_(std::move(shared)),
       admission_(input, shared_.components, shared_.store, shared_.clock, shared_.stopping),
-      ordered_stage_(*input.reporter, [this] { return stats.time_not_blocked(); }),
+      ordered_stage_(*input.reporter, input.joiner, [this] { return stats.time_not_blocked(); }),
       uncommitted_(kUncommittedBytesPerWorker * std::max<size_t>(shared_.workers.size(), 2)) {}
 
 void SourceRunner::start() {
@@ -215,7 +216,8 @@ Duration SourceRunner::poll() {
   // What is still on its way may open a group, or continue one that seems to have timed out.
   if (sleep != Task::kPollAgain || ordered_stage_.time_to_next_timeout() == Duration::zero()) flush();
   if (ordered_stage_.time_to_next_timeout() == Duration::zero()) {
-    release_groups(ordered_stage_.timed_out([&](const std::string& tag) { return admission_.is_refused(tag); }));
+    release_groups(ordered_stage_.timed_out(
+        [&](const Batch& held) { return admission_.is_refused(held.tag) || input_.source->has_more_in(held.file); }));
   }
   return std::min(sleep, ordered_stage_.time_to_next_timeout());
 }

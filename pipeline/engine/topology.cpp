@@ -7,6 +7,7 @@
 #include "pipeline/buffer/fluentd_chunks.h"
 #include "pipeline/engine/own_log.h"
 #include "pipeline/engine/route_map.h"
+#include "pipeline/plugin/holding_filter.h"
 #include "pipeline/status/snapshot.h"
 #include "pipeline/stream/consumer.h"
 
@@ -206,8 +207,23 @@ class Topology::Builder final : TopologyBuilder {
       list_->add(TagPattern(section.argument), std::move(filter), setup.reporter());
     } else {
       const OutputHandle& handle = add_output(section);
+      if (const auto joiner = built_.joiners_.find(&handle.reporter()); joiner != built_.joiners_.end()) {
+        list_->add(TagPattern(section.argument), joiner->second.filter, *joiner->second.reporter);
+      }
       list_->add(TagPattern(section.argument), handle);
     }
+  }
+
+  void add_joiner(std::shared_ptr<const HoldingFilter> joiner, const Reporter& owner) override {
+    ComponentRegistry& components = built_.components_;
+    const Section& section = components.sections.at(&owner);
+    if (section.name != "source" && section.name != "match") {
+      fail("it joins records, which it cannot do in a <{}>", section.name);
+    }
+    if (built_.joiners_.contains(&owner)) fail("it joins records, and so can stand only once in a <{}>", section.name);
+    Reporter& reporter = components.plugins.emplace_back(owner.id() + ":join", "filter", "join", built_.host_.clock);
+    components.sections[&reporter] = section;
+    built_.joiners_[&owner] = {std::move(joiner), &reporter};
   }
 
   const OutputHandle& add_output(const Section& section) override {
@@ -242,7 +258,11 @@ class Topology::Builder final : TopologyBuilder {
     const Stream* reads = stream_of(&setup.reporter());
     TaskStats& stats = add_stats(reads != nullptr ? Role::Consumer : Role::Input, *source, setup.reporter());
     if (reads != nullptr) stats.reads = reads->name();
-    built_.inputs_.push_back({source, &setup.reporter(), &router, reads, &stats});
+    Input& input = built_.inputs_.emplace_back(Input{source, &setup.reporter(), &router, reads, &stats});
+    if (const auto joiner = built_.joiners_.find(input.reporter); joiner != built_.joiners_.end()) {
+      input.joiner = {&router, 0, joiner->second.filter.get(), joiner->second.reporter};
+      input.is_ordered = true;
+    }
   }
 
   void add_own_log(const Section& root) {

@@ -24,6 +24,7 @@ class Topology {
     const Router* router;
     const Stream* reads;  // null unless it reads a stream
     TaskStats* stats;
+    std::optional<Router::FilterPlace> joiner;
     bool is_ordered = false;  // its records may reach a HoldingFilter
 
     [[nodiscard]] Role role() const { return stats->role; }
@@ -68,6 +69,11 @@ class Topology {
   std::map<std::pair<std::string, std::string>, Router> routers_;
   std::deque<OutputHandle> output_handles_;
   std::vector<std::unique_ptr<Source>> sources_;
+  struct Joiner {
+    std::shared_ptr<const HoldingFilter> filter;
+    Reporter* reporter;
+  };
+  std::map<const Reporter*, Joiner> joiners_;  // by the source or output that has each
   std::vector<Input> inputs_;
   std::vector<Background> services_;
 };

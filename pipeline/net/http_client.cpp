@@ -76,11 +76,18 @@ void set_body(const Handle& handle, const HttpClient::Request& request) {
 struct Transfer {
   const HttpClient::Request& request;
   const HttpClient::Options& options;
+  CURL* handle;
   HttpClient::Response response;
   std::string why_given_up;
   bool is_connected = false;
   curl_off_t moved = 0;
   Steady::time_point last_moved;
+
+  [[nodiscard]] long status() const {
+    long code = 0;
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &code);
+    return code;
+  }
 
   static int on_connected(void* self, char* /*peer*/, char* /*own*/, int /*peer_port*/, int /*own_port*/) {
     static_cast<Transfer*>(self)->is_connected = true;
@@ -89,9 +96,19 @@ struct Transfer {
   }
 
   static size_t on_body(char* bytes, size_t /*one*/, size_t size, void* self) {
-    std::string& body = static_cast<Transfer*>(self)->response.body;
-    body.append(bytes, std::min(size, static_cast<Transfer*>(self)->options.kept_of_body - body.size()));
-    return size;
+    auto& transfer = *static_cast<Transfer*>(self);
+    if (!transfer.request.on_body || transfer.status() != 200) {
+      std::string& body = transfer.response.body;
+      body.append(bytes, std::min(size, transfer.options.kept_of_body - body.size()));
+      return size;
+    }
+    try {
+      transfer.request.on_body({bytes, size});
+      return size;
+    } catch (const Error& error) {
+      transfer.why_given_up = error.what();
+      return 0;
+    }
   }
 
   static int on_progress(void* self, curl_off_t /*due*/, curl_off_t received, curl_off_t /*to_send*/, curl_off_t sent) {
@@ -173,10 +190,10 @@ HttpClient::Response HttpClient::send(const Request& request) {
   for (const auto& [name, value] : request.headers) {
     curl_slist_append(headers.get(), (value.empty() ? name + ";" : fmt::format("{}: {}", name, value)).c_str());
   }
-  Transfer transfer{request, state_->options};
+  Handle handle = state_->take();
+  Transfer transfer{request, state_->options, handle.get()};
   std::array<char, CURL_ERROR_SIZE> error{};
 
-  Handle handle = state_->take();
   set(handle, CURLOPT_URL, request.url.c_str());
   set(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   set(handle, CURLOPT_HTTPHEADER, headers.get());
@@ -197,14 +214,12 @@ HttpClient::Response HttpClient::send(const Request& request) {
   // libcurl quotes a proxy's whole address, with its password.
   if (std::string_view(error.data()).starts_with("Unsupported proxy")) fail("the proxy's address is not valid");
   if (result != CURLE_OK) throw Error(error[0] != '\0' ? error.data() : curl_easy_strerror(result));
-  long status = 0;
-  curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
-  transfer.response.status = status;
+  transfer.response.status = transfer.status();
   for (curl_header* each = nullptr; (each = curl_easy_nextheader(handle.get(), CURLH_HEADER, -1, each)) != nullptr;) {
     transfer.response.headers.emplace_back(each->name, each->value);
   }
   // Not only above 299, since Loki refuses with 260.
-  if (status > 206) mask_secrets_in(transfer.response.body, request, state_->options);
+  if (transfer.response.status > 206) mask_secrets_in(transfer.response.body, request, state_->options);
   const std::lock_guard lock(state_->mutex);
   state_->idle.push_back(std::move(handle));
   return std::move(transfer.response);

@@ -39,6 +39,8 @@ class HttpClient {
     std::string_view body;
     /// Asked at least once a second.
     std::function<bool()> is_cancelled;
+    /// If set, it gets the body of a 200 piece by piece as that arrives, in place of the Response. It may throw Error.
+    std::function<void(std::string_view)> on_body;
   };
 
   struct Response {

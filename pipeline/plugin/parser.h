@@ -50,6 +50,8 @@ class Parser : public Plugin {
 
   /// Null if each line stands alone.
   [[nodiscard]] virtual const LineGrouping* grouping() const { return nullptr; }
+  /// True if a line may be a piece of a longer one, cut in the middle of a character.
+  [[nodiscard]] virtual bool takes_pieces() const { return false; }
 };
 
 }  // namespace lagline

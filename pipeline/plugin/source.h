@@ -13,7 +13,6 @@
 namespace lagline {
 
 class MemoryBudget;
-class Store;
 
 /// A source's way into the pipeline. Only the source's own thread may use it.
 ///
@@ -45,8 +44,6 @@ class Emitter : public TaskContext {
   /// bounds how much of a record's delay a slow output can be blamed for.
   virtual void complete_round() = 0;
 
-  /// For reading what was saved in earlier runs, and for opening logs.
-  [[nodiscard]] virtual Store& store() const = 0;
   /// For counting the memory that it holds before it emits.
   [[nodiscard]] virtual MemoryBudget& memory() const = 0;
 };
@@ -61,6 +58,9 @@ class Source : public Plugin, public Task {
 
   /// True if what it emits are not the records that it read, so that it counts those itself.
   [[nodiscard]] virtual bool emits_results() const { return false; }
+
+  /// True if it knows of unread lines in this Batch::file, so that a group of its records must not time out yet.
+  [[nodiscard]] virtual bool has_more_in(std::string_view /*file*/) { return false; }
 
   /// The tags that it emits, which tell what rules it reaches before any record has. A * stands for any.
   [[nodiscard]] virtual std::vector<std::string> tags() const { return {"*"}; }

@@ -6,6 +6,7 @@
 
 namespace lagline {
 
+class Store;
 class Waker;
 
 /// What the engine offers every Task.
@@ -15,6 +16,8 @@ class TaskContext {
 
   /// Returns once everything that the task has submitted so far is durable.
   virtual void sync() = 0;
+  /// For reading what was saved in earlier runs, and for opening logs.
+  [[nodiscard]] virtual Store& store() const = 0;
   /// Ends the task's sleep between polls. Any thread may use it.
   [[nodiscard]] virtual const Waker& waker() const = 0;
   /// True once the daemon has been told to stop. Long loops should check it.

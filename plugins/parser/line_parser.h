@@ -69,6 +69,10 @@ class LineParser final : public Parser, public T {
     }
   }
 
+  [[nodiscard]] bool takes_pieces() const override {
+    return requires { T::kTakesPieces; };
+  }
+
  private:
   void start(Batch& batch, size_t line_count) const {
     if constexpr (requires { this->start_batch(batch, line_count); }) this->start_batch(batch, line_count);

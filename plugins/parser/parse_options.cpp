@@ -17,7 +17,9 @@ void ParseOptions::describe(Schema<ParseOptions>& s) {
       .help("A strptime format, or %iso8601. Without it, any unambiguous spelling or epoch number is read.");
   s.option("time_format_fallbacks", &Self::time_format_fallbacks_)
       .help("With time_type mixed: formats, unixtime or float, tried in order after time_format.");
-  s.option("keep_time_key", &Self::keep_time_key_).defaults_to("false").help("Leave the time field in the record.");
+  s.option("keep_time_key", &Self::keep_time_key_)
+      .defaults_to("false")
+      .help("Leave the time field in the record. cri does unless this is set.");
   s.option("estimate_current_event", &Self::estimate_current_event_)
       .defaults_to("true")
       .help("Give the current time to a record with no time field. If false, its line counts as bad.");
@@ -47,7 +49,10 @@ void ParseOptions::configure_time(const Setup& setup, const TimeDefaults& defaul
   }
   if (!time_key_ && time_format_) setup.warn(setup.where("time_format"), "time_format needs a time_key to have effect");
 
+  if (setup.section().find("keep_time_key") == nullptr) keep_time_key_ = defaults.keeps_key;
+
   time_reader_ = TimeReader(zone_.zone());
+  if (defaults.is_iso8601_first) time_reader_.add_any_spelling();
   if (time_type_ == TimeType::Unixtime || time_type_ == TimeType::Float) {
     if (time_format_)
       setup.warn(setup.where("time_format"), "time_format needs time_type string or mixed to have effect");

@@ -15,6 +15,8 @@ namespace lagline {
 struct TimeDefaults {
   std::optional<std::string_view> key = "time";
   std::vector<std::string_view> formats;
+  bool keeps_key = false;
+  bool is_iso8601_first = false;  // the format is fixed, so time_format is tried only if that fails
 };
 
 /// The steps shared by all parsers that produce fields: extract the time, then set nulls, then convert types.

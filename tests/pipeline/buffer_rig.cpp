@@ -52,9 +52,8 @@ const Register<Remote> remote_registered{"remote"};
 struct Joiner final : HoldingFilter {
   static void describe(Schema<Joiner>& /*schema*/) {}
 
-  [[nodiscard]] std::string group_key(const Record& record) const override {
-    const Value* stream = record.find("stream");
-    return stream != nullptr ? to_text(*stream) : "";
+  void append_group_key(const Record& record, std::string& key) const override {
+    append_text(key, member(record.object(), "stream"));
   }
   [[nodiscard]] Place place_of(const Record& record, std::span<const Record> group, std::string& state) const override {
     // The state counts the group, which shows whether it is saved with it.
@@ -70,7 +69,7 @@ struct Joiner final : HoldingFilter {
     joined.remove("more");
     joined.set_text("rest", rest);
   }
-  [[nodiscard]] Duration timeout() const override { return std::chrono::seconds(60); }
+  [[nodiscard]] Duration timeout(std::span<const Record> /*group*/) const override { return std::chrono::seconds(60); }
 };
 const Register<Joiner> joiner_registered{"joiner"};
 

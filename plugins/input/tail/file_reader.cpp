@@ -201,6 +201,7 @@ FileReader::Outcome FileReader::emit(FollowedFile& file, const ReadResult& readi
 }
 
 void FileReader::emit_lines(Batch batch, Transaction progress, const LineBlock& block) {
+  batch.file = block.path;
   outbox.emit(std::move(batch), std::move(progress),
               [this, block](Batch& records, Batch& rejected) { decoder_.decode(block, records, rejected); });
 }

@@ -39,6 +39,8 @@ struct FollowedFile {
   std::optional<uint64_t> drain_end;
 
   [[nodiscard]] uint64_t offset() const { return checkpoint.position.offset(); }
+  /// It is rotated and read to its end, and stays open only in case it grows.
+  [[nodiscard]] bool is_finishing() const { return checkpoint.rotated && status && status->size == offset(); }
   /// The fingerprint that identifies its content.
   [[nodiscard]] const Position& fingerprint() const { return offset() == 0 ? checkpoint.start : checkpoint.position; }
 };

@@ -127,6 +127,14 @@ Duration Follower::time_to_sleep() {
   return std::clamp(due - now_, Source::kPollAgain, resting_ ? kRest : longest);
 }
 
+bool Follower::has_more_in(std::string_view path) {
+  const Lock lock(mutex_);
+  return !is_started_ || std::ranges::any_of(files_, [&](const FollowedFiles::value_type& each) {
+    const FollowedFile& file = each.second;
+    return (file.queued || file.throttled) && !file.is_finishing() && file.checkpoint.path == path;
+  });
+}
+
 void Follower::drain() {
   helper_thread_.reset();
   Lock lock(mutex_);

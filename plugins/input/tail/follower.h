@@ -21,6 +21,7 @@ class Follower {
   void start(SavedState saved);
   Duration poll();
   [[nodiscard]] int wake_descriptor() const { return resting_ ? -1 : scanner_.descriptor(); }
+  bool has_more_in(std::string_view path);
   void drain();
   void stop();
 

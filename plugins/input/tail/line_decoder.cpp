@@ -92,7 +92,7 @@ std::string LineBlock::place(size_t bytes) const {
 void LineDecoder::decode(const LineBlock& block, Batch& batch, Batch& rejected) const {
   thread_local ParserInputs pieces;
   pieces.cut(block, batch.arena());
-  count_bad_bytes(block, pieces, reporter);
+  if (block.charset->encoding() || !parser.takes_pieces()) count_bad_bytes(block, pieces, reporter);
   const std::span<const std::string_view> texts = pieces.texts();
   const auto set_aside = [&](const Parser::BadLine& bad) {
     const std::string_view line = bad.part.empty() ? texts[bad.index] : bad.part;

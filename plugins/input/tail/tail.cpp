@@ -30,6 +30,7 @@ class Tail final : public Source, public TailStatsProvider {
   }
   Duration poll() override { return follower_->poll(); }
   [[nodiscard]] int wake_descriptor() const override { return follower_->wake_descriptor(); }
+  [[nodiscard]] bool has_more_in(std::string_view file) override { return follower_->has_more_in(file); }
   void drain() override { follower_->drain(); }
   void stop() override { follower_->stop(); }
   [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override { return gauge_.backlog(now); }

@@ -45,8 +45,7 @@ struct Generation {
 
 void TurnQueue::add(FollowedFile& file) {
   if (!file.reader || std::exchange(file.queued, true)) return;
-  const bool is_finishing = file.checkpoint.rotated && file.status && file.status->size == file.offset();
-  (is_finishing ? finishing_ : ready_).push_back(file.serial);
+  (file.is_finishing() ? finishing_ : ready_).push_back(file.serial);
 }
 
 FollowedFile* TurnQueue::take() {
