@@ -23,6 +23,14 @@ std::vector<std::string_view> system_keys(PluginKind kind, const Section& sectio
   return keys;
 }
 
+/// In <parse>, `@type /pattern/` stands for the regexp parser with that expression.
+Section with_regexp_parser(Section section, Parameter type) {
+  section.set({"expression", type.value, type.key_at, type.value_at});
+  type.value = "regexp";
+  section.set(std::move(type));
+  return section;
+}
+
 }  // namespace
 
 void register_plugin(const PluginType& type) {
@@ -46,6 +54,10 @@ const PluginType& find_plugin_type(PluginKind kind, std::string_view name) {
 std::unique_ptr<Plugin> create_plugin(PluginKind kind, const Setup& setup, std::string_view default_type) {
   const Section& section = setup.section();
   const Parameter* written = find_system_parameter(section, "@type");
+  if (kind == PluginKind::Parser && written != nullptr && written->value.starts_with('/')) {
+    const Section spelt_out = with_regexp_parser(section, *written);
+    return create_plugin(kind, setup.nested(spelt_out));
+  }
   try {
     if (written == nullptr && default_type.empty()) fail("<{}> needs @type", section.name);
     const PluginType& type = find_plugin_type(kind, written != nullptr ? written->value : default_type);

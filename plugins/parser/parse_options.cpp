@@ -41,6 +41,13 @@ void ParseOptions::configure(const Setup& setup, const TimeDefaults& defaults) {
   });
 }
 
+void ParseOptions::add_type(const std::string& key, std::string_view type) {
+  FieldType parsed(type, zone_.zone());
+  if (std::ranges::none_of(types_, [&](const auto& each) { return each.first == key; })) {
+    types_.emplace_back(key, std::move(parsed));
+  }
+}
+
 void ParseOptions::configure_time(const Setup& setup, const TimeDefaults& defaults) {
   const Parameter* written_key = setup.section().find("time_key");
   if (!time_key_ && (written_key == nullptr || written_key->kind != Parameter::Kind::Nil)) time_key_ = defaults.key;

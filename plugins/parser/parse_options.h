@@ -24,6 +24,8 @@ class ParseOptions {
  public:
   static void describe(Schema<ParseOptions>& s);
   void configure(const Setup& setup, const TimeDefaults& defaults = {});
+  /// Converts a field as `types` would, unless it has a type already. Throws Error.
+  void add_type(const std::string& key, std::string_view type);
 
   /// The time for the records of one batch that have none of their own.
   [[nodiscard]] Instant now() const { return clock_->now(); }

@@ -1,0 +1,31 @@
+// The filters that rename keys.
+
+#include <fmt/core.h>
+
+#include "tests/support/rig.h"
+
+namespace lagline::test {
+namespace {
+
+struct Renaming : Rig {
+  static std::string config(std::string_view filter) {
+    return fmt::format("{}<filter>\n@type {}\n</filter>\n<match>\n@type capture\n</match>", kFeed, filter);
+  }
+  std::string renamed(std::string_view filter, const std::string& record) {
+    start(config(filter));
+    feed("app", {record});
+    return take_records().at(0);
+  }
+};
+
+TEST_CASE_FIXTURE(Renaming, "dedot replaces dots at the top, or everywhere") {
+  const std::string record = R"({"a_b":1,".c.":"x.y","a.b":2,"d":[[{"e.f":3,"e__f":4}],"g.h"]})";
+  CHECK(renamed("dedot", record) == R"({"a_b":2,"_c_":"x.y","d":[[{"e.f":3,"e__f":4}],"g.h"]})");
+  CHECK(renamed("dedot\nde_dot_nested\nde_dot_separator __", record) ==
+        R"({"a_b":1,"__c__":"x.y","a__b":2,"d":[[{"e__f":4}],"g.h"]})");
+  CHECK(renamed("dedot\nde_dot false", record) == record);
+  CHECK(errors_in(config("dedot\nde_dot_separator ..")).find("cannot hold a dot") != std::string::npos);
+}
+
+}  // namespace
+}  // namespace lagline::test
