@@ -9,8 +9,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def pytest_configure(config):
-    # No test may use the AWS credentials of the machine that it runs on, or ask its metadata service for any.
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
+    # No test may use the AWS credentials of the machine that it runs on, its metadata service, or its cluster.
+    for name in [name for name in os.environ if name.startswith(("AWS_", "KUBERNETES_", "K8S_"))]:
         del os.environ[name]
     os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull,
                       AWS_SHARED_CREDENTIALS_FILE=os.devnull)

@@ -4,6 +4,7 @@
 #include "formats/text.h"
 #include "formats/xml.h"
 #include "pipeline/os/descriptor.h"
+#include "formats/uri.h"
 
 namespace lagline::aws {
 namespace {
@@ -34,7 +35,7 @@ std::string form_for(const Role& role, const std::string& token) {
                               {"DurationSeconds", role.duration_seconds ? std::to_string(*role.duration_seconds) : ""}};
   std::string form = fmt::format("Action=AssumeRole{}&Version=2011-06-15", token.empty() ? "" : "WithWebIdentity");
   for (const auto& [name, value] : fields) {
-    if (!value.empty()) form += fmt::format("&{}={}", name, sigv4::uri_encode(value));
+    if (!value.empty()) form += fmt::format("&{}={}", name, uri_encode(value));
   }
   return form;
 }
@@ -153,7 +154,7 @@ ExpiringCredentials CredentialChain::from_sts(const Role& role, const sigv4::Cre
     fail("STS does not answer: {}", error.cause());
   }
   if (response.status != 200) {
-    for (const std::string& secret : {token, sigv4::uri_encode(token)}) mask_in(response.body, secret);
+    for (const std::string& secret : {token, uri_encode(token)}) mask_in(response.body, secret);
     // Not a ServiceError, which a caller would take for its own service's.
     const ServiceError error = ServiceError::in(response, kSts);
     if (error.is_internal()) error.raise();

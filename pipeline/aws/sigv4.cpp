@@ -13,6 +13,7 @@
 #include "formats/time/iso8601.h"
 #include "formats/time/ruby_format.h"
 #include "pipeline/net/http.h"
+#include "formats/uri.h"
 
 namespace lagline::sigv4 {
 namespace {
@@ -116,18 +117,6 @@ std::string_view part_of(std::string_view authorization, std::string_view name) 
 }
 
 }  // namespace
-
-std::string uri_encode(std::string_view text, std::string_view kept) {
-  std::string out;
-  for (const char c : text) {
-    if (is_word_char(c) || c == '-' || c == '.' || c == '~' || kept.find(c) != std::string_view::npos) {
-      out += c;
-    } else {
-      out += fmt::format("%{:02X}", static_cast<unsigned char>(c));
-    }
-  }
-  return out;
-}
 
 void sign(HttpClient::Request& request, const Credentials& credentials, std::string_view region,
           std::string_view service, Instant now) {

@@ -28,9 +28,6 @@ struct Request {
   std::string_view body;
 };
 
-/// Percent-encodes all but letters, digits, -._~ and the characters in `kept`.
-std::string uri_encode(std::string_view text, std::string_view kept = {});
-
 /// Adds Host and the headers that sign the request, with all the headers that it has. Its URL must be encoded already.
 void sign(HttpClient::Request& request, const Credentials& credentials, std::string_view region,
           std::string_view service, Instant now);

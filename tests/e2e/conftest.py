@@ -11,7 +11,7 @@ from configs import TAIL
 from destination import Server
 from fleet import Fleet
 from running import Daemon, json_lines
-from services import AWS_ENVIRONMENT, Kafka, Kinesalite, Minio, Moto, OpenSearch
+from services import AWS_ENVIRONMENT, Etcd, Kafka, Kinesalite, KubeApiServer, Minio, Moto, OpenSearch
 from watched import Application
 
 
@@ -43,6 +43,12 @@ def moto(root):
 @pytest.fixture(scope="session")
 def opensearch(root):
     with OpenSearch(root) as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def kube_api(root, certificates):
+    with Etcd(root) as etcd, KubeApiServer(root, etcd, certificates) as service:
         yield service
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import urllib.error
@@ -45,6 +46,8 @@ class Kinesalite:
 class CondaServer:
     """A server from build/conda. It keeps its port and its data through kill() and start()."""
     READY_PATH = "/"
+    tls = None
+    headers = {}
 
     def __init__(self, root):
         self.conda = (root / "build" / "conda").resolve()
@@ -94,14 +97,22 @@ class CondaServer:
 
     def request(self, method, path, body=None, headers=None):
         """The status and the body of the answer."""
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}),
+                                                    urllib.request.HTTPSHandler(context=self.tls))
+        request = urllib.request.Request(self.endpoint + path, body, {**self.headers, **(headers or {})}, method=method)
         try:
-            response = without_proxy.open(
-                urllib.request.Request(self.endpoint + path, body, headers or {}, method=method), timeout=DEADLINE)
+            response = without_proxy.open(request, timeout=DEADLINE)
         except urllib.error.HTTPError as error:
             response = error
         with response:
             return response.status, response.read()
+
+    def call(self, method, path, document=None, kind="application/json"):
+        """The JSON of an answer that must be a success."""
+        body = document if document is None or isinstance(document, bytes) else json.dumps(document).encode()
+        status, answer = self.request(method, path, body, {"Content-Type": kind})
+        assert status < 300, answer
+        return json.loads(answer)
 
     def aws_client(self, service):
         return boto3.client(service, endpoint_url=self.endpoint, region_name="eu-west-1", aws_access_key_id="test-key",
@@ -158,11 +169,49 @@ class OpenSearch(CondaServer):
                                                               "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1")}
         return subprocess.Popen([self.folder / "bin/opensearch"], env=environment, **self.USER, **options)
 
-    def call(self, method, path, document=None):
-        status, body = self.request(method, path, None if document is None else json.dumps(document).encode(),
-                                    {"Content-Type": "application/json"})
-        assert status < 300, body
-        return json.loads(body)
+    def documents_in(self, index):
+        self.call("POST", f"/{index}/_refresh")
+        page = self.call("POST", f"/{index}/_search?scroll=1m&size=10000&sort=_doc")
+        while page["hits"]["hits"]:
+            yield from (hit["_source"] for hit in page["hits"]["hits"])
+            page = self.call("POST", "/_search/scroll", {"scroll": "1m", "scroll_id": page["_scroll_id"]})
+
+
+class Etcd(CondaServer):
+    READY_PATH = "/health"
+
+    def launch(self, **options):
+        no_peers = "http://127.0.0.1:0"
+        return subprocess.Popen([self.conda / "bin/etcd", "--data-dir=data", f"--listen-client-urls={self.endpoint}",
+                                 f"--advertise-client-urls={self.endpoint}", f"--listen-peer-urls={no_peers}",
+                                 f"--initial-advertise-peer-urls={no_peers}", f"--initial-cluster=default={no_peers}"],
+                                env={}, **options)
+
+
+class KubeApiServer(CondaServer):
+    """With RBAC, but with no controllers and no kubelet. The tests call it as its administrator."""
+    READY_PATH = "/readyz"
+    headers = {"Authorization": "Bearer test-admin"}
+
+    def __init__(self, root, etcd, certificates):
+        super().__init__(root)
+        self.etcd, self.certificates = etcd, certificates
+        self.endpoint = f"https://127.0.0.1:{self.port}"
+        self.tls = ssl.create_default_context(cafile=certificates / "ca.crt")
+        self.tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+
+    def launch(self, **options):
+        (self.folder / "tokens.csv").write_text("test-admin,admin,1,system:masters\n")
+        key = self.certificates / "server.key"
+        flags = {"etcd-servers": self.etcd.endpoint, "bind-address": "127.0.0.1", "advertise-address": "127.0.0.1",
+                 "secure-port": self.port, "permit-address-sharing": "true", "endpoint-reconciler-type": "none",
+                 "tls-cert-file": self.certificates / "server.crt", "tls-private-key-file": key, "cert-dir": ".",
+                 "service-account-key-file": key, "service-account-signing-key-file": key,
+                 "service-account-issuer": self.endpoint, "service-cluster-ip-range": "10.0.0.0/24",
+                 "token-auth-file": "tokens.csv", "authorization-mode": "RBAC",
+                 "disable-admission-plugins": "ServiceAccount"}
+        return subprocess.Popen([self.conda / "bin/kube-apiserver", *(f"--{name}={flags[name]}" for name in flags)],
+                                env={}, **options)
 
 
 class Kafka:

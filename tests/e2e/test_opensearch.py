@@ -56,16 +56,8 @@ def to(opensearch, options, kind="opensearch"):
     return f"@type {kind}\nhost 127.0.0.1\nport {opensearch.port}\n{options}"
 
 
-def documents_in(opensearch, index):
-    opensearch.call("POST", f"/{index}/_refresh")
-    page = opensearch.call("POST", f"/{index}/_search?scroll=1m&size=10000&sort=_doc")
-    while page["hits"]["hits"]:
-        yield from (hit["_source"] for hit in page["hits"]["hits"])
-        page = opensearch.call("POST", "/_search/scroll", {"scroll": "1m", "scroll_id": page["_scroll_id"]})
-
-
 def numbers_in(opensearch, index):
-    return sorted(document["n"] for document in documents_in(opensearch, index))
+    return sorted(document["n"] for document in opensearch.documents_in(index))
 
 
 def test_each_record_is_stored_once(opensearch, configure, start, deliver, tmp_path, set_aside):
@@ -174,5 +166,5 @@ def test_data_streams_whose_names_overlap(opensearch, deliver):
     streams = opensearch.call("GET", "/_data_stream/s-*")["data_streams"]
     assert sorted(each["name"] for each in streams) == ["s-web", "s-web2"]
     assert numbers_in(opensearch, "s-web") == [1, 3, 5]
-    stamps = {each["@timestamp"] for each in documents_in(opensearch, "s-web2")}
+    stamps = {each["@timestamp"] for each in opensearch.documents_in("s-web2")}
     assert stamps == {"2020-09-13T12:26:40.000000000+00:00"}

@@ -4,6 +4,7 @@
 #include "formats/digest.h"
 #include "formats/xml.h"
 #include "plugins/output/s3/random_names.h"
+#include "formats/uri.h"
 
 namespace lagline::s3 {
 namespace {
@@ -143,7 +144,7 @@ void Upload::abort_multipart() {
   note_.multipart_id.clear();
 }
 
-std::string Upload::multipart_query() const { return "uploadId=" + sigv4::uri_encode(note_.multipart_id); }
+std::string Upload::multipart_query() const { return "uploadId=" + uri_encode(note_.multipart_id); }
 
 HttpClient::Response Upload::call(const Bucket::Request& request, int also_expected) {
   for (aws::Retries retries(chunk_, reporter_);;) {

@@ -6,6 +6,7 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "plugins/output/search/item_result.h"
+#include "formats/uri.h"
 
 namespace lagline::search {
 namespace {
@@ -51,7 +52,7 @@ BulkRequest& BulkSender::request_to(const std::shared_ptr<Cluster>& cluster, std
   if (request.cluster) return request;
   request.cluster = cluster;
   request.path = fmt::format("{}{}/_bulk?filter_path=errors,items.*.status,items.*.error", index.empty() ? "" : "/",
-                             sigv4::uri_encode(index));
+                             uri_encode(index));
   if (requests_.size() == 1) request.body.reserve(std::min<size_t>(options_.size_limit, 2 * chunk_.weight()));
   return request;
 }

@@ -3,6 +3,7 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "pipeline/os/text_file.h"
+#include "formats/uri.h"
 
 namespace lagline::search {
 namespace {
@@ -33,7 +34,7 @@ void set_lifecycle_setting(Record& settings, std::string_view name, const std::s
 }
 
 std::string path_of(std::string_view api, std::string_view name) {
-  return fmt::format("/{}/{}", api, sigv4::uri_encode(name));
+  return fmt::format("/{}/{}", api, uri_encode(name));
 }
 
 }  // namespace
@@ -196,7 +197,7 @@ void IndexSetup::prepare_template(const Session& session, Chunk& chunk, const In
     if (!is_dated) first += lifecycle.separator + ascii_lower(application);
     if (!is_dated && !lifecycle.date_pattern.empty()) first += "-{" + lifecycle.date_pattern + "}";
     // In one step with its alias, so that a crash leaves no index without one.
-    session.create("/" + sigv4::uri_encode("<" + first + "-000001>"),
+    session.create("/" + uri_encode("<" + first + "-000001>"),
                    fmt::format(R"({{"aliases":{{{}:{{"is_write_index":true}}}}}})", to_json(Value::text(alias))),
                    path_of("_alias", alias));
   });
