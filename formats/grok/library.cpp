@@ -41,12 +41,13 @@ GrokLibrary::GrokLibrary(Series series) {
   define(series == Series::Legacy ? kGrokLegacyPatterns : kGrokEcsPatterns, "grok's log patterns");
 }
 
-void GrokLibrary::define(std::string_view lines, const std::string& file) {
+std::vector<Location> GrokLibrary::define(std::string_view lines, const std::string& file) {
+  std::vector<Location> ending_in_blanks;
   Location at{file};
   for (std::string_view line : split(lines, '\n')) {
     ++at.line;
     if (trim(line).empty() || trim(line).starts_with('#')) continue;
-    // Blanks at the end of a line belong to its pattern.
+    if (is_space(line.back())) ending_in_blanks.push_back(at);
     line.remove_prefix(trim(line).data() - line.data());
     const std::string_view name(line.begin(), std::ranges::find_if_not(line, is_word_char));
     const size_t start = line.find_first_not_of(" \t", name.size());
@@ -55,6 +56,7 @@ void GrokLibrary::define(std::string_view lines, const std::string& file) {
     }
     definitions_[std::string(name)] = {std::string(line.substr(start)), at};
   }
+  return ending_in_blanks;
 }
 
 GrokLibrary::Expansion GrokLibrary::expand(std::string_view pattern) const {

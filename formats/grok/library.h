@@ -24,8 +24,9 @@ class GrokLibrary {
   /// It starts with the built-in patterns.
   explicit GrokLibrary(Series series);
 
-  /// Adds or replaces the pattern on each `NAME regexp` line. Throws Error.
-  void define(std::string_view lines, const std::string& file);
+  /// Adds or replaces the pattern on each `NAME regexp` line. Returns the places of those that end in a blank, which is
+  /// part of the pattern but seldom meant to be. Throws Error.
+  std::vector<Location> define(std::string_view lines, const std::string& file);
   /// Throws Error, which has a place if the fault lies in a pattern that was defined.
   [[nodiscard]] Expansion expand(std::string_view pattern) const;
 

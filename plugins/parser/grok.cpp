@@ -72,7 +72,7 @@ class GrokRules {
         if (!lagline::configure(rules_.emplace_back(), setup.nested(merged), true)) return;
       }
     }
-    const GrokLibrary library = located_at(setup.where("custom_pattern_path"), [&] { return load_library(); });
+    const GrokLibrary library = located_at(setup.where("custom_pattern_path"), [&] { return load_library(setup); });
     for (GrokRule& rule : rules_) rule.compile(library, options);
   }
 
@@ -119,7 +119,7 @@ class GrokRules {
     return section;
   }
 
-  [[nodiscard]] GrokLibrary load_library() const {
+  [[nodiscard]] GrokLibrary load_library(const Setup& setup) const {
     GrokLibrary library(series_);
     if (!custom_path_) return library;
     std::error_code unreadable;
@@ -127,7 +127,10 @@ class GrokRules {
     const std::vector<std::string> paths =
         is_folder(*custom_path_) ? expand_glob(escape_glob(*custom_path_) + "/*") : std::vector{*custom_path_};
     for (const std::string& path : paths) {
-      if (!is_folder(path)) library.define(read_text_file(path), path);
+      if (is_folder(path)) continue;
+      for (const Location& at : library.define(read_text_file(path), path)) {
+        setup.warn(at, "this pattern ends in a blank, which a line must then have too; write [ ] if that is meant");
+      }
     }
     return library;
   }

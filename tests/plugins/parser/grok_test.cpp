@@ -141,6 +141,9 @@ TEST_CASE_FIXTURE(Parsing, "grok takes patterns from a file or a folder, however
   CHECK(record_of(parser, "ORD-12 paidUP") == R"({"order":"ORD-12","state":"paid"})");
   CHECK(refused(parser + "/a", "patterns/a:3: there is no grok pattern DIGITS"));
   CHECK(refused(parser + "/c", "No such file"));
+  dir.write("patterns/b", "DIGITS \\d+ ");
+  CHECK(record_of(parser, "ORD-1  a") == R"({"order":"ORD-1 ","state":"a"})");
+  CHECK(logged("patterns/b:1: this pattern ends in a blank") == 1);
   dir.write("patterns/b", "\nDIGITS=1");
   CHECK(refused(parser, "patterns/b:2: expected a name"));
   dir.write("patterns/b", "DIGITS %{ORDER}");
