@@ -49,18 +49,23 @@ void read_escape(TextCursor& in, std::string& out) {
   }
 }
 
+/// Reads one character, escape or `#{code}` of a text in double quotes.
+void read_quoted_part(TextCursor& in, ConfigEnvironment& environment, Literal& literal) {
+  if (in.peek() == '\\') {
+    read_escape(in, literal.text);
+  } else if (in.rest().starts_with("#{")) {
+    read_interpolation(in, environment, literal);
+  } else {
+    literal.text += in.skip("\r\n") ? "\n" : in.take(1);
+  }
+}
+
 Literal read_double_quoted(TextCursor& in, ConfigEnvironment& environment) {
   const Location opening = in.location();
   Literal literal;
   for (in.take(1); !in.skip("\"");) {
     if (in.at_end()) fail_at(opening, "this double quote is not closed");
-    if (in.peek() == '\\') {
-      read_escape(in, literal.text);
-    } else if (in.rest().starts_with("#{")) {
-      read_interpolation(in, environment, literal);
-    } else {
-      literal.text += in.skip("\r\n") ? "\n" : in.take(1);
-    }
+    read_quoted_part(in, environment, literal);
   }
   return literal;
 }
@@ -118,6 +123,12 @@ Literal read_plain(TextCursor& in) {
 
 Literal read_quoted(TextCursor& in, ConfigEnvironment& environment) {
   return in.peek() == '"' ? read_double_quoted(in, environment) : read_single_quoted(in);
+}
+
+Literal read_template(TextCursor& in, ConfigEnvironment& environment) {
+  Literal literal;
+  while (!in.at_end()) read_quoted_part(in, environment, literal);
+  return literal;
 }
 
 Literal read_value(TextCursor& in, ConfigEnvironment& environment) {

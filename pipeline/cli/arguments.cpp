@@ -37,7 +37,7 @@ void occupy_standard_descriptors() {
 /// Unlike fmt::print, it does not throw when standard error is gone.
 void tell(std::string_view line) { std::fputs(fmt::format("{}\n", line).c_str(), stderr); }
 
-void add_config_option(CLI::App& app, std::string& path) {
+void add_config_option(CLI::App& app, std::string& path, bool& is_yaml) {
   constexpr const char* kFluentds = "/etc/fluent/fluent.conf";
   constexpr const char* kOwn = "/etc/lagline/lagline.conf";
   // One that may be there but cannot be seen is reported, not passed over.
@@ -47,6 +47,11 @@ void add_config_option(CLI::App& app, std::string& path) {
                  fmt::format("The config file; the default is {} if it exists, else {}", kFluentds, kOwn))
       ->type_name("FILE")
       ->envname("FLUENT_CONF");
+  app.add_option_function<std::string>(
+         "--config-file-type", [&is_yaml](const std::string& type) { is_yaml = type != "guess"; },
+         "The config's syntax; by default it is YAML if the name ends in .yaml or .yml")
+      ->type_name("TYPE")
+      ->check(CLI::IsMember({"guess", "yaml", "yml"}));
 }
 
 /// A command's -c may also stand before the command's name.
@@ -126,7 +131,7 @@ void add_daemon(CLI::App& app) {
     std::string to_generate;
   };
   auto given = std::make_shared<Arguments>();
-  add_config_option(app, given->command.config_path);
+  add_config_option(app, given->command.config_path, given->command.is_yaml);
   app.add_flag("--dry-run", given->command.dry_run, "Check the config and its SQL, and start nothing");
   app.add_flag("--once", given->command.once, "Read what the inputs hold now, emit the open windows, and exit");
   app.add_option("-o,--log", given->command.log_path, "Log to this file, not to standard error")->type_name("FILE");
@@ -223,6 +228,7 @@ void add_stream(CLI::App& app) {
   struct Arguments {
     StreamCommand command;
     std::string config_path;
+    bool is_yaml = false;
     std::string action;
     uint32_t shard = 0;
   };
@@ -240,7 +246,7 @@ void add_stream(CLI::App& app) {
           },
           fmt::format("{{{}}}", join(kActions, ",")));
   stream->add_option("name", given->command.name, "The stream; the default is all of them")->type_name("NAME");
-  add_config_option(*stream, given->config_path);
+  add_config_option(*stream, given->config_path, given->is_yaml);
   CLI::Option* shard =
       stream->add_option("--shard", given->shard, "With cat: only this shard's records")->type_name("N");
   stream->add_flag("--metadata", given->command.with_metadata,
@@ -254,7 +260,7 @@ void add_stream(CLI::App& app) {
     }
     log_plainly();
     const Host host = Host::system();
-    command.run(Topology(load_config_file(config_of(*stream, given->config_path), host.clock), host));
+    command.run(Topology(load_config_file(config_of(*stream, given->config_path), host.clock, given->is_yaml), host));
   });
 }
 
@@ -283,7 +289,7 @@ void add_latency(CLI::App& app) {
   add("--max-groups", flags.max_groups, "N", "Most groups to keep apart; 1000 by default");
   add("--format", given->format, "FORMAT", "The default is a table on a terminal")
       ->check(CLI::IsMember({"table", "json"}));
-  add_config_option(*latency, given->config_path);
+  add_config_option(*latency, given->config_path, flags.is_yaml);
   add("--stream", flags.stream, "NAME", "Read this stream of the config, not files");
   add("--monitor", flags.monitor, "NAME", "Read as this latency source of the config does, by its @id or tag");
   add("--from", flags.from, "TIME", "The first arrival time to read, or an age such as 2h");
@@ -308,7 +314,7 @@ void add_latency(CLI::App& app) {
 }
 
 void add_daemon_options(CLI::App& app, StatusCommand& command) {
-  add_config_option(app, command.config_path);
+  add_config_option(app, command.config_path, command.is_yaml);
   app.add_option("--root-dir", command.root_dir, "The daemon's root_dir, in place of its config")->type_name("DIR");
 }
 

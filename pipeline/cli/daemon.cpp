@@ -24,7 +24,8 @@ Section& section_in(Section& parent, const std::string& name) {
 
 Config read_config(const DaemonCommand& command, const Clock& clock) {
   Config config = load_config(
-      {command.config_path, fmt::format("{}\n{}", read_text_file(command.config_path), command.inline_config)}, clock);
+      {command.config_path, fmt::format("{}\n{}", read_text_file(command.config_path), command.inline_config)}, clock,
+      command.is_yaml);
   for (const DaemonCommand::Setting& setting : command.settings) {
     Section& system = section_in(config.root, "system");
     (setting.is_of_log ? section_in(system, "log") : system)

@@ -19,6 +19,7 @@ struct DaemonCommand {
   };
 
   std::string config_path;
+  bool is_yaml = false;
   std::string inline_config;
   std::string log_path;
   std::optional<LogLevel> log_level;

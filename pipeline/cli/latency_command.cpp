@@ -179,7 +179,7 @@ Stream& choose_stream(std::string_view name, const Topology& topology) {
 void report_on_stream(const LatencyCommand& command, const Host& host) {
   const Instant now = host.clock.now();
   const TimeRange range = time_range_of(command, now);
-  Topology topology(load_config_file(*command.config_path, host.clock), host);
+  Topology topology(load_config_file(*command.config_path, host.clock, command.is_yaml), host);
   const Monitor* monitor = choose_monitor(command, topology.components());
   Stream& stream = choose_stream(monitor != nullptr ? monitor->stream_name() : command.stream, topology);
   if (stream.resuming() != Stream::Resuming::Exactly) {

@@ -26,6 +26,7 @@ struct LatencyCommand {
 
   // For a stream. What the flags above leave open is taken from the config's latency source.
   std::optional<std::string> config_path;
+  bool is_yaml = false;
   std::string stream;
   std::string monitor;
   std::optional<std::string> from;

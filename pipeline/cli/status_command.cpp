@@ -11,7 +11,7 @@ namespace lagline {
 
 std::optional<std::string> StatusCommand::ask(std::string_view request, const Host& host) const {
   const std::string folder =
-      root_dir.empty() ? Topology(load_config_file(config_path, host.clock), host).root_dir() : root_dir;
+      root_dir.empty() ? Topology(load_config_file(config_path, host.clock, is_yaml), host).root_dir() : root_dir;
   try {
     if (std::optional<std::string> answer = ask_daemon(folder, request)) return answer;
     fail("no lagline is running with root_dir {}", folder);

@@ -13,6 +13,7 @@ struct StatusCommand {
   static constexpr int kNoAnswer = 4;
 
   std::string config_path;
+  bool is_yaml = false;
   std::string root_dir;  // if empty, the config's
   bool as_json = false;
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <filesystem>
 
+#include "formats/config/yaml_config.h"
 #include "formats/secrets.h"
 #include "pipeline/log.h"
 #include "pipeline/os/glob.h"
@@ -81,18 +82,19 @@ class SystemEnvironment final : public ConfigEnvironment {
 
 }  // namespace
 
-Config load_config(const ConfigFile& file, const Clock& clock) {
+Config load_config(const ConfigFile& file, const Clock& clock, bool is_yaml) {
+  is_yaml = is_yaml || file.path.ends_with(".yaml") || file.path.ends_with(".yml");
   SystemEnvironment environment(clock);
   try {
-    return {parse_config(file, environment), std::move(environment.faults)};
+    return {(is_yaml ? parse_yaml_config : parse_config)(file, environment), std::move(environment.faults)};
   } catch (const Error& error) {
     environment.faults.push_back(error);
     throw_all(std::move(environment.faults));
   }
 }
 
-Config load_config_file(const std::string& path, const Clock& clock) {
-  return load_config({path, read_text_file(path)}, clock);
+Config load_config_file(const std::string& path, const Clock& clock, bool is_yaml) {
+  return load_config({path, read_text_file(path)}, clock, is_yaml);
 }
 
 void throw_all(std::vector<Error> errors) {

@@ -14,9 +14,9 @@ struct Config {
 };
 
 /// Parses a config with this machine's files behind `@include` and its environment behind "#{...}". Throws Error for
-/// a fault of syntax.
-Config load_config(const ConfigFile& file, const Clock& clock);
-Config load_config_file(const std::string& path, const Clock& clock);
+/// a fault of syntax. It is YAML if `is_yaml`, or if its name ends in .yaml or .yml.
+Config load_config(const ConfigFile& file, const Clock& clock, bool is_yaml = false);
+Config load_config_file(const std::string& path, const Clock& clock, bool is_yaml = false);
 
 /// Throws one Error that lists them all, a line each and in the order of their places.
 [[noreturn]] void throw_all(std::vector<Error> errors);

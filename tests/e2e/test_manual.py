@@ -38,6 +38,12 @@ def test_config_example(lagline, tmp_path, config):
     assert "[warn]" not in lagline("-c", "lagline.conf", "--dry-run").stderr
 
 
+@pytest.mark.parametrize("config", [block for block in blocks("yaml") if "$type" in block.values[0]])
+def test_yaml_config_example(lagline, tmp_path, config):
+    (tmp_path / "lagline.yaml").write_text(config)
+    assert "[warn]" not in lagline("-c", "lagline.yaml", "--dry-run").stderr
+
+
 @pytest.mark.parametrize("sql", blocks("sql"))
 def test_sql_example(lagline, tmp_path, sql):
     (tmp_path / "example.sql").write_text(sql)

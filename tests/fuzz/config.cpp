@@ -1,7 +1,8 @@
-// The config syntax, and each value as every kind of option. No plugin is made, so nothing real is touched.
+// Both config syntaxes, and each value as every kind of option. No plugin is made, so nothing real is touched.
 
 #include "formats/config/parser.h"
 #include "formats/config/tag_pattern.h"
+#include "formats/config/yaml_config.h"
 #include "formats/json.h"
 #include "pipeline/schema/option_types.h"
 #include "tests/fuzz/checks.h"
@@ -14,6 +15,7 @@ struct Sandbox final : ConfigEnvironment {
   std::vector<ConfigFile> include(std::string_view pattern, const Location& /*from*/) override {
     if (pattern == "self") return {self};
     if (pattern == "two") return {{"a.conf", "a 1\n"}, {"b.conf", "<b>\n</b>\n"}};
+    if (pattern == "two.yaml") return {{"a.yaml", "- a: {b: 1}\n"}, {"b.yaml", "c: {}\n"}};
     fail("there is no such file");
   }
   Evaluated evaluate(std::string_view code, const Location& /*at*/) override { return {std::string(code)}; }
@@ -77,6 +79,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Sandbox sandbox;
   sandbox.self = {"fuzz.conf", std::string(text_of(data, size))};
   Section root;
+  if (attempt([&] { root = parse_yaml_config(sandbox.self, sandbox); })) {
+    require(root.parameters.empty(), "the top level of a YAML config has only sections");
+    try_values(root);
+  }
   if (!attempt([&] { root = parse_config(sandbox.self, sandbox); })) return 0;
   const std::string spelling = spelling_of(root);
   require_same(spelling, spelling_of(parse_config({"again.conf", spelling}, sandbox)), "a config in quotes reads back");
