@@ -38,6 +38,16 @@ bool Address::is_number(const std::string& host) {
   return ::inet_pton(AF_INET, host.c_str(), &ignored) == 1 || ::inet_pton(AF_INET6, host.c_str(), &ignored) == 1;
 }
 
+Address Address::of_path(const std::string& path) {
+  Address address;
+  sockaddr_un& local = address.storage_.local;
+  if (path.size() >= sizeof local.sun_path)
+    fail("a socket's path can have at most {} bytes", sizeof local.sun_path - 1);
+  local.sun_family = AF_UNIX;
+  path.copy(local.sun_path, path.size());
+  return address;
+}
+
 Address Address::of(const Descriptor& socket) {
   Address address;
   socklen_t size = address.size();
@@ -46,7 +56,7 @@ Address Address::of(const Descriptor& socket) {
 }
 
 in6_addr Address::bits() const {
-  if (!is_v4()) return storage_.sin6_addr;
+  if (!is_v4()) return storage_.ip.sin6_addr;
   sockaddr_in v4;
   std::memcpy(&v4, &storage_, sizeof v4);
   in6_addr mapped{};
@@ -63,6 +73,7 @@ std::string Address::host() const {
 }
 
 std::string Address::to_string() const {
+  if (is_path()) return storage_.local.sun_path[0] != 0 ? printable(storage_.local.sun_path) : "a local process";
   const std::string number = host();
   return fmt::format("{}:{}", number.find(':') == std::string::npos ? number : "[" + number + "]", port());
 }

@@ -137,7 +137,8 @@ TEST_CASE("the daemon's own log goes to @FLUENT_LOG, or to a match that names it
 TEST_CASE("one load reports unsupported plugins and expressions together, each once") {
   Rig rig;
   const Lines errors = split_lines(rig.errors_in(
-      section("source", "", "@type systemd") + section("source", "", "@type forward\nport \"#{Etc.getlogin}\"") +
+      section("source", "", "@type windows_eventlog") +
+      section("source", "", "@type forward\nport \"#{Etc.getlogin}\"") +
       section("filter", "**", "@type \"#{ENV.fetch('LAGLINE_UNSET')}\"") + marker_of_all("a", "${Marshal.dump(tag)}") +
       match("**", "@type copy\n" + section("store", "", "@type bigquery") + section("store", "", "@type mongo"))));
   Lines lines;
