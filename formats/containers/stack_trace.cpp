@@ -120,6 +120,7 @@ constexpr std::array kTransitions{
 /// The first steps that a colon between these two texts shows.
 State steps_at_colon(Text before, Text after) {
   State steps = ends_with_java_class(before) ? kJavaMessage : kEnd;
+  if (before.ends_with("nested exception is") && after.empty()) steps |= kJavaNested;
   if (before.ends_with("Traceback (most recent call last)") && after.empty()) steps |= kPythonFrame;
   if ((before.ends_with("panic") && after.starts_with(' ')) || before == "fatal error" ||
       (before.ends_with("http") && after.starts_with(" panic serving"))) {
@@ -150,14 +151,15 @@ State first_steps(Text line) {
 
 struct Language {
   Text name;
-  State first_step;
+  State first_steps;
 };
+constexpr State kJavaStart = kJavaMessage | kJavaNested;
 constexpr std::array<Language, 13> kLanguages{{{"all", ~State{0}},
                                                {"none", kEnd},
-                                               {"java", kJavaMessage},
-                                               {"js", kJavaMessage},
-                                               {"javascript", kJavaMessage},
-                                               {"csharp", kJavaMessage},
+                                               {"java", kJavaStart},
+                                               {"js", kJavaStart},
+                                               {"javascript", kJavaStart},
+                                               {"csharp", kJavaStart},
                                                {"python", kPythonFrame},
                                                {"py", kPythonFrame},
                                                {"go", kGoMessage},
@@ -174,7 +176,7 @@ TraceDetector::TraceDetector(std::span<const std::string> languages) : allowed_(
   for (const std::string& name : languages) {
     const auto* const known = std::ranges::find(kLanguages, ascii_lower(name), &Language::name);
     if (known == kLanguages.end()) fail("there is no language {}{}", printable(name), suggestion(name, names));
-    allowed_ |= known->first_step;
+    allowed_ |= known->first_steps;
   }
 }
 

@@ -1,4 +1,5 @@
 """The jobs that lagline and its peers all do, each checked by its output."""
+import json
 import shutil
 import socket
 import statistics
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import msgpack  # type: ignore[import]
 
+import pods
 import workload
 from running import BUILD, HERE, LAGLINE, Cost, Program, check, run_to_its_end, scratch_folder
 from sinks import Sink, StampCount, serve_bulk, serve_forward
@@ -20,7 +22,7 @@ def command_of(name: str, job: str, folder: Path) -> list[str] | None:
     # fluentd runs lagline's own configs, as far as they need no stream and no gem.
     config = HERE / ("lagline" if name == "fluentd" else name) / f"{job}.conf"
     path = LAGLINE if name == "lagline" else shutil.which(name)
-    if path is None or not config.exists() or (name == "fluentd" and job in ("window", "latency", "opensearch")):
+    if path is None or not config.exists() or (name == "fluentd" and job not in ("relay", "nginx", "forward")):
         return None
     return {"lagline": [path, "-c", str(config)],
             "fluent-bit": [path, "-c", str(config)],
@@ -97,9 +99,19 @@ def opensearch(command: list[str], folder: Path, inputs: Inputs) -> Cost:
     return cost
 
 
+def container(command: list[str], folder: Path, inputs: Inputs) -> Cost:
+    (folder / "token").write_text("bench")
+    with pods.serve_api() as api:
+        cost = to_file(command, folder, inputs.records, input=inputs.containers, api=api,
+                       dotted_input=str(inputs.containers).replace("/", "."))
+    with (folder / "out").open() as output:
+        check("the first record's label", json.loads(output.readline())["kubernetes"]["labels"]["app"], "cart")
+    return cost
+
+
 Job = Callable[[list[str], Path, Inputs], Cost]
 JOBS: dict[str, Job] = {"window": windows, "latency": windows, "relay": relay, "nginx": nginx, "forward": forward,
-                        "mixed": mixed, "opensearch": opensearch}
+                        "mixed": mixed, "opensearch": opensearch, "container": container}
 
 
 def floor(folder: Path, inputs: Inputs) -> Cost:

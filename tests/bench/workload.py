@@ -9,6 +9,8 @@ from random import Random
 
 import msgpack  # type: ignore[import]
 
+import pods
+
 FIRST_TIME_UTC = "2020-12-31 15:00:00.000"
 
 SERVICES = "auth billing cart catalog checkout gateway mailer search".split()
@@ -117,14 +119,19 @@ class Inputs:
     def forward(self) -> Path:
         return self.cached("forward.bin", lambda path: write_forward(path, self.json))
 
+    @property
+    def containers(self) -> Path:
+        return self.cached("containers", lambda path: pods.write_logs(path, self.records, MESSAGES))
+
     def cached(self, name: str, write: Callable[[Path], None]) -> Path:
         path = self.folder / name
         if not path.exists():
             write(path)
             os.sync()  # or the first measure's syncs would wait for this file
-        with path.open("rb", buffering=0) as file:
-            while file.read(1 << 20):
-                pass
+        for each in path.iterdir() if path.is_dir() else [path]:
+            with each.open("rb", buffering=0) as file:
+                while file.read(1 << 20):
+                    pass
         return path
 
     def spread(self, folder: Path, files: int, records: int) -> None:

@@ -202,11 +202,11 @@ class KubeApiServer(CondaServer):
 
     def launch(self, **options):
         (self.folder / "tokens.csv").write_text("test-admin,admin,1,system:masters\n")
-        key = self.certificates / "server.key"
+        certificate, key = self.certificates / "server.crt", self.certificates / "server.key"
         flags = {"etcd-servers": self.etcd.endpoint, "bind-address": "127.0.0.1", "advertise-address": "127.0.0.1",
                  "secure-port": self.port, "permit-address-sharing": "true", "endpoint-reconciler-type": "none",
-                 "tls-cert-file": self.certificates / "server.crt", "tls-private-key-file": key, "cert-dir": ".",
-                 "service-account-key-file": key, "service-account-signing-key-file": key,
+                 "tls-cert-file": certificate, "tls-private-key-file": key, "cert-dir": ".",
+                 "service-account-key-file": certificate, "service-account-signing-key-file": key,
                  "service-account-issuer": self.endpoint, "service-cluster-ip-range": "10.0.0.0/24",
                  "token-auth-file": "tokens.csv", "authorization-mode": "RBAC",
                  "disable-admission-plugins": "ServiceAccount"}

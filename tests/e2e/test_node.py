@@ -113,7 +113,8 @@ def test_every_record_arrives_whole_and_once_with_its_pod(kube_api, opensearch, 
                      for each in opensearch.documents_in(f"{name}-*") for pod in [each["kubernetes"]])
     for difference in (expected - stored, stored - expected):
         assert [(stream, text[:80], *rest) for stream, text, *rest in difference][:5] == [], "".join(logs)[-3000:]
-    assert [line for log in logs for line in log.splitlines() if "[warn]" in line and "cannot read the" not in line] == []
+    # A rotation that is deleted within rotate_wait of a kill might have grown, for all that the next run can tell.
+    assert re.findall(r"\[warn\](?!.*(?:cannot read the|no copy of it was found)).*", "".join(logs)) == []
     print(f"\n{len(stored)} records of {len(node.all)} containers, {sum(each.rotations for each in node.all)} rotations")
 
 

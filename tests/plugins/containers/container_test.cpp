@@ -1,4 +1,6 @@
+#include <deque>
 #include <fstream>
+#include <map>
 #include <random>
 
 #include "formats/json.h"
