@@ -3,7 +3,7 @@ project(lagline VERSION 0.1.0 LANGUAGES CXX)
 
 option(LAGLINE_TESTS "Build the tests and the benchmark's floor" ON)
 option(LAGLINE_UNITY "Compile each folder as one unit: quicker from scratch, slower after a small change" ON)
-option(LAGLINE_FUZZERS "Build the libFuzzer targets, which needs Clang" OFF)
+set(LAGLINE_FUZZERS OFF CACHE STRING "Build the libFuzzer targets, which needs Clang: OFF, ON or THOROUGH")
 set(LAGLINE_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -43,6 +43,10 @@ if(LAGLINE_SANITIZERS)
 endif()
 if(LAGLINE_FUZZERS)
   add_compile_options(-fsanitize=fuzzer-no-link)
+  # Long runs find more with these, but they slow down every other test in the build.
+  if(NOT LAGLINE_FUZZERS STREQUAL "THOROUGH")
+    add_compile_options(-fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls)
+  endif()
 endif()
 
 find_package(Threads REQUIRED)

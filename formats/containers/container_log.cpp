@@ -21,7 +21,8 @@ ContainerNames names_of_link(std::string_view file_name) {
   if (dash == std::string_view::npos) return {};
   const std::string_view id = parts[2].substr(dash + 1);
   if (!is_hex(id) || (id.size() != kContainerIdSize && file_name.size() != kLongestFileName)) return {};
-  return {.container_name = parts[2].substr(0, dash), .namespace_name = parts[1], .pod_name = parts[0], .container_id = id};
+  return {
+      .container_name = parts[2].substr(0, dash), .namespace_name = parts[1], .pod_name = parts[0], .container_id = id};
 }
 
 }  // namespace

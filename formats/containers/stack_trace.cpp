@@ -63,7 +63,9 @@ bool is_python_error(Text line) {
 }
 
 bool is_go_note(Text line) { return is_blank(line) || starts_with_any(line, {"[signal ", "\tpanic: "}); }
-bool is_goroutine(Text line) { return (line.starts_with("goroutine ") && line.ends_with("]:")) || line == "runtime stack:"; }
+bool is_goroutine(Text line) {
+  return (line.starts_with("goroutine ") && line.ends_with("]:")) || line == "runtime stack:";
+}
 bool is_go_call(Text line) {
   return line.starts_with("created by ") || (line.ends_with(')') && line.find('(') < line.find(' '));
 }

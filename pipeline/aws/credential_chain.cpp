@@ -2,9 +2,9 @@
 
 #include "formats/secrets.h"
 #include "formats/text.h"
+#include "formats/uri.h"
 #include "formats/xml.h"
 #include "pipeline/os/descriptor.h"
-#include "formats/uri.h"
 
 namespace lagline::aws {
 namespace {

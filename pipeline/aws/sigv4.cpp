@@ -12,8 +12,8 @@
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
 #include "formats/time/ruby_format.h"
-#include "pipeline/net/http.h"
 #include "formats/uri.h"
+#include "pipeline/net/http.h"
 
 namespace lagline::sigv4 {
 namespace {

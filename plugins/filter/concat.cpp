@@ -72,8 +72,9 @@ class Concat final : public HoldingFilter {
     const std::array<bool, 5> is_chosen{line_count_.has_value(), start_ || end_, partial_key_.has_value(),
                                         uses_cri_tags_, uses_metadata_};
     if (std::ranges::count(is_chosen, true) != 1) {
-      fail("concat needs exactly one of: n_lines; multiline_start_regexp or multiline_end_regexp; partial_key; "
-           "use_partial_cri_logtag; use_partial_metadata");
+      fail(
+          "concat needs exactly one of: n_lines; multiline_start_regexp or multiline_end_regexp; partial_key; "
+          "use_partial_cri_logtag; use_partial_metadata");
     }
     mode_ = static_cast<Mode>(std::ranges::find(is_chosen, true) - is_chosen.begin());
     if (partial_key_.has_value() != partial_value_.has_value()) fail("partial_key and partial_value need each other");

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 
 PIECE = 16384
 TRACES = {
-    "java": ['java.lang.IllegalStateException: {}', "\tat shop.Cart.add(Cart.java:12)", "\tat shop.Main.run(Main.java:3)",
+    "java": ["java.lang.IllegalStateException: {}", "\tat shop.Cart.add(Cart.java:12)", "\tat Main.run(Main.java:3)",
              "Caused by: java.io.IOException: closed", "\tat shop.Store.put(Store.java:40)", "\t... 2 more"],
     "python": ["Traceback (most recent call last):", '  File "/app/main.py", line 4, in <module>', "    buy(cart)",
                '  File "/app/cart.py", line 9, in buy', "    raise KeyError(item)", "KeyError: '{}'"],

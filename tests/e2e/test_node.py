@@ -64,7 +64,7 @@ def in_pod(kube_api, installed, certificates, opensearch, tmp_path, monkeypatch)
         for old, new in {"path /var/log/pods/*/*/*.log": f"path {path}", " /var/": f" {tmp_path}/var/",
                          "@type container": "@type container\ntrace_timeout 1h\npiece_timeout 1h",
                          "@id metadata": f"@id metadata\nsecret_dir {tmp_path}", "port 24231": "port 0",
-                         "flush_interval 5s": "flush_interval 0.2s", "prefix containers": f"prefix {node_name}"}.items():
+                         "interval 5s": "interval 0.2s", "prefix containers": f"prefix {node_name}"}.items():
             assert old in config
             config = config.replace(old, new)
         (tmp_path / "lagline.conf").write_text(config)
@@ -109,13 +109,15 @@ def test_every_record_arrives_whole_and_once_with_its_pod(kube_api, opensearch, 
                         each.pod["labels"]["app.kubernetes.io/instance"], cluster.uid)
                        for each in node.all for stream, text in each.said)
     stored = Counter((each["stream"], each["log"], each.get("docker", {}).get("container_id"), pod["pod_name"],
-                      pod.get("pod_id"), pod.get("labels", {}).get("app_kubernetes_io/instance"), pod.get("namespace_id"))
+                      pod.get("pod_id"), pod.get("labels", {}).get("app_kubernetes_io/instance"),
+                      pod.get("namespace_id"))
                      for each in opensearch.documents_in(f"{name}-*") for pod in [each["kubernetes"]])
     for difference in (expected - stored, stored - expected):
         assert [(stream, text[:80], *rest) for stream, text, *rest in difference][:5] == [], "".join(logs)[-3000:]
     # A rotation that is deleted within rotate_wait of a kill might have grown, for all that the next run can tell.
     assert re.findall(r"\[warn\](?!.*(?:cannot read the|no copy of it was found)).*", "".join(logs)) == []
-    print(f"\n{len(stored)} records of {len(node.all)} containers, {sum(each.rotations for each in node.all)} rotations")
+    rotations = sum(each.rotations for each in node.all)
+    print(f"\n{len(stored)} records of {len(node.all)} containers, through {rotations} rotations")
 
 
 def test_the_watch_brings_new_pods_and_changed_labels(kube_api, opensearch, in_pod, start, tmp_path):

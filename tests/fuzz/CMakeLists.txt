@@ -7,9 +7,8 @@ foreach(source IN LISTS targets)
   target_link_libraries(fuzz_${name} PRIVATE plugins)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${name})
-  # Guided by comparisons, which include addresses, the same seed would give another run each time.
   add_test(NAME fuzz_${name}
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:fuzz_${name}> -seed=1 -runs=5000 -use_cmp=0 -verbosity=0)
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:fuzz_${name}> -seed=1 -runs=5000 -verbosity=0)
 endforeach()
 target_sources(fuzz_stored PRIVATE ../support/memory_disk.cpp)
 target_compile_definitions(fuzz_stored PRIVATE LAGLINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

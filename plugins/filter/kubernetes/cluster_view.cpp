@@ -34,13 +34,16 @@ std::string key_prefix_of(std::string_view plugin_id, std::string_view resource)
 const ObjectCache::Found* choose_pod(std::span<const ObjectCache::Found> pods, const ContainerNames& names,
                                      Instant time) {
   const auto first = [&](const auto& fits) {
-    const auto found = std::ranges::find_if(pods, [&](const ObjectCache::Found& pod) { return fits(*pod.object, pod); });
+    const auto found =
+        std::ranges::find_if(pods, [&](const ObjectCache::Found& pod) { return fits(*pod.object, pod); });
     return found != pods.end() ? &*found : nullptr;
   };
   if (!names.pod_id.empty()) {
-    return first([&](const ApiObject& pod, auto&) { return pod.uid == names.pod_id || pod.static_uid == names.pod_id; });
+    return first(
+        [&](const ApiObject& pod, auto&) { return pod.uid == names.pod_id || pod.static_uid == names.pod_id; });
   }
-  if (const auto* by_id = first([&](const ApiObject& pod, auto&) { return pod.run_of(names) != nullptr; })) return by_id;
+  if (const auto* by_id = first([&](const ApiObject& pod, auto&) { return pod.run_of(names) != nullptr; }))
+    return by_id;
   // A container writes its first lines before kubelet has told the API its id.
   return first([&](const ApiObject& pod, const ObjectCache::Found& found) {
     return pod.created - kClockSlack <= time && (time <= found.known_until || names.container_id.empty());
@@ -76,7 +79,8 @@ void ClusterView::configure(const Setup& setup, bool needs_namespaces) {
   components_ = &setup.components();
   ObjectCache::Settings settings{key_prefix_of(reporter_->id(), "pods"), static_cast<size_t>(cache_size_)};
   located_at(setup.where("annotation_match"), [&] {
-    for (const std::string& each : annotation_patterns_) settings.wanted_annotations.push_back(Regex::from_config(each));
+    for (const std::string& each : annotation_patterns_)
+      settings.wanted_annotations.push_back(Regex::from_config(each));
   });
   if (!api_.has_address()) return;
   pods_.emplace(settings, *clock_);
@@ -96,7 +100,8 @@ std::shared_ptr<const ApiObject> ClusterView::find_pod(const ContainerNames& nam
 std::shared_ptr<const ApiObject> ClusterView::find_namespace(std::string_view name, Instant time) {
   if (!namespaces_ || !is_object_name(name)) return nullptr;
   const std::vector<ObjectCache::Found> all = namespaces_->find("", name);
-  const auto found = std::ranges::find_if(all, [&](const auto& each) { return each.object->created - kClockSlack <= time; });
+  const auto found =
+      std::ranges::find_if(all, [&](const auto& each) { return each.object->created - kClockSlack <= time; });
   refresh_if_needed(found != all.end() ? &*found : nullptr, *namespaces_, fmt::format("namespaces/{}", name));
   return found != all.end() ? found->object : nullptr;
 }

@@ -7,8 +7,8 @@
 
 namespace lagline::kubernetes {
 
-/// What is known of the cluster's pods and namespaces. Asking it never waits for the API: watches keep it up to date, it
-/// is saved across restarts, and what it lacks is fetched in the background for the records that follow.
+/// What is known of the cluster's pods and namespaces. Asking it never waits for the API: watches keep it up to date,
+/// it is saved across restarts, and what it lacks is fetched in the background for the records that follow.
 class ClusterView final : public Service {
  public:
   static void describe(Schema<ClusterView>& s);

@@ -15,7 +15,8 @@ std::vector<ObjectCache::Found> ObjectCache::find(std::string_view namespace_nam
     has_news_ |= !std::exchange(entry.was_found, true);
     found.push_back(entry);
   }
-  std::ranges::sort(found, std::greater(), [](const Found& each) { return std::pair(each.object->created, each.known_until); });
+  std::ranges::sort(found, std::greater(),
+                    [](const Found& each) { return std::pair(each.object->created, each.known_until); });
   return found;
 }
 
@@ -26,7 +27,8 @@ void ObjectCache::put(ApiObject object, bool is_watched) {
 
 void ObjectCache::add(ApiObject object) {
   const std::lock_guard lock(mutex_);
-  if (const auto known = place_of(object); known != entries_.end() && known->second.known_until == Instant::max()) return;
+  if (const auto known = place_of(object); known != entries_.end() && known->second.known_until == Instant::max())
+    return;
   update(std::move(object)).known_until = clock_.now();
 }
 

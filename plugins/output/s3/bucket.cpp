@@ -2,8 +2,8 @@
 
 #include "formats/base64.h"
 #include "formats/digest.h"
-#include "formats/xml.h"
 #include "formats/uri.h"
+#include "formats/xml.h"
 
 namespace lagline::s3 {
 
@@ -36,8 +36,8 @@ void Bucket::configure(const Setup& setup) {
 HttpClient::Response Bucket::call(Request request, const aws::Cancelled& cancelled, int also_expected) const {
   // A bucket with Object Lock takes nothing without it.
   if (request.method == "PUT") request.headers.emplace_back("Content-MD5", to_base64(md5_of(request.body)));
-  const std::string url = fmt::format("{}/{}{}{}", url_, uri_encode(request.key, "/"),
-                                      request.query.empty() ? "" : "?", request.query);
+  const std::string url =
+      fmt::format("{}/{}{}{}", url_, uri_encode(request.key, "/"), request.query.empty() ? "" : "?", request.query);
   HttpClient::Response response = send({request.method, url, std::move(request.headers), request.body, cancelled});
   if (response.status == also_expected) return response;
   if (const std::string_view home = response.header("x-amz-bucket-region"); response.status == 301 && !home.empty()) {

@@ -2,9 +2,9 @@
 
 #include "formats/bytes.h"
 #include "formats/digest.h"
+#include "formats/uri.h"
 #include "formats/xml.h"
 #include "plugins/output/s3/random_names.h"
-#include "formats/uri.h"
 
 namespace lagline::s3 {
 namespace {

@@ -5,8 +5,8 @@
 #include "formats/gzip.h"
 #include "formats/json.h"
 #include "formats/text.h"
-#include "plugins/output/search/item_result.h"
 #include "formats/uri.h"
+#include "plugins/output/search/item_result.h"
 
 namespace lagline::search {
 namespace {

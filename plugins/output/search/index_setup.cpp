@@ -2,8 +2,8 @@
 
 #include "formats/json.h"
 #include "formats/text.h"
-#include "pipeline/os/text_file.h"
 #include "formats/uri.h"
+#include "pipeline/os/text_file.h"
 
 namespace lagline::search {
 namespace {

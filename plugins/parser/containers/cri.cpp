@@ -18,7 +18,8 @@ struct CriParser {
     s.option("merge_cri_fields", &CriParser::merges_fields)
         .defaults_to("true")
         .help("With a nested <parse>, add stream and logtag to what that gives.");
-    s.section("parse", &CriParser::text_parser).help("Parses the text. The line's time counts unless the text has one.");
+    s.section("parse", &CriParser::text_parser)
+        .help("Parses the text. The line's time counts unless the text has one.");
     s.example({.in = "2024-03-05T01:02:03.045678912Z stdout F hello",
                .out = R"({"stream":"stdout","logtag":"F","message":"hello","time":"2024-03-05T01:02:03.045678912Z"})"});
   }

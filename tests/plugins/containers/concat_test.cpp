@@ -85,8 +85,10 @@ TEST_CASE_FIXTURE(JoiningRig, "a group has the time and the missing fields of it
         Lines{fmt::format(R"(2021-01-01T00:00:0{}.000Z app {{"m":"S\nx","a":1,"b":2}})", uses_first ? 0 : 1)});
 }
 
-TEST_CASE_FIXTURE(JoiningRig, "only a group that times out goes to timeout_label, and none does with flush_interval 0") {
-  start(concat("n_lines 2\ntimeout_label @LATE") + "<label @LATE>\n<match **>\n@type stdout\nformat json\n</match>\n</label>");
+TEST_CASE_FIXTURE(JoiningRig,
+                  "only a group that times out goes to timeout_label, and none does with flush_interval 0") {
+  start(concat("n_lines 2\ntimeout_label @LATE") +
+        "<label @LATE>\n<match **>\n@type stdout\nformat json\n</match>\n</label>");
   feed("app", with_texts({"a", "b", "c"}));
   pass(60s);
   CHECK(take_records() == with_texts({R"(a\nb)"}));

@@ -71,7 +71,8 @@ TEST_CASE("however lines are cut, interleaved and interrupted by crashes, the re
             const std::string_view piece = line.substr(0, size);
             unwritten[stream].push_back(seed % 2 == 0 ? cri(piece, "P", stream) : docker(piece, stream));
           }
-          unwritten[stream].push_back(seed % 2 == 0 ? cri(line, "F", stream) : docker(std::string(line) + '\n', stream));
+          unwritten[stream].push_back(seed % 2 == 0 ? cri(line, "F", stream)
+                                                    : docker(std::string(line) + '\n', stream));
         }
       }
     }
@@ -140,14 +141,15 @@ TEST_CASE_FIXTURE(ContainerRig, "files with one tag are kept apart, and their pa
   const std::string names = R"(,"kubernetes":{"container_name":)";
   CHECK(records[0] == id + kId + "\"}" + names + R"("my-app","namespace_name":"shop","pod_name":"cart-0.eu"}})");
   CHECK(records[1].starts_with(id + kId.substr(0, 41) + "\"}" + names + R"("app","namespace_name":"shop")"));
-  CHECK(records[2] == names + R"("app","namespace_name":"shop","pod_name":"cart-0","pod_id":"1f-2e","restart_count":3}})");
+  CHECK(records[2] ==
+        names + R"("app","namespace_name":"shop","pod_name":"cart-0","pod_id":"1f-2e","restart_count":3}})");
   CHECK(records[3] == id + kId + "\"}}");
   CHECK(records[4] == "}");
 }
 
 TEST_CASE_FIXTURE(ContainerRig, "odd lines") {
-  write("app.log", "2021-01-01T09:00:00.5+09:00 stdout F:x  two blanks\n" + kTime + " stderr F\n" + cri("\xE2\x82", "P") +
-                       cri("\xAC") + docker("from a terminal\r\n") +
+  write("app.log", "2021-01-01T09:00:00.5+09:00 stdout F:x  two blanks\n" + kTime + " stderr F\n" +
+                       cri("\xE2\x82", "P") + cri("\xAC") + docker("from a terminal\r\n") +
                        R"({"log":"x\n","stream":"stdout","attrs":{"a":"b"},"time":"2021-01-01T00:00:00Z"})"
                        "\nplain text\n{\"log\":1}\nyesterday stdout F x\n" +
                        cri("Error: x") + cri("\tat y"));
@@ -166,7 +168,8 @@ TEST_CASE_FIXTURE(ContainerRig, "odd lines") {
 }
 
 TEST_CASE_FIXTURE(ContainerRig, "the container parser refuses what it cannot do") {
-  CHECK(errors_in(config("", "@type container\nlanguages jav")).ends_with("there is no language jav; did you mean java?"));
+  CHECK(errors_in(config("", "@type container\nlanguages jav"))
+            .ends_with("there is no language jav; did you mean java?"));
   CHECK(errors_in("<filter **>\n@type parser\nkey_name log\n<parse>\n@type container\n</parse>\n</filter>")
             .ends_with("it joins records, which it cannot do in a <filter>"));
 }
@@ -176,7 +179,8 @@ TEST_CASE_FIXTURE(TailRig, "cri reads its own time, whatever time_format says, a
                        cri("no JSON") + "too few\n");
   SUBCASE("alone") {
     follow("read_from_head true", "@type cri\ntime_format %Y-%m-%dT%H:%M:%S.%NZ\nkeep_time_key false");
-    CHECK(take_events().at(0) == R"(2021-01-01T00:00:01.000Z app {"stream":"stderr","logtag":"F","message":"{\"a\":1}"})");
+    CHECK(take_events().at(0) ==
+          R"(2021-01-01T00:00:01.000Z app {"stream":"stderr","logtag":"F","message":"{\"a\":1}"})");
     CHECK(dropped("unmatched_line") == 1);
   }
   SUBCASE("nested") {
