@@ -2,7 +2,9 @@
 
 // What a protocol sees of a TcpServer.
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -33,6 +35,8 @@ class Session {
   [[nodiscard]] virtual size_t bytes_held() const { return 0; }
   /// False while the peer has yet to prove who it is, for which it has limited time.
   [[nodiscard]] virtual bool is_admitted() const { return true; }
+  /// How many replies it may be owed, if that is not what the server's limits say.
+  [[nodiscard]] virtual std::optional<size_t> replies_owed() const { return std::nullopt; }
 };
 
 class Mailbox;
@@ -42,6 +46,8 @@ class Promise {
  public:
   /// Call it once, from any thread. It does no harm if the connection or the server has gone.
   void keep(std::string bytes) const;
+  /// The same for bytes that depend on the connection's state. The server's thread makes them as it sends them.
+  void keep_with(std::function<std::string()> make_bytes) const;
 
  private:
   friend class Connection;

@@ -16,14 +16,13 @@ namespace http = boost::beast::http;
 using boost::beast::error_code;
 using Text = boost::beast::string_view;
 
-constexpr size_t kLargestHead = 32 << 10;
 constexpr std::string_view kLastChunk = "0\r\n\r\n";
 
 /// Builds one request from Beast's events. The body grows only as its bytes arrive, whatever length is claimed.
 class RequestParser final : public http::basic_parser<true> {
  public:
   explicit RequestParser(uint64_t largest_body) {
-    header_limit(kLargestHead);
+    header_limit(kLargestHttpHead);
     body_limit(largest_body);
   }
 
@@ -102,7 +101,9 @@ std::string_view HttpRequest::header(std::string_view name) const {
   return {};
 }
 
-void HttpReply::send(const HttpResponse& response) const { promise.keep(bytes_of(response, keep_alive, without_body)); }
+void HttpReply::send(const HttpResponse& response) const {
+  promise.keep_with([encode = encode, response] { return encode(response); });
+}
 
 void HttpProtocol::greet(Connection& connection) { connection.session = std::make_unique<HttpSession>(); }
 
@@ -122,9 +123,9 @@ size_t HttpProtocol::receive(Connection& connection, std::string_view bytes) {
 
   const bool needs_more = error == http::error::need_more;
   // Beast's own limit starts again with each call, and does not cover a chunk's header.
-  if (error == http::error::header_limit || parser->head_size > kLargestHead ||
-      (needs_more && bytes.size() - taken > kLargestHead)) {
-    refuse(connection, 431, fmt::format("the headers are larger than {}", describe_size(kLargestHead)));
+  if (error == http::error::header_limit || parser->head_size > kLargestHttpHead ||
+      (needs_more && bytes.size() - taken > kLargestHttpHead)) {
+    refuse(connection, 431, fmt::format("the headers are larger than {}", describe_size(kLargestHttpHead)));
   }
   if (error == http::error::body_limit) {
     refuse(connection, 413, fmt::format("the body is larger than {}", describe_size(largest_body_)));
@@ -135,7 +136,9 @@ size_t HttpProtocol::receive(Connection& connection, std::string_view bytes) {
     const std::unique_ptr<RequestParser> done = std::move(parser);
     done->request.body = done->received_body.view();
     done->request.peer = connection.peer();
-    handler_(done->request, {connection.promise(), done->keep_alive(), done->request.method == "HEAD"});
+    const auto encode = [keep_alive = done->keep_alive(), without_body = done->request.method == "HEAD"](
+                            const HttpResponse& response) { return bytes_of(response, keep_alive, without_body); };
+    handler_(done->request, {connection.promise(), encode});
     if (!done->keep_alive()) connection.close();
   } else if (parser->is_header_done() && !std::exchange(parser->body_invited, true) &&
              equal_ignoring_case(parser->request.header("Expect"), "100-continue")) {

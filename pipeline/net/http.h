@@ -10,6 +10,8 @@
 
 namespace lagline {
 
+constexpr size_t kLargestHttpHead = 32 << 10;
+
 struct HttpRequest {
   std::string method;
   std::string path;   // as sent, without the query
@@ -17,6 +19,7 @@ struct HttpRequest {
   std::vector<std::pair<std::string, std::string>> headers;
   std::string_view body;  // valid while the handler runs
   Address peer;
+  bool is_http2 = false;
 
   /// Whatever the name's letter case; empty if it is absent.
   [[nodiscard]] std::string_view header(std::string_view name) const;
@@ -27,6 +30,7 @@ struct HttpResponse {
   std::string body;
   std::string content_type = "text/plain; charset=utf-8";
   std::vector<std::pair<std::string, std::string>> headers;
+  std::vector<std::pair<std::string, std::string>> trailers;  // only HTTP/2 sends them
 };
 
 /// The way to answer one request: once, at any time and from any thread.
@@ -34,8 +38,7 @@ struct HttpReply {
   void send(const HttpResponse& response) const;
 
   Promise promise;
-  bool keep_alive;
-  bool without_body;
+  std::function<std::string(const HttpResponse&)> encode;  // runs on the server's thread
 };
 
 /// HTTP/1.1 for a TcpServer, whose `replies_owed` must be 1 so that replies keep their order. It answers malformed and

@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <functional>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -14,12 +15,12 @@ namespace lagline {
 /// Carries kept promises from any thread to a TcpServer's.
 class Mailbox {
  public:
-  using Letters = std::vector<std::pair<uint64_t, std::string>>;
+  using Letters = std::vector<std::pair<uint64_t, std::function<std::string()>>>;
 
-  void post(uint64_t connection, std::string bytes) {
+  void post(uint64_t connection, std::function<std::string()> make_bytes) {
     const std::lock_guard lock(mutex_);
     if (letters_.empty()) ::eventfd_write(bell.get(), 1);
-    letters_.emplace_back(connection, std::move(bytes));
+    letters_.emplace_back(connection, std::move(make_bytes));
   }
 
   Letters take() {

@@ -31,7 +31,13 @@ constexpr size_t kMinInTurnInterval = 256 << 10;
 
 }  // namespace
 
-void Promise::keep(std::string bytes) const { mailbox_->post(connection_, std::move(bytes)); }
+void Promise::keep(std::string bytes) const {
+  keep_with([bytes = std::move(bytes)]() mutable { return std::move(bytes); });
+}
+
+void Promise::keep_with(std::function<std::string()> make_bytes) const {
+  mailbox_->post(connection_, std::move(make_bytes));
+}
 
 TcpServer::TcpServer(const Address& address)
     : listener_(listen_on(address)),
@@ -139,7 +145,9 @@ void TcpServer::pause_accepting(std::string_view why) {
 }
 
 bool TcpServer::takes_messages(const Connection& connection) const {
-  return connection.state_ == Connection::State::Open && connection.promises_ < owner_.limits.replies_owed &&
+  const std::optional<size_t> own_limit = connection.session ? connection.session->replies_owed() : std::nullopt;
+  return connection.state_ == Connection::State::Open &&
+         connection.promises_ < own_limit.value_or(owner_.limits.replies_owed) &&
          connection.unsent_.size() < kMaxUnsent;
 }
 
@@ -185,9 +193,10 @@ void TcpServer::deliver(Connection& connection, std::string_view fresh) {
   std::string_view rest = unread.empty() ? fresh : unread.view();
   try {
     for (size_t taken = 1; taken > 0 && !rest.empty() && takes_messages(connection);) {
+      const size_t held_before = connection.session ? connection.session->bytes_held() : 0;
       taken = owner_.protocol->receive(connection, rest);
       rest.remove_prefix(taken);
-      if (taken > 0 && has_turn(connection) && connection.session->bytes_held() == 0) turn_.reset();
+      if (taken > 0 && has_used_turn(connection, held_before)) turn_.reset();
     }
   } catch (const BadMessage& bad) {
     owner_.reporter->count_dropped(bad.reason, 1, [&] {
@@ -238,6 +247,13 @@ void TcpServer::count_bytes(Connection& connection) {
   if (bytes == 0 && has_turn(connection)) turn_.reset();
 }
 
+// One that interleaves its messages may never hold nothing, so it is enough that it has given back what the turn added.
+bool TcpServer::has_used_turn(const Connection& connection, size_t held_before) const {
+  if (!turn_ || turn_->connection != connection.id_) return false;
+  const size_t held = connection.session->bytes_held();
+  return held == 0 || (held < held_before && held <= turn_->bytes_at_start);
+}
+
 void TcpServer::share_out_memory() {
   if (!is_short_of_memory()) turn_.reset();
   while (!waiting_.empty() && !turn_) {
@@ -254,10 +270,10 @@ void TcpServer::share_out_memory() {
 
 void TcpServer::send_replies() {
   const Mailbox::Letters letters = mailbox_->take();
-  for (const auto& [id, bytes] : letters) {
+  for (const auto& [id, make_bytes] : letters) {
     const auto found = connections_.find(id);
     if (found == connections_.end()) continue;
-    found->second.send(bytes);
+    found->second.send(make_bytes());
     --found->second.promises_;
     found->second.active_at_ = uptime_;
   }
@@ -326,7 +342,7 @@ std::optional<std::string_view> TcpServer::why_overdue(const Connection& connect
   const auto waits_for_us = [&] { return connection.promises_ > 0 || connection.socket_.bytes_waiting() > 0; };
   if (has_turn(connection) && uptime_ - turn_->checked_at >= kTurnInterval) {
     const bool slow = connection.counted_bytes_ < turn_->bytes_then + kMinInTurnInterval;
-    turn_ = {connection.id_, uptime_, connection.counted_bytes_};
+    turn_ = {connection.id_, uptime_, connection.counted_bytes_, turn_->bytes_at_start};
     if (slow && !waiting_.empty() && !waits_for_us()) return "it stalled while others waited for its memory";
   }
   if (owner_.limits.silence && quiet >= *owner_.limits.silence && !waits_for_us()) return "it was silent for too long";

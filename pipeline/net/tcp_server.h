@@ -64,6 +64,7 @@ class TcpServer {
     uint64_t connection;
     Duration checked_at;
     size_t bytes_then;
+    size_t bytes_at_start = bytes_then;
   };
 
   void accept_some(size_t most);
@@ -87,6 +88,7 @@ class TcpServer {
   [[nodiscard]] bool has_turn(const Connection& connection) const {
     return turn_ && turn_->connection == connection.id_;
   }
+  [[nodiscard]] bool has_used_turn(const Connection& connection, size_t held_before) const;
   void share_out_memory();
 
   void check_times();

@@ -58,6 +58,17 @@ void trust(SSL_CTX* context, const TlsSettings& settings) {
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
 }
 
+// As ALPN lists them, each after its length.
+constexpr std::array<unsigned char, 3> kAlpnOfClient{2, 'h', '2'};
+constexpr std::array<unsigned char, 12> kAlpnOfServer{2, 'h', '2', 8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+
+int choose_http_version(SSL* /*connection*/, const unsigned char** chosen, unsigned char* chosen_size,
+                        const unsigned char* offered, unsigned offered_size, void* /*data*/) {
+  const int found = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, kAlpnOfServer.data(),
+                                          kAlpnOfServer.size(), offered, offered_size);
+  return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 }  // namespace
 
 TlsContext::TlsContext(const TlsSettings& settings) : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
@@ -83,6 +94,11 @@ TlsContext::TlsContext(const TlsSettings& settings) : context_(SSL_CTX_new(TLS_m
     use_self_signed_certificate(context);
   }
   trust(context, settings);
+}
+
+void TlsContext::negotiate_http2() const {
+  SSL_CTX_set_alpn_select_cb(get(), choose_http_version, nullptr);
+  check(SSL_CTX_set_alpn_protos(get(), kAlpnOfClient.data(), kAlpnOfClient.size()) == 0 ? 1 : 0, "set up", "ALPN");
 }
 
 std::string take_tls_error() {

@@ -36,6 +36,9 @@ class TlsContext {
   /// Throws Error.
   explicit TlsContext(const TlsSettings& settings);
 
+  /// Has a client ask for HTTP/2 in the handshake, and a server agree to it or to HTTP/1.1. Call it before any use.
+  void negotiate_http2() const;
+
   [[nodiscard]] ssl_ctx_st* get() const { return context_.get(); }
 
  private:
