@@ -150,9 +150,9 @@ void BufferFlusher::note_failure(IndexedChunk& chunk, ChunkSender::Failed failur
   const bool was_given_up = !chunk.given_up.empty();
   if (!failure.is_postponed) queue_.put_back(chunk);
   has_other_to_try_ = failure.is_postponed && queue_.postpone(chunk);
-  // Sends that were under way together are one failure.
-  if (retry_ && began < retry_->next) return;
   const Instant now = steady_now();
+  // Sends that were under way together are one failure.
+  if (retry_ && began < retry_->next) return retry_->wait_at_least(now, failure.least_wait);
   if (!retry_) retry_.emplace(options_.retry, settings_.secondary != nullptr, now);
   // The next chunk may well be accepted, so it need not wait.
   if (has_other_to_try_) return;
@@ -165,6 +165,7 @@ void BufferFlusher::note_failure(IndexedChunk& chunk, ChunkSender::Failed failur
     return end_retries();
   }
   retry_->back_off(now, random_);
+  retry_->wait_at_least(now, failure.least_wait);
   if (queue_.store().must_finish() && retry_->steps > std::ssize(kWaitsWhileDraining)) {
     queue_.set_unsendable(last_error_);
   }

@@ -316,7 +316,11 @@ void BufferQueue::remove_locked(IndexedChunk& chunk, ChunkSender::Delivered outc
                                 std::function<void()> after_commit) {
   Transaction transaction = std::move(outcome.transaction);
   const auto leave = [this, &chunk, dropped = outcome.dropped, reason = outcome.dropped_as] {
-    reporter_.count_out(chunk.records - dropped);
+    const uint64_t discarded = std::min(chunk.discarded, chunk.records - dropped);
+    reporter_.count_out(chunk.records - dropped - discarded);
+    reporter_.count_dropped("rejected_by_destination", discarded, [&] {
+      return fmt::format("{} records were not delivered: rejected_by_destination", discarded);
+    });
     if (dropped < chunk.records) last_left_ = clock_.now();
     reporter_.count_dropped(reason, dropped,
                             [&] { return fmt::format("{} records were not delivered: {}", dropped, reason); });

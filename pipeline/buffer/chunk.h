@@ -28,6 +28,14 @@ class Postponed : public Refused {
   using Refused::Refused;
 };
 
+/// Thrown by a send whose destination has said when to try again. The next try is no sooner, up to an hour.
+class Throttled : public Error {
+ public:
+  Throttled(const std::string& cause, Duration asked) : Error(cause), wait(asked) {}
+
+  Duration wait;
+};
+
 /// Records that are being sent together. It lasts for one try, on one thread.
 ///
 /// Reading it may throw Error. If it meets damage, the buffer counts what is lost, and it goes on with the rest.
@@ -60,6 +68,8 @@ class Chunk {
   virtual void mark_delivered(uint64_t place) = 0;
   /// The record itself is at fault. It goes to <secondary>, or is set aside on disk.
   virtual void mark_refused(uint64_t place, std::string_view why) = 0;
+  /// The destination has discarded so many of the delivered records, without saying which, and forbids a retry.
+  virtual void count_discarded(uint64_t records) = 0;
   /// True if the chunk's destination is known to work: since this chunk was last Postponed, it has taken some of its
   /// records or another chunk. For a chunk of one record, a delivery just before is enough.
   [[nodiscard]] virtual bool were_others_accepted() const = 0;

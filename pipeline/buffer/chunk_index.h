@@ -38,7 +38,8 @@ struct IndexedChunk {
   bool follows_a_delivery = false;  // for the present try
   std::string_view given_up;        // once it is no longer for the output itself, the reason
   std::unique_ptr<SendProgress> progress;
-  std::string note;  // see Chunk::note()
+  uint64_t discarded = 0;  // see Chunk::count_discarded()
+  std::string note;        // see Chunk::note()
 
   [[nodiscard]] bool on_disk() const { return !fragments.front().in_memory; }
 };

@@ -22,6 +22,7 @@ class ChunkSender::OpenChunk final : public Chunk {
   OpenChunk(IndexedChunk& chunk, Records wanted, const Route& route)
       : chunk_(chunk),
         route_(route),
+        wanted_(wanted),
         id_(fmt::format("{:016x}{:016x}", static_cast<uint64_t>(epoch_nanos(chunk.since)),
                         checksum(fmt::format("{} {} {} {} {}", route.reporter.id(), chunk.number,
                                              chunk.fragments.front().offset, chunk.records, chunk.key)))) {
@@ -64,6 +65,8 @@ class ChunkSender::OpenChunk final : public Chunk {
     mark(place, Result::Refused);
     refusal_ = why;
   }
+  /// What goes to <secondary> counts as dropped already.
+  void count_discarded(uint64_t records) override { chunk_.discarded += wanted_ == Records::Unsettled ? records : 0; }
   [[nodiscard]] bool were_others_accepted() const override {
     return chunk_.follows_a_delivery || (chunk_.progress && chunk_.progress->others_were_accepted);
   }
@@ -117,6 +120,7 @@ class ChunkSender::OpenChunk final : public Chunk {
   /// The places of earlier tries mean nothing once records are missing, and a repeat is better than a loss.
   [[noreturn]] void forget_results() {
     chunk_.progress.reset();
+    chunk_.discarded = 0;
     left_out_.clear();
     marks_.clear();
     fail("the chunk was damaged between two tries");
@@ -124,6 +128,7 @@ class ChunkSender::OpenChunk final : public Chunk {
 
   IndexedChunk& chunk_;
   const Route& route_;
+  Records wanted_;
   std::string id_;
   std::vector<bool> left_out_;  // by place in the whole chunk
   std::vector<Result> marks_;
@@ -153,8 +158,9 @@ ChunkSender::Outcome ChunkSender::try_send(IndexedChunk& chunk) const {
     return rest;
   } catch (const std::exception& error) {
     if (chunk.records == 0) return Delivered{};
+    const auto* throttled = dynamic_cast<const Throttled*>(&error);
     return Failed{error.what(), dynamic_cast<const Postponed*>(&error) != nullptr,
-                  dynamic_cast<const Refused*>(&error) != nullptr};
+                  dynamic_cast<const Refused*>(&error) != nullptr, throttled != nullptr ? throttled->wait : Duration()};
   }
 }
 

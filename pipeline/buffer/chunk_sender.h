@@ -20,6 +20,7 @@ class ChunkSender {
     std::string why;
     bool is_postponed = false;
     bool is_refused = false;
+    Duration least_wait{};
   };
   using Outcome = std::variant<Delivered, Failed>;
 

@@ -33,6 +33,13 @@ class Retry {
     if (now < deadline_) next = std::min(next, deadline_);
   }
 
+  /// Puts the next try off, as the destination asks.
+  void wait_at_least(Instant now, Duration wait) {
+    if (wait <= Duration::zero()) return;
+    const Instant asked = now + std::min<Duration>(wait, std::chrono::hours(1));
+    next = std::max(next, now < deadline_ ? std::min(asked, deadline_) : asked);
+  }
+
   const Instant start;
   Instant next;
   int64_t steps = 0;
