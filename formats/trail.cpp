@@ -37,7 +37,8 @@ Trail Trail::read(ByteReader& in) {
         instant_from_nanos(first + in.signed_within(-first, epoch_nanos(kLatestClockReading) - first));
   }
   trail.clock_shift_ = Duration(in.signed_within(-kMaxClockOffset.count(), kMaxClockOffset.count()));
-  trail.waiting_since_ -= Duration(in.signed_within(0, first));
+  // It is the later one if the first read was by another program, such as an OpenTelemetry SDK.
+  trail.waiting_since_ -= Duration(in.signed_within(first - epoch_nanos(kLatestClockReading), first));
   return trail;
 }
 

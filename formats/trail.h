@@ -24,7 +24,7 @@ class Trail {
 
   [[nodiscard]] Instant first_read() const { return reads_[0]; }
   [[nodiscard]] Instant last_read() const { return reads_[size_ - 1]; }
-  /// The first read, or if the source was behind then, the last time at which it was not.
+  /// When the first lagline read it, or if the source was behind then, the last time at which it was not.
   [[nodiscard]] Instant waiting_since() const { return waiting_since_; }
   /// An event time is on the clock of the first machine. This gives it on the clock of this one.
   [[nodiscard]] int64_t local_millis(Instant event_time) const {
