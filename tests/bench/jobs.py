@@ -47,7 +47,7 @@ def mixed(command: list[str], folder: Path, inputs: Inputs) -> Cost:
     return windows(command, folder, inputs, inputs.mixed)
 
 
-def to_file(command: list[str], folder: Path, records: int, **settings: object) -> Cost:
+def to_file(command: list[str], folder: Path, records: int, spare: int = 0, **settings: object) -> Cost:
     count = StampCount()
     (folder / "out").touch()
     with Program(command, folder, **settings) as program, (folder / "out").open("rb") as output:
@@ -56,7 +56,7 @@ def to_file(command: list[str], folder: Path, records: int, **settings: object) 
                 count.add(piece)
             return count.records >= records
         cost = program.cost_until(is_done)
-    check("the number of lines", count.records, records)
+    check("the number of lines", max(count.records - spare, records), records)
     return cost
 
 
@@ -101,8 +101,10 @@ def opensearch(command: list[str], folder: Path, inputs: Inputs) -> Cost:
 
 def container(command: list[str], folder: Path, inputs: Inputs) -> Cost:
     (folder / "token").write_text("bench")
+    # Fluent Bit splits the few traces that it is in the middle of when its timer fires.
+    spare = 0 if command[0] == LAGLINE else inputs.records // 1000
     with pods.serve_api() as api:
-        cost = to_file(command, folder, inputs.records, input=inputs.containers, api=api,
+        cost = to_file(command, folder, inputs.records, spare, input=inputs.containers, api=api,
                        dotted_input=str(inputs.containers).replace("/", "."))
     with (folder / "out").open() as output:
         check("the first record's label", json.loads(output.readline())["kubernetes"]["labels"]["app"], "cart")
