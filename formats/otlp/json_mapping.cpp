@@ -1,6 +1,5 @@
 #include "formats/otlp/json_mapping.h"
 
-#include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>
 
 #include <algorithm>
@@ -222,16 +221,19 @@ void append_json_value(std::string& out, const FieldSpec& spec, const WireField&
 }  // namespace
 
 std::string json_to_protobuf(Message message, std::string_view json, size_t& repairs) {
-  constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
+  constexpr unsigned kFlags =
+      rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
   std::string fault;
   const auto convert = [&](std::string_view text) -> std::optional<std::string> {
-    rapidjson::MemoryStream stream(text.data(), text.size());
+    // In place, since RapidJSON 1.1.0 otherwise adds to a null pointer at the first string, which is undefined.
+    std::string copy(text);
+    rapidjson::InsituStringStream stream(copy.data());
     ProtobufBuilder builder(message);
     const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);
     // RapidJSON takes a NUL byte for the end of the text.
     if (!result.IsError() && stream.Tell() == text.size()) return std::move(builder.out);
     if (builder.fault.empty()) builder.fault = "it is not JSON";
-    if (fault.empty()) fault = fmt::format("{}, at byte {}", builder.fault, stream.Tell());
+    if (fault.empty()) fault = fmt::format("{}, at byte {}", builder.fault, result.IsError() ? result.Offset() : stream.Tell());
     return std::nullopt;
   };
   json = without_bom(json);
