@@ -133,6 +133,8 @@ void ClusterView::start(TaskContext& context) {
   // The sources start next, and would outrun the lists with all that is waiting for them.
   const auto deadline = std::chrono::steady_clock::now() + api_.read_timeout();
   for (Watch& watch : watches_) watch.wait_for_first_list(deadline);
+  // Ahead of any record, so that a crash cannot forget a pod whose log is partly read.
+  save();
 }
 
 void ClusterView::remove_entries_of_former_filters(Transaction& changes) const {
