@@ -9,13 +9,16 @@ from destination import LoopbackServer
 
 class ApiHandler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        api = self.server
+        # So that no request is let in before a change and served after it.
+        with self.server.changed:
+            self.serve(self.server)
+
+    def serve(self, api):
         url = urllib.parse.urlsplit(self.path)
         steps, query = url.path.split("/")[3:], dict(urllib.parse.parse_qsl(url.query))
         api.requests.append(self.path)
         if api.hangs:
-            with api.changed:
-                api.changed.wait_for(lambda: not api.hangs)
+            api.changed.wait_for(lambda: not api.hangs)
         elif api.is_down:
             self.answer(503, {"message": "etcd is away"})
         elif self.headers["Authorization"] != f"Bearer {api.token}":
@@ -36,23 +39,21 @@ class ApiHandler(http.server.BaseHTTPRequestHandler):
 
     def list(self, resource, start):
         """Two to a page."""
-        with self.server.changed:
-            items, version = list(self.server.objects[resource].values()), len(self.server.events)
+        items, version = list(self.server.objects[resource].values()), len(self.server.events)
         more = {"continue": f"{start + 2}/+"} if start + 2 < len(items) else {}
         self.answer(200, {"metadata": {"resourceVersion": str(version), **more}, "items": items[start:start + 2]})
 
     def watch(self, resource, version):
         api = self.server
-        with api.changed:
-            era = api.era
-            self.answer(200)
-            if version < api.oldest_version:
-                return self.wfile.write(b'{"type":"ERROR","object":{"code":410}}\n')
-            while api.era == era:
-                for _, event in filter(lambda each: each[0] == resource, api.events[version:]):
-                    self.wfile.write(json.dumps(event).encode() + b"\n")
-                version = len(api.events)
-                api.changed.wait()
+        era = api.era
+        self.answer(200)
+        if version < api.oldest_version:
+            return self.wfile.write(b'{"type":"ERROR","object":{"code":410}}\n')
+        while api.era == era:
+            for _, event in filter(lambda each: each[0] == resource, api.events[version:]):
+                self.wfile.write(json.dumps(event).encode() + b"\n")
+            version = len(api.events)
+            api.changed.wait()
 
     def log_message(self, *_):
         pass

@@ -22,7 +22,8 @@ def pod(uid, container_id=None, name="cart-0", created=LONG_AGO, restarts=0, **m
 
 
 @pytest.fixture
-def api():
+def api(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
     with KubeStandIn() as running:
         running.change("ADDED", "namespaces", {"metadata": {"name": "shop", "uid": "ns-1", "labels": {"team": "a"},
                                                             "creationTimestamp": LONG_AGO}})
@@ -56,6 +57,8 @@ class Logs:
               kubernetes_url {self.api.url}
               secret_dir {self.folder}
               watch_retry_interval 0.02
+              open_timeout 90
+              read_timeout 90
               {options}
             </filter>
             <match **>
@@ -93,6 +96,11 @@ def test_the_fields_and_what_the_options_leave_out(api, logs):
         api.change("ADDED", "pods", pod(f"other-{n}", name=f"other-{n}"))
     api.change("ADDED", "pods", pod("uid-1", ID_1, annotations={"shop/owner": "ada", "last-applied": "a secret"},
                                     ownerReferences=[{"kind": "StatefulSet", "name": "cart", "uid": "x"}]))
+    logs.configure("".join(f"skip_{each} true\n" for each in ("labels", "container_metadata", "master_url",
+                                                              "namespace_metadata")))
+    assert logs.once()["kubernetes"] == {**NAMES, "pod_id": "uid-1", "pod_ip": "10.1.0.7", "host": "node-1"}
+    assert not any("namespaces" in path for path in api.requests)
+
     logs.configure('annotation_match ["^shop/"]\ninclude_ownerrefs_metadata true')
     record = logs.once()
     assert record["docker"] == {"container_id": ID_1}
@@ -104,12 +112,6 @@ def test_the_fields_and_what_the_options_leave_out(api, logs):
         ("namespace_labels", {"team": "a"})]
     assert "[warn]" not in logs.run.stderr
     assert not any(b"a secret" in path.read_bytes() for path in logs.folder.glob("data/**/*") if path.is_file())
-
-    logs.configure("".join(f"skip_{each} true\n" for each in ("labels", "container_metadata", "master_url",
-                                                              "namespace_metadata")))
-    api.requests.clear()
-    assert logs.once()["kubernetes"] == {**NAMES, "pod_id": "uid-1", "pod_ip": "10.1.0.7", "host": "node-1"}
-    assert not any("namespaces" in path for path in api.requests)
 
 
 def test_a_pod_lends_nothing_to_another_of_its_name(api, logs):
