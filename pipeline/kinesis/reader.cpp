@@ -3,7 +3,9 @@
 #include "formats/base64.h"
 #include "formats/text.h"
 #include "formats/time/any_time.h"
+#include "pipeline/kinesis/stream_name.h"
 #include "pipeline/os/waker.h"
+#include "pipeline/stream/raw_records.h"
 
 namespace lagline::kinesis {
 namespace {
@@ -11,6 +13,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxQueuedBytes = 8 << 20;
+constexpr size_t kMaxExpectedBytes = 32 << 20;
+constexpr size_t kMaxFetchers = 16;
 constexpr size_t kBytesPerRead = 128 << 10;
 constexpr Duration kShortestInterval = 200ms;  // a shard takes five calls a second
 constexpr Duration kAfterFault = 1s;
@@ -29,6 +33,7 @@ bool is_not_after(std::string_view a, std::string_view b) { return std::pair(a.s
 Reader::Reader(const aws::Client& client, Settings settings, const ReadRequest& request, const Clock& clock)
     : client_(client),
       settings_(std::move(settings)),
+      name_(name_in(settings_.stream)),
       waker_(request.waker),
       reporter_(*request.reporter),
       clock_(clock),
@@ -40,7 +45,7 @@ Reader::Reader(const aws::Client& client, Settings settings, const ReadRequest& 
     places_ = positions_in(*request.position);
     for (const auto& [shard, place] : places_) polls_[shard].place = place;
   }
-  thread_ = std::thread([this] { run(); });
+  lister_ = std::thread([this] { keep_listing(); });
 }
 
 std::string Reader::position() const {
@@ -104,7 +109,7 @@ bool Reader::read(Arena& arena, std::vector<StreamRecord>& records) {
     records.push_back({.data = Value::text(arena.copy(next.data)),
                        .time = next.arrival,
                        .arrival = next.arrival,
-                       .tag = settings_.stream,
+                       .tag = name_,
                        .partition_key = arena.copy(next.key),
                        .shard = page.shard,
                        .sequence = arena.copy(next.sequence)});
@@ -133,85 +138,99 @@ void Reader::close() {
   closing_ = true;
   changed_.notify_all();
   lock.unlock();
-  if (thread_.joinable()) thread_.join();
+  if (lister_.joinable()) lister_.join();
+  for (std::thread& fetcher : std::exchange(fetchers_, {})) fetcher.join();
 }
 
-void Reader::run() {
-  for (Steady::time_point next; !closing_;) {
+/// The shards that are known are read meanwhile, whatever happens here.
+void Reader::keep_listing() {
+  Lock lock(mutex_);
+  for (int failures = 0; !closing_;) {
+    needs_listing_ = false;
+    lock.unlock();
+    bool is_complete = false;
     try {
-      if (needs_listing_) list_shards();
-      next = Steady::now() + settings_.poll_interval;
-      for (auto& [shard, poll] : polls_) {
-        if (!is_ready(poll) || closing_) continue;
-        if (poll.due <= Steady::now()) try_to_fetch(shard, poll);
-        next = std::min(next, poll.due);
-      }
+      const bool is_identified = identify_stream();
+      take_listing(list_shards());
+      is_complete = is_identified;
     } catch (const Error& error) {
       note_fault(error);
-      next = Steady::now() + kAfterFault;
+      const std::lock_guard failing(mutex_);
+      is_listing_failing_ = true;
     }
-    std::unique_lock lock(mutex_);
-    changed_.wait_until(lock, next, [this] { return closing_.load(); });
+    lock.lock();
+    failures = is_complete ? 0 : std::min(failures + 1, 4);
+    const Duration pause = is_complete ? std::min(kShortestInterval, settings_.poll_interval) : kAfterFault * failures;
+    changed_.wait_for(lock, pause, [this] { return closing_.load(); });
+    changed_.wait(lock, [&] { return closing_ || needs_listing_ || !is_complete; });
   }
 }
 
-void Reader::identify_stream() {
+/// False if it should be tried again. An account may make only a few of these calls a second.
+bool Reader::identify_stream() {
   Arena arena;
   std::string created;
   try {
-    const Value reply = call("DescribeStreamSummary", {{"StreamName", Value::text(settings_.stream)}}, arena);
+    const Value reply = call("DescribeStreamSummary", {stream_field(settings_.stream)}, arena);
     created = to_text(member(member(reply, "StreamDescriptionSummary"), "StreamCreationTimestamp"));
   } catch (const aws::ServiceError& error) {
-    if (error.name != "AccessDeniedException") throw;
+    if (error.name == "AccessDeniedException") return true;
+    if (!error.is_throttling()) throw;
+    reporter_.count_event("throttled", 1);
+    return false;
   }
-  if (created.empty() || created == polled_stream_created_) return;
-  const bool replaces_another = !std::exchange(polled_stream_created_, created).empty();
-  if (replaces_another) {
+  if (created.empty() || created == polled_stream_created_) return true;
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(polled_stream_created_, created).empty()) {
     reporter_.count_event("gap", 1, [&] {
-      return fmt::format("stream {} is not the one that was read before, and is read afresh", settings_.stream);
+      return fmt::format("stream {} is not the one that was read before, and is read afresh", name_);
     });
     polls_.clear();
+    unfinished_.reset();
+    ++streams_replaced_;
   }
-  const std::lock_guard lock(mutex_);
-  if (replaces_another) unfinished_.reset();
   pages_.push_back({.stream_created = created});
+  return true;
 }
 
-void Reader::list_shards() {
-  identify_stream();
-  std::map<uint32_t, Poll> listed;
+std::map<uint32_t, Shard> Reader::list_shards() {
+  std::map<uint32_t, Shard> shards;
   std::string token;
   do {
     Arena arena;
     const Value reply = call(
-        "ListShards",
-        {token.empty() ? Field{"StreamName", Value::text(settings_.stream)} : Field{"NextToken", Value::text(token)}},
-        arena);
-    for (const Value& shard : aws::members(reply, "Shards")) {
-      const uint32_t number = number_of(member(shard, "ShardId"));
-      Poll& poll = listed[number] = polls_[number];
-      poll.parents.clear();
+        "ListShards", {token.empty() ? stream_field(settings_.stream) : Field{"NextToken", Value::text(token)}}, arena);
+    for (const Value& each : aws::members(reply, "Shards")) {
+      Shard& shard = shards[number_of(member(each, "ShardId"))];
+      const Value range = member(each, "HashKeyRange");
+      shard.first = parse_hash_key(to_text(member(range, "StartingHashKey"))).value_or(0);
+      shard.last = parse_hash_key(to_text(member(range, "EndingHashKey"))).value_or(~HashKey{0});
       for (const char* name : {"ParentShardId", "AdjacentParentShardId"}) {
-        if (!member(shard, name).is_null()) poll.parents.push_back(number_of(member(shard, name)));
+        if (!member(each, name).is_null()) shard.parents.push_back(number_of(member(each, name)));
       }
     }
     token = to_text(member(reply, "NextToken"));
   } while (!token.empty());
+  return shards;
+}
 
+void Reader::take_listing(const std::map<uint32_t, Shard>& shards) {
+  const std::lock_guard lock(mutex_);
+  is_listing_failing_ = false;
   for (const auto& [shard, poll] : polls_) {
-    if (listed.contains(shard) || poll.place.has_ended) continue;
+    if (shards.contains(shard) || poll.place.has_ended) continue;
     reporter_.count_event("gap", 1,
                           [&, number = shard] { return shard_id(number) + " expired before it was read to its end"; });
-    hand_over({shard, {}, true}, {}, {});
+    hand_over({{shard, {}, true}});
   }
-  polls_ = std::move(listed);
+  std::erase_if(polls_, [&](const auto& entry) { return !shards.contains(entry.first); });
+  for (const auto& [number, shard] : shards) polls_[number].listed = shard;
   // While a reshard is under way, a shard may have ended and its children not be listed yet.
-  needs_listing_ = std::ranges::any_of(polls_, [&](const auto& parent) {
-    return parent.second.place.has_ended && std::ranges::none_of(polls_, [&](const auto& child) {
+  needs_listing_ |= std::ranges::any_of(polls_, [&](const auto& parent) {
+    return parent.second.place.has_ended && std::ranges::none_of(shards, [&](const auto& child) {
              return std::ranges::count(child.second.parents, parent.first) > 0;
            });
   });
-  const std::lock_guard lock(mutex_);
   if (!unfinished_) unfinished_.emplace();
   std::erase_if(*unfinished_, [&](const auto& entry) {
     return !polls_.contains(entry.first) || polls_[entry.first].place.has_ended;
@@ -219,43 +238,93 @@ void Reader::list_shards() {
   for (const auto& [shard, poll] : polls_) {
     if (!poll.place.has_ended) unfinished_->try_emplace(shard);
   }
+  while (fetchers_.size() < std::min(unfinished_->size(), kMaxFetchers)) {
+    fetchers_.emplace_back([this] { keep_fetching(); });
+  }
+  changed_.notify_all();
+}
+
+void Reader::keep_fetching() {
+  for (Lock lock(mutex_);;) {
+    auto entry = await_due_shard(lock);
+    if (entry == polls_.end()) return;
+    const uint32_t shard = entry->first;
+    const uint64_t replaced_before = streams_replaced_;
+    Poll poll = entry->second;
+    entry->second.is_taken = true;
+    const size_t expected = poll.expected_bytes;
+    expected_bytes_ += expected;
+
+    lock.unlock();
+    std::optional<Fetched> fetched = try_to_fetch(shard, poll);
+    lock.lock();
+
+    expected_bytes_ -= expected;
+    changed_.notify_all();
+    entry = polls_.find(shard);
+    if (entry == polls_.end() || streams_replaced_ != replaced_before) continue;
+    needs_listing_ |= poll.is_failing || poll.place.has_ended;
+    poll.listed = entry->second.listed;
+    entry->second = std::move(poll);
+    if (fetched) hand_over(std::move(*fetched));
+  }
+}
+
+/// Also waits for room, so that a consumer that is blocked leaves its records in the stream. Gives the end at close().
+Reader::Polls::iterator Reader::await_due_shard(Lock& lock) {
+  while (!closing_) {
+    auto next = polls_.end();
+    for (auto each = polls_.begin(); unfinished_ && each != polls_.end(); ++each) {
+      if (is_ready(each->second) && (next == polls_.end() || each->second.due < next->second.due)) next = each;
+    }
+    if (next == polls_.end() || queued_bytes_ >= kMaxQueuedBytes ||
+        expected_bytes_ + next->second.expected_bytes > kMaxExpectedBytes) {
+      changed_.wait(lock);
+    } else if (const Steady::time_point due = next->second.due; due > Steady::now()) {
+      changed_.wait_until(lock, due);
+    } else {
+      return next;
+    }
+  }
+  return polls_.end();
 }
 
 bool Reader::is_ready(const Poll& poll) const {
-  return !poll.place.has_ended && std::ranges::all_of(poll.parents, [&](uint32_t parent) {
+  return !poll.is_taken && !poll.place.has_ended && std::ranges::all_of(poll.listed.parents, [&](uint32_t parent) {
     const auto known = polls_.find(parent);
     return known == polls_.end() || known->second.place.has_ended;
   });
 }
 
 /// An error in one shard must not delay the others.
-void Reader::try_to_fetch(uint32_t shard, Poll& poll) {
+std::optional<Reader::Fetched> Reader::try_to_fetch(uint32_t shard, Poll& poll) {
   try {
     poll.is_failing = false;
-    fetch(shard, poll);
+    return fetch(shard, poll);
   } catch (const Error& error) {
     poll.is_failing = true;
     poll.due = Steady::now() + kAfterFault;
     note_fault(error);
+    return std::nullopt;
   }
 }
 
-void Reader::fetch(uint32_t shard, Poll& poll) {
+std::optional<Reader::Fetched> Reader::fetch(uint32_t shard, Poll& poll) {
   const Steady::time_point asked_at = Steady::now();
   Arena arena;
   Value reply;
   try {
     if (poll.iterator.empty()) poll.iterator = iterator_for(shard, poll.place);
-    reply = call("GetRecords", {{"ShardIterator", Value::text(poll.iterator)}}, arena);
+    const Field arn = is_arn(settings_.stream) ? stream_field(settings_.stream) : Field{};
+    reply = call("GetRecords", {{"ShardIterator", Value::text(poll.iterator)}, arn}, arena);
   } catch (const aws::ServiceError& error) {
     if (error.is_throttling()) {
       reporter_.count_event("throttled", 1, [&] { return fmt::format("{}; slowing down", error.what()); });
       poll.due = Steady::now() + kShortestInterval * (1 << std::min(++poll.throttlings, 5));
-      return;
+      return std::nullopt;
     }
     poll.iterator.clear();
-    if (error.name == "ExpiredIteratorException") return;
-    needs_listing_ = true;
+    if (error.name == "ExpiredIteratorException") return std::nullopt;
     throw;
   }
 
@@ -272,12 +341,14 @@ void Reader::fetch(uint32_t shard, Poll& poll) {
   const auto behind =
       std::chrono::milliseconds(parse_integer(to_text(member(reply, "MillisBehindLatest"))).value_or(0));
   if (!page.records.empty()) poll.place.last = page.records.back().sequence;
+  std::erase_if(page.records,
+                [&](const FetchedRecord& each) { return drops_as_misplaced(each.data, poll.listed, &reporter_); });
+  poll.expected_bytes = std::min(2 * arena.bytes_held(), kLargestReply);
   poll.place.has_ended = page.ends_shard;
-  needs_listing_ |= page.ends_shard;
   poll.iterator = to_text(member(reply, "NextShardIterator"));
   poll.throttlings = 0;
   poll.due = asked_at + (behind > 0ms ? std::min(kShortestInterval, settings_.poll_interval) : settings_.poll_interval);
-  hand_over(std::move(page), behind, asked_at);
+  return Fetched{std::move(page), behind, asked_at};
 }
 
 std::string Reader::iterator_for(uint32_t shard, const ShardPosition& place) {
@@ -289,19 +360,18 @@ std::string Reader::iterator_for(uint32_t shard, const ShardPosition& place) {
                      : place.last.empty() ? Field{"Timestamp", Value::numeral(seconds)}
                                           : Field{"StartingSequenceNumber", Value::text(place.last)};
   const char* type = is_from_oldest ? "TRIM_HORIZON" : place.last.empty() ? "AT_TIMESTAMP" : "AFTER_SEQUENCE_NUMBER";
-  const Value reply = call("GetShardIterator",
-                           {{"StreamName", Value::text(settings_.stream)},
-                            {"ShardId", Value::text(id)},
-                            {"ShardIteratorType", Value::text(type)},
-                            from},
-                           arena);
+  const Value reply = call(
+      "GetShardIterator",
+      {stream_field(settings_.stream), {"ShardId", Value::text(id)}, {"ShardIteratorType", Value::text(type)}, from},
+      arena);
   return to_text(member(reply, "ShardIterator"));
 }
 
-/// Waits for room, so that a consumer that is blocked leaves its records in the stream.
-void Reader::hand_over(Page page, Duration behind, Steady::time_point asked_at) {
-  std::unique_lock lock(mutex_);
-  if (std::ranges::none_of(polls_, [](const auto& entry) { return entry.second.is_failing; })) fault_.reset();
+/// With the lock held.
+void Reader::hand_over(Fetched fetched) {
+  auto& [page, behind, asked_at] = fetched;
+  const auto is_failing = [](const auto& entry) { return entry.second.is_failing; };
+  if (!is_listing_failing_ && std::ranges::none_of(polls_, is_failing)) fault_.reset();
   if (unfinished_) {
     Progress& progress = (*unfinished_)[page.shard];
     progress.behind = behind;
@@ -313,13 +383,11 @@ void Reader::hand_over(Page page, Duration behind, Steady::time_point asked_at) 
     if (waker_ != nullptr) waker_->wake();
   }
   changed_.notify_all();
-  changed_.wait(lock, [this] { return closing_ || queued_bytes_ < kMaxQueuedBytes; });
 }
 
 void Reader::note_fault(const Error& error) {
   if (closing_) return;
-  reporter_.count_event("kinesis_error", 1,
-                        [&] { return fmt::format("cannot read {}: {}", settings_.stream, error.what()); });
+  reporter_.count_event("kinesis_error", 1, [&] { return fmt::format("cannot read {}: {}", name_, error.what()); });
   const std::lock_guard lock(mutex_);
   fault_ = {.since = fault_ ? fault_->since : clock_.now(), .why = fmt::format("it cannot be read ({})", error.what())};
 }

@@ -9,7 +9,8 @@
 
 namespace lagline::kinesis {
 
-/// Polls every shard of a stream in turn, on a thread of its own, and a shard only once its parents have ended.
+/// Polls the shards of a stream side by side, and a shard only once its parents have ended. One thread lists the
+/// shards, and a few others fetch from whichever is due.
 class Reader final : public StreamReader {
  public:
   struct Settings {
@@ -53,29 +54,47 @@ class Reader final : public StreamReader {
   };
   struct Poll {
     ShardPosition place;
-    std::vector<uint32_t> parents;
+    Shard listed;
     std::string iterator;
     Steady::time_point due;
+    size_t expected_bytes = kLargestReply;
     int throttlings = 0;
     bool is_failing = false;
+    bool is_taken = false;  // by a fetching thread, which works on a copy
   };
+  struct Fetched {
+    Page page;
+    Duration behind{0};
+    Steady::time_point asked_at;
+  };
+  using Lock = std::unique_lock<std::mutex>;
+  using Polls = std::map<uint32_t, Poll>;
+
+  static constexpr size_t kLargestReply = 10 << 20;
 
   static std::map<uint32_t, ShardPosition> positions_in(std::string_view position);
 
-  // On the polling thread.
-  void run();
-  void identify_stream();
-  void list_shards();
+  // On the listing thread.
+  void keep_listing();
+  bool identify_stream();
+  std::map<uint32_t, Shard> list_shards();
+  void take_listing(const std::map<uint32_t, Shard>& shards);
+
+  // On the fetching threads.
+  void keep_fetching();
+  Polls::iterator await_due_shard(Lock& lock);
   [[nodiscard]] bool is_ready(const Poll& poll) const;
-  void try_to_fetch(uint32_t shard, Poll& poll);
-  void fetch(uint32_t shard, Poll& poll);
+  std::optional<Fetched> try_to_fetch(uint32_t shard, Poll& poll);
+  std::optional<Fetched> fetch(uint32_t shard, Poll& poll);
   std::string iterator_for(uint32_t shard, const ShardPosition& place);
-  void hand_over(Page page, Duration behind, Steady::time_point asked_at);
+
+  void hand_over(Fetched fetched);
   void note_fault(const Error& error);
   Value call(std::string_view operation, std::initializer_list<Field> request, Arena& arena);
 
   const aws::Client& client_;
   const Settings settings_;
+  const std::string name_;  // also if the settings have an ARN
   const Waker* waker_;
   Reporter& reporter_;
   const Clock& clock_;
@@ -84,24 +103,27 @@ class Reader final : public StreamReader {
   // the same name.
   std::string read_stream_created_;
   std::map<uint32_t, ShardPosition> places_;
-  // The polling thread's.
-  std::string polled_stream_created_;
-  std::map<uint32_t, Poll> polls_;
-  bool needs_listing_ = true;
+  std::string polled_stream_created_;  // the listing thread's
 
   struct Progress {
     Duration behind{0};
     Steady::time_point empty_at;  // when a call began that found nothing left
   };
 
-  mutable std::mutex mutex_;
+  mutable std::mutex mutex_;  // guards all below
   std::condition_variable changed_;
   std::atomic<bool> closing_ = false;
+  Polls polls_;
+  uint64_t streams_replaced_ = 0;
+  bool needs_listing_ = true;
+  bool is_listing_failing_ = false;
   std::deque<Page> pages_;
   size_t queued_bytes_ = 0;
+  size_t expected_bytes_ = 0;                               // of the calls under way
   std::optional<std::map<uint32_t, Progress>> unfinished_;  // once the shards are listed
   std::optional<Backlog> fault_;
-  std::thread thread_;
+  std::vector<std::thread> fetchers_;  // the listing thread adds to them
+  std::thread lister_;
 };
 
 }  // namespace lagline::kinesis

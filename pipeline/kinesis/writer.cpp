@@ -2,8 +2,16 @@
 
 #include "formats/base64.h"
 #include "formats/text.h"
+#include "pipeline/kinesis/stream_name.h"
 
 namespace lagline::kinesis {
+namespace {
+
+bool may_blame_an_entry(const aws::ServiceError& error) {
+  return error.name == "ValidationException" || error.name == "InvalidArgumentException";
+}
+
+}  // namespace
 
 std::string Writer::next_key(std::string_view key) const {
   constexpr size_t kLongestKey = 256;
@@ -40,7 +48,7 @@ void Writer::flush() {
     const size_t before = entries_.size();
     const std::optional<aws::ServiceError> error = put();
     if (!error) break;
-    if (error->name == "ValidationException") return find_invalid(error->what());
+    if (may_blame_an_entry(*error)) return find_invalid(error->what());
     if (entries_.size() < before) retries.note_progress();
     retries.wait_after(*error, entries_.size());
   }
@@ -71,8 +79,9 @@ std::span<const Value> Writer::call(Arena& arena) {
     const std::array<Field, 2> fields{{{"Data", Value::text(entry.data)}, {"PartitionKey", Value::text(entry.key)}}};
     records.push_back(Value::object(arena.copy<Field>(std::span(fields).first(is_firehose() ? 1 : 2))));
   }
-  const std::array<Field, 2> request{{{is_firehose() ? "DeliveryStreamName" : "StreamName", Value::text(stream_)},
-                                      {"Records", Value::array(records)}}};
+  const std::array<Field, 2> request{
+      {is_firehose() ? Field{"DeliveryStreamName", Value::text(stream_)} : stream_field(stream_),
+       {"Records", Value::array(records)}}};
   const Value reply = client_.call(is_firehose() ? "PutRecordBatch" : "PutRecords", Value::object(request), arena,
                                    [this] { return chunk_.is_cancelled(); });
   const std::span<const Value> results = aws::members(reply, is_firehose() ? "RequestResponses" : "Records");
@@ -88,7 +97,7 @@ std::optional<aws::ServiceError> Writer::put() {
   try {
     results = call(arena);
   } catch (const aws::ServiceError& error) {
-    if (!error.is_throttling() && error.name != "ValidationException") throw;
+    if (!error.is_throttling() && !may_blame_an_entry(error)) throw;
     return error;
   }
 

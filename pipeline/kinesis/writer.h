@@ -12,7 +12,7 @@ class Writer {
   struct Limits {
     size_t records = 500;
     size_t bytes = 5 << 20;
-    size_t record_bytes = 1 << 20;
+    size_t record_bytes = 10 << 20;  // a stream may allow less, and then refuses the record itself
   };
 
   Writer(const aws::Client& client, std::string stream, Limits limits, Chunk& chunk, Reporter& reporter)

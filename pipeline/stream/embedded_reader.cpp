@@ -4,6 +4,7 @@
 
 #include "pipeline/os/waker.h"
 #include "pipeline/stream/embedded_stream.h"
+#include "pipeline/stream/raw_records.h"
 
 namespace lagline {
 namespace {
@@ -29,6 +30,7 @@ class Reader final : public StreamReader {
         const std::optional<StoredFrame> frame = reader_.next(arena);
         if (!frame) break;
         senseless += decode_stream_frame(*frame, fields_, arena, records);
+        if (records.size() > before && records.back().data.is_text()) drop_misplaced_aggregates(records, before);
       }
     } catch (const Error& error) {
       fault = Backlog{.since = fault_ ? fault_->since : clock_.now(), .why = error.what()};
@@ -91,6 +93,16 @@ class Reader final : public StreamReader {
   }
 
  private:
+  void drop_misplaced_aggregates(std::vector<StreamRecord>& records, size_t first) const {
+    const std::shared_ptr<const ShardMap> map = stream_.shard_map();
+    const auto is_dropped = [&](const StreamRecord& record) {
+      return record.data.is_text() && record.shard < map->shards().size() &&
+             drops_as_misplaced(record.data.as_text(), map->shards()[record.shard], reporter_);
+    };
+    records.erase(std::remove_if(records.begin() + static_cast<ptrdiff_t>(first), records.end(), is_dropped),
+                  records.end());
+  }
+
   [[nodiscard]] LogPosition shown() const {
     const std::lock_guard lock(mutex_);
     return shown_;

@@ -24,37 +24,55 @@ void for_each_field(std::string_view message, Visit visit) {
   }
 }
 
-/// Returns false if it only starts like an aggregate. The Kinesis Client Library also treats that as a plain record.
-bool append_inner_records(const StreamRecord& outer, std::vector<StreamRecord>& out) {
-  std::string_view message = outer.data.as_text().substr(kAggregateMagic.size());
-  if (message.size() < kDigestSize) return false;
+struct InnerRecord {
+  std::string_view data{""};
+  std::optional<std::string_view> partition_key;
+  std::optional<std::string_view> hash_key;
+};
+
+/// Empty if it only looks like an aggregate. The Kinesis Client Library also treats that as a plain record.
+std::vector<InnerRecord> inner_records(std::string_view data) {
+  if (!data.starts_with(kAggregateMagic) || data.size() < kAggregateMagic.size() + kDigestSize) return {};
+  std::string_view message = data.substr(kAggregateMagic.size());
   HashKey digest = 0;
   for (const char byte : message.substr(message.size() - kDigestSize))
     digest = digest << 8 | static_cast<uint8_t>(byte);
   message.remove_suffix(kDigestSize);
-  if (hash_key_of(message) != digest) return false;
+  if (hash_key_of(message) != digest) return {};
 
-  const size_t before = out.size();
+  std::vector<InnerRecord> records;
   try {
     std::vector<std::string_view> keys;
+    std::vector<std::string_view> hash_keys;
     for_each_field(message, [&](uint64_t field, uint64_t, std::string_view bytes) {
       if (field == 1) keys.push_back(bytes);
+      if (field == 2) hash_keys.push_back(bytes);
     });
     for_each_field(message, [&](uint64_t field, uint64_t, std::string_view bytes) {
       if (field != 3) return;
-      StreamRecord& inner = out.emplace_back(outer);
-      inner.block = nullptr;
-      inner.data = Value::text("");
+      InnerRecord& inner = records.emplace_back();
       for_each_field(bytes, [&](uint64_t part, uint64_t number, std::string_view text) {
         if (part == 1 && number >= keys.size()) ByteReader::malformed();
         if (part == 1) inner.partition_key = keys[number];
-        if (part == 3) inner.data = Value::text(text);
+        if (part == 2 && number < hash_keys.size()) inner.hash_key = hash_keys[number];
+        if (part == 3) inner.data = text;
       });
     });
   } catch (const Error&) {
-    out.resize(before);
+    return {};
   }
-  return out.size() > before;
+  return records;
+}
+
+bool append_inner_records(const StreamRecord& outer, std::vector<StreamRecord>& out) {
+  const std::vector<InnerRecord> records = inner_records(outer.data.as_text());
+  for (const InnerRecord& each : records) {
+    StreamRecord& inner = out.emplace_back(outer);
+    inner.block = nullptr;
+    inner.data = Value::text(each.data);
+    inner.partition_key = each.partition_key.value_or(outer.partition_key);
+  }
+  return !records.empty();
 }
 
 /// False, with nothing appended, unless all of it is JSON objects.
@@ -83,6 +101,22 @@ void deaggregate(std::vector<StreamRecord>& records, size_t first) {
   for (const StreamRecord& record : rest) {
     if (!may_be_one(record) || !append_inner_records(record, records)) records.push_back(record);
   }
+}
+
+bool drops_as_misplaced(std::string_view data, const Shard& shard, Reporter* reporter) {
+  if (shard.parents.empty()) return false;
+  const std::vector<InnerRecord> records = inner_records(data);
+  const bool is_misplaced = std::ranges::any_of(records, [&](const InnerRecord& record) {
+    std::optional<HashKey> hash = record.hash_key ? parse_hash_key(*record.hash_key) : std::nullopt;
+    if (!hash && record.partition_key) hash = hash_key_of(*record.partition_key);
+    return hash && (*hash < shard.first || *hash > shard.last);
+  });
+  if (is_misplaced && reporter != nullptr) {
+    reporter->count_dropped("misplaced_aggregate", records.size(), [] {
+      return "an aggregate has records of another shard, as after a reshard; the KPL sends those again";
+    });
+  }
+  return is_misplaced;
 }
 
 std::span<const StreamRecord> as_objects(std::span<const StreamRecord> records, std::vector<StreamRecord>& scratch,

@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint64_t kMaxBytesToPass = 8 << 20;  // before compression
 constexpr uint64_t kRecordOverhead = 32;
-constexpr size_t kLargestRecord = 1 << 20;
+constexpr size_t kLargestRecord = 10 << 20;
 
 }  // namespace
 

@@ -31,7 +31,7 @@ struct KinesisOutput : BufferedOutput {
     std::string_view request_count = "500";
     std::string_view request_size = "5m";
     std::string_view largest_request = "10m";
-    std::string_view record_size = "1m";
+    std::string_view record_size = "10m";
   };
 
   template <class Derived>
@@ -40,7 +40,7 @@ struct KinesisOutput : BufferedOutput {
     s.from_fluentd();
     s.template option<Parameter>(variant.name_option, &Self::stream_name)
         .required()
-        .help("The stream, with placeholders.");
+        .help("The stream's name, with placeholders. A stream of Kinesis may be given by its ARN.");
     s.template option<int64_t>("batch_request_max_count", &Self::batch_request_max_count)
         .defaults_to(variant.request_count)
         .at_least("1")

@@ -16,7 +16,7 @@ struct Kinesis final : RemoteStream {
   static void describe(Schema<Kinesis>& s) {
     s.summary("A stream of Kinesis Data Streams, or of another lagline's kinesis_api. See scaling-out.md.");
     s.argument("name", &Kinesis::own_name).required().help("The stream's name in this config.");
-    s.option("stream_name", &Kinesis::stream_name).help("Its name in the service, if that is another.");
+    s.option("stream_name", &Kinesis::stream_name).help("Its name in the service, if that is another; or its ARN.");
     s.option("poll_interval", &Kinesis::poll_interval)
         .defaults_to("1s")
         .at_least("10ms")

@@ -95,7 +95,7 @@ def test_records_come_back_as_they_were_put_from_every_kind_of_iterator(serve):
     puts = client.put_records(StreamName="s", Records=[{"Data": b"", "PartitionKey": key} for key in ("a", "b", "東京")])
     assert puts["FailedRecordCount"] == 0
     assert [each["ShardId"] for each in puts["Records"]] == [shard(0), shard(2), shard(1)]
-    data = [bytes(range(256)), b'{ "kept" : 1.0 }', random.Random(1).randbytes(2 ** 20 - 1)]
+    data = [bytes(range(256)), b'{ "kept" : 1.0 }', random.Random(1).randbytes(10 * 2 ** 20 - 1)]
     numbers = []
     for each in data:
         time.sleep(1 if each is data[1] else 0)  # boto3 sends a Timestamp in whole seconds
@@ -183,7 +183,7 @@ def test_errors_have_kinesiss_names(serve):
         ("LimitExceeded", client.create_stream, {"StreamName": "big", "ShardCount": 10001}),
         ("ResourceNotFound", client.put_record, {**put, "StreamName": "absent"}),
         ("Validation", client.put_record, {**put, "PartitionKey": ""}),
-        ("Validation", client.put_record, {**put, "Data": bytes(2 ** 20)}),
+        ("Validation", client.put_record, {**put, "Data": bytes(10 * 2 ** 20)}),
         ("InvalidArgument", client.put_record, {**put, "ExplicitHashKey": str(2 ** 128)}),
         ("Validation", client.put_records, {**on, "Records": [{"Data": b"", "PartitionKey": "a"}] * 501}),
         ("ResourceNotFound", client.get_shard_iterator, {**on, "ShardId": shard(3), "ShardIteratorType": "LATEST"}),

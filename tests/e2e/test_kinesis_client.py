@@ -1,14 +1,18 @@
 """lagline as a client of Kinesis: throttling, failed entries, expired iterators, resharding and keys."""
 import base64
+import contextlib
 import gzip
+import hashlib
+import itertools
 import json
+import threading
 import time
 
 import pytest
 
 from configs import TAIL, WRITE
 from main_job import append
-from running import json_lines, wait_for
+from running import DEADLINE, json_lines, wait_for
 from services import kinesis_client
 
 ONCE = ("-c", "lagline.conf", "--once")
@@ -34,6 +38,41 @@ def stream(endpoint, more=""):
           {more}
         </stream>
     """
+
+
+def serve(start, folder, more=""):
+    """Another daemon, which serves the Kinesis API, and its address."""
+    (folder / "server").mkdir()
+    (folder / "server" / "lagline.conf").write_text(f"""
+        <system>
+          root_dir data
+        </system>
+        <source>
+          @type kinesis_api
+          port 0
+          <credentials>
+            access_key test-key
+            secret_key test-secret
+          </credentials>
+        </source>
+        {more}""")
+    server = start(folder=folder / "server")
+    return server, f"http://127.0.0.1:{server.port()}"
+
+
+def play_shards(stand_in, count, get_records):
+    """Each shard's iterator is its number."""
+    stand_in.operations = {
+        "DescribeStreamSummary": lambda _: {},
+        "ListShards": lambda _: {"Shards": [{"ShardId": f"shardId-{n:012}"} for n in range(count)]},
+        "GetShardIterator": lambda request: {"ShardIterator": str(int(request["ShardId"][8:]))},
+        "GetRecords": lambda request: get_records(int(request["ShardIterator"]))}
+
+
+def page_of(shard, *numbers):
+    return {"NextShardIterator": str(shard), "Records": [
+        {"Data": base64.b64encode(b'{"n":%d}' % n).decode(), "SequenceNumber": str(n), "ApproximateArrivalTimestamp": 1}
+        for n in numbers]}
 
 
 def test_only_failed_entries_are_sent_again_however_often_they_are_throttled(stand_in, configure, lagline, tmp_path):
@@ -71,22 +110,7 @@ def test_an_expired_iterator_is_renewed_from_the_last_record(stand_in, configure
 @pytest.mark.parametrize("service", [pytest.param("kinesalite", marks=pytest.mark.services), "lagline"])
 def test_parents_are_read_before_their_children_across_a_restart(service, request, configure, start, lagline, tmp_path):
     if service == "lagline":
-        (tmp_path / "server").mkdir()
-        (tmp_path / "server" / "lagline.conf").write_text(
-            """
-                <system>
-                  root_dir data
-                </system>
-                <source>
-                  @type kinesis_api
-                  port 0
-                  <credentials>
-                    access_key test-key
-                    secret_key test-secret
-                  </credentials>
-                </source>
-            """)
-        endpoint = f"http://127.0.0.1:{start(folder=tmp_path / 'server').port()}"
+        _, endpoint = serve(start, tmp_path)
     else:
         endpoint = request.getfixturevalue("kinesalite").endpoint
     client, on = kinesis_client(endpoint), {"StreamName": "logs"}
@@ -148,16 +172,78 @@ def test_changed_sql_rebuilds_its_open_window_from_the_shards(kinesalite, config
     assert [row["C"] for row in rows if "C" in row] == [40]
 
 
-def test_a_shard_that_fails_holds_up_no_other(stand_in, configure, start):
-    records = [{"Data": base64.b64encode(b'{"n":1}').decode(), "SequenceNumber": "1", "ApproximateArrivalTimestamp": 1}]
-    stand_in.operations = {
-        "DescribeStreamSummary": lambda _: {},
-        "ListShards": lambda _: {"Shards": [{"ShardId": f"shardId-00000000000{n}"} for n in range(2)]},
-        "GetShardIterator": lambda request: {"ShardIterator": request["ShardId"][-1]},
-        "GetRecords": lambda request: {"Records": records} if request["ShardIterator"] == "1" else "InternalFailure"}
+@pytest.mark.parametrize("throttled", ["DescribeStreamSummary", "ListShards"])
+def test_a_shard_that_fails_holds_up_no_other_while_other_calls_are_throttled(stand_in, configure, start, throttled):
+    numbers, refusals = itertools.count(), []
+
+    def get_records(shard):
+        stand_in.operations[throttled] = lambda _: refusals.append(1) or "LimitExceededException"
+        return page_of(1, next(numbers)) if shard == 1 else "InternalFailure"
+    play_shards(stand_in, 2, get_records)
     configure(stream(stand_in.endpoint) + READ)
     daemon = start()
-    assert daemon.until(daemon.rows) == [{"n": 1}]
+    daemon.until(lambda: refusals)
+    wanted = len(daemon.rows()) + 5
+    daemon.until(lambda: len(daemon.rows()) >= wanted)
+    assert daemon.rows()[:wanted] == [{"n": n} for n in range(wanted)]
+
+
+def test_shards_are_read_side_by_side(stand_in, configure, start):
+    """Once each shard has shown that its replies are small, a call is answered only with 15 others."""
+    seen, together = set(), threading.Barrier(16)
+
+    def get_records(shard):
+        if len(seen) < 100:
+            seen.add(shard)
+            return page_of(shard)
+        with contextlib.suppress(threading.BrokenBarrierError):
+            together.wait(DEADLINE)
+            return page_of(shard, shard)
+        return page_of(shard)
+    play_shards(stand_in, 100, get_records)
+    configure(stream(stand_in.endpoint) + READ)
+    daemon = start()
+    daemon.until(lambda: len({row["n"] for row in daemon.rows()}) == 100)
+    together.abort()
+    daemon.stop()
+
+
+def aggregate(keys):
+    """In the Kinesis Producer Library's format, with a record for each key."""
+    def field(number, content):
+        return bytes([number * 8 + 2, len(content)]) + content
+    records = [bytes([8, index]) + field(3, json.dumps({"key": key}).encode()) for index, key in enumerate(keys)]
+    message = b"".join([field(1, key.encode()) for key in keys] + [field(3, record) for record in records])
+    return bytes.fromhex("f3899ac2") + message + hashlib.md5(message).digest()
+
+
+def test_an_aggregate_that_a_split_has_misplaced_counts_once_in_client_and_server(configure, start, lagline, tmp_path):
+    server, endpoint = serve(start, tmp_path, "<stream logs>\nshards 1\n</stream>" + READ)
+    client, on = kinesis_client(endpoint), {"StreamName": "logs"}
+    low, high = "a", "b"
+    assert hashlib.md5(b"a").digest()[0] < 128 <= hashlib.md5(b"b").digest()[0]
+    client.put_record(**on, PartitionKey=low, Data=aggregate([low, high]))
+    client.split_shard(**on, ShardToSplit="shardId-000000000000", NewStartingHashKey=str(2 ** 127))
+    # The producer learns of the split from the first answer, and sends both again.
+    for keys in ([low, high], [low], [high], ["c"]):
+        client.put_record(**on, PartitionKey=keys[0], Data=aggregate(keys))
+    configure(stream(endpoint) + READ)
+    run = lagline(*ONCE)
+    server.until(lambda: {"key": "c"} in server.rows())
+    for rows in (json_lines(run.stdout), server.rows()):
+        assert sorted(row["key"] for row in rows) == ["a", "a", "b", "b", "c"]
+    assert "an aggregate has records of another shard" in run.stderr
+
+
+def test_a_record_of_9_mib_goes_through_a_stream_that_is_named_by_its_arn(configure, start, lagline, tmp_path):
+    _, endpoint = serve(start, tmp_path, "<stream big>\nshards 1\n</stream>")
+    by_arn = stream(endpoint, "stream_name arn:aws:kinesis:eu-west-1:000000000000:stream/big")
+    record = {"user_id": "u", "text": "x" * 9 * 2 ** 20}
+    (tmp_path / "app.log").write_text(json.dumps(record) + "\n")
+    configure(by_arn + WRITE)
+    lagline(*ONCE)
+    configure(by_arn + READ)
+    assert [row["text"] == record["text"] for row in json_lines(lagline(*ONCE).stdout)] == [True]
 
 
 @pytest.mark.services

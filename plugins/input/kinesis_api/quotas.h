@@ -13,10 +13,11 @@ class RateLimiter {
  public:
   explicit RateLimiter(double per_second) : per_second_(per_second), left_(per_second) {}
 
+  /// More than a second's worth needs all that can be saved up.
   bool covers(size_t amount, Instant now) {
     const double seconds = std::max(0.0, to_seconds(now - std::exchange(filled_at_, now)));
     left_ = std::min(per_second_, left_ + seconds * per_second_);
-    return left_ >= static_cast<double>(amount);
+    return left_ >= std::min(static_cast<double>(amount), per_second_);
   }
 
   /// It may go into debt.

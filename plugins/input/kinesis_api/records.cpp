@@ -11,7 +11,7 @@ namespace {
 
 using Put = EmbeddedStream::Put;
 
-constexpr size_t kLargestRecord = 1 << 20;
+constexpr size_t kLargestRecord = 10 << 20;
 constexpr size_t kLargestCall = 10 << 20;
 
 size_t size_of(const Put& put) { return put.data.size() + put.key.size(); }
