@@ -233,7 +233,8 @@ std::string json_to_protobuf(Message message, std::string_view json, size_t& rep
     // RapidJSON takes a NUL byte for the end of the text.
     if (!result.IsError() && stream.Tell() == text.size()) return std::move(builder.out);
     if (builder.fault.empty()) builder.fault = "it is not JSON";
-    if (fault.empty()) fault = fmt::format("{}, at byte {}", builder.fault, result.IsError() ? result.Offset() : stream.Tell());
+    if (fault.empty())
+      fault = fmt::format("{}, at byte {}", builder.fault, result.IsError() ? result.Offset() : stream.Tell());
     return std::nullopt;
   };
   json = without_bom(json);
