@@ -23,6 +23,12 @@ def test_all_that_a_command_prints_arrives_in_order(configure, lagline):
     assert json_lines(lagline("-c", "lagline.conf", "--once").stdout) == [{"n": n} for n in range(1, 30001)]
 
 
+def test_the_timeout_also_ends_a_command_that_never_stops_printing(configure, lagline):
+    configure("<source>\n@type exec\ncommand yes\ncommand_timeout 0.3s\ntag a\nkeys k\n</source>\n"
+              "<match a>\n@type null\n</match>")
+    assert "the command did not end within" in lagline("-c", "lagline.conf", "--once").stderr
+
+
 def test_a_reload_and_a_stop_end_the_command_and_what_it_started(configure, start):
     configure("""
         <source>

@@ -6,6 +6,7 @@
 
 #include "formats/encoding.h"
 #include "formats/text.h"
+#include "pipeline/context/component_registry.h"
 #include "pipeline/os/child_process.h"
 #include "pipeline/os/waker.h"
 #include "plugins/input/exec/output_cutter.h"
@@ -53,10 +54,12 @@ class Exec final : public Source {
     if (encoding_name_) located_at(setup.where("encoding"), [&] { use_encoding(Encoding(*encoding_name_)); });
     reporter_ = &setup.reporter();
     clock_ = &setup.clock();
+    components_ = &setup.components();
   }
 
   void start(Emitter& emitter) override {
     emitter_ = &emitter;
+    stats_ = &*std::ranges::find_if(components_->task_stats, [&](const TaskStats& each) { return &each.task == this; });
     batcher_.open(emitter, *reporter_);
     next_run_ = clock_->uptime() + interval_.value_or(Duration::zero());
   }
@@ -121,18 +124,16 @@ class Exec final : public Source {
       child_.emplace(command_, writing.get(), errors_);
       output_ = std::move(reading);
       cutter_ = OutputCutter(framing_);
-      began_ = clock_->uptime();
+      began_ = stats_->time_not_blocked();
     } catch (const Error& error) {
       end_run(error.cause());
     }
   }
 
   Duration follow_run() {
-    const Duration before = clock_->uptime();
     const bool has_read = read_output();
     // While the pipeline holds this thread up, the command cannot write, and that is not its fault.
-    began_ += clock_->uptime() - before;
-    const Duration left = timeout_ ? *timeout_ - (clock_->uptime() - began_) : kSleepUntilWoken;
+    const Duration left = timeout_ ? *timeout_ - (stats_->time_not_blocked() - began_) : kSleepUntilWoken;
     if (!output_ && child_->has_ended()) {
       take(cutter_.take_rest());
       end_run(child_->failure());
@@ -238,10 +239,12 @@ class Exec final : public Source {
   std::optional<Encoding> encoding_;
   Reporter* reporter_ = nullptr;
   const Clock* clock_ = nullptr;
+  const ComponentRegistry* components_ = nullptr;
+  const TaskStats* stats_ = nullptr;
   Emitter* emitter_ = nullptr;
 
-  std::optional<Duration> next_run_;  // an uptime, like began_
-  Duration began_{};
+  std::optional<Duration> next_run_;  // an uptime
+  Duration began_{};                  // in time not blocked
   std::optional<ChildProcess> child_;
   Descriptor output_;
   OutputCutter cutter_;
