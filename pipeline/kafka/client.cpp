@@ -33,6 +33,14 @@ void check_acknowledgements(const Properties& properties) {
   }
 }
 
+/// Before 2.6.1, librdkafka repeats its nonce in the last SCRAM message. Kafka 4 refuses that.
+bool has_old_scram(const Properties& properties) {
+  constexpr int kFirstGoodVersion = 0x02060100;
+  return rd_kafka_version() < kFirstGoodVersion && std::ranges::any_of(properties, [](const auto& property) {
+           return property.first.starts_with("sasl.mechanism") && property.second.starts_with("SCRAM");
+         });
+}
+
 }  // namespace
 
 void Cluster::describe(Schema<Cluster>& s) {
@@ -67,6 +75,9 @@ void Cluster::configure(const Setup& setup, const Properties& own) {
   if (std::ranges::any_of(brokers_, [](const std::string& each) { return each.find('@') != std::string::npos; })) {
     fail_at(setup.where("brokers"), "brokers: give the credentials as username and password");
   }
+  const Parameter* written = setup.section().find("sasl_over_ssl");
+  const bool is_plain_by_default = !sasl_needs_tls_by_default_ && (written == nullptr || written->value.empty());
+  if (is_plain_by_default) sasl_over_ssl_ = false;
   const bool uses_sasl = username_ || principal_;
   const bool uses_tls =
       !ssl_ca_cert_.empty() || ssl_ca_certs_from_system_ || ssl_client_cert_ || (uses_sasl && sasl_over_ssl_);
@@ -91,11 +102,16 @@ void Cluster::configure(const Setup& setup, const Properties& own) {
   for (const auto& [name, value] : rdkafka_options_) properties_[name] = value;
   located_at(setup.where("rdkafka_options"), [&] { conf_of(properties_); });
   check_acknowledgements(properties_);
+  if (is_plain_by_default && username_ && properties_["security.protocol"] == "sasl_plaintext") {
+    setup.reporter().log(LogLevel::Warn,
+                         "logging in without TLS, as fluentd's rdkafka2 does; set ssl_ca_cert or sasl_over_ssl true to "
+                         "use it, or sasl_over_ssl false to silence this");
+  }
 }
 
 Client::Client(Kind kind, const Properties& properties, Reporter& reporter, const Clock& clock,
                const std::function<void(rd_kafka_conf_s*)>& finish)
-    : reporter_(reporter), clock_(clock) {
+    : reporter_(reporter), clock_(clock), has_old_scram_(has_old_scram(properties)) {
   Conf conf = conf_of(properties);
   rd_kafka_conf_set_opaque(conf.get(), this);
   // Important problems also arrive as errors, and are reported once from there.
@@ -105,6 +121,13 @@ Client::Client(Kind kind, const Properties& properties, Reporter& reporter, cons
   rd_kafka_conf_set_error_cb(conf.get(), [](rd_kafka_t*, int code, const char* why, void* self) {
     auto& client = *static_cast<Client*>(self);
     if (code == RD_KAFKA_RESP_ERR__PARTITION_EOF) return;
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) client.is_cut_off_ = true;
+    if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION && client.has_old_scram_) {
+      return client.note_trouble(fmt::format(
+          "SCRAM to Kafka 4 needs librdkafka 2.6.1 or later, and this is {}; with an older Kafka, check the "
+          "password: {}",
+          rd_kafka_version_str(), why));
+    }
     // This error comes after each broker's own error, which has more detail.
     if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || !client.trouble()) client.note_trouble(why);
   });
@@ -118,11 +141,22 @@ Client::Client(Kind kind, const Properties& properties, Reporter& reporter, cons
 
 Client::~Client() { rd_kafka_destroy_flags(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE); }
 
-void Client::note_trouble(std::string_view why) {
+void Client::report(std::string_view why, std::optional<Backlog>& fault) const {
   reporter_.count_event("kafka_error", 1, [&] { return printable(why, 500); });
+  fault = {.since = fault ? fault->since : clock_.now(), .why = fmt::format("Kafka fails ({})", printable(why, 500))};
+}
+
+void Client::note_trouble(std::string_view why) {
+  std::optional<Backlog> fault = trouble();
+  report(why, fault);
   const std::lock_guard lock(mutex_);
-  trouble_ = {.since = trouble_ ? trouble_->since : clock_.now(),
-              .why = fmt::format("Kafka fails ({})", printable(why, 500))};
+  trouble_ = std::move(fault);
+}
+
+std::optional<std::string> Client::fatal_error() const {
+  Message why{};
+  if (rd_kafka_fatal_error(handle_, why.data(), why.size()) == RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
+  return printable(why.data(), 500);
 }
 
 void Client::note_success() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -22,6 +23,9 @@ class Cluster {
   /// `own` are the plugin's properties, which rdkafka_options may override. Throws Error if librdkafka refuses one.
   void configure(const Setup& setup, const Properties& own = {});
 
+  /// Makes false the default of sasl_over_ssl. Call it before configure().
+  void allow_sasl_without_tls() { sasl_needs_tls_by_default_ = false; }
+
   [[nodiscard]] const Properties& properties() const { return properties_; }
   [[nodiscard]] const std::string& brokers() const { return properties_.at("bootstrap.servers"); }
 
@@ -42,6 +46,7 @@ class Cluster {
   std::optional<std::string> keytab_;
   StringPairs rdkafka_options_;
 
+  bool sasl_needs_tls_by_default_ = true;
   Properties properties_;
 };
 
@@ -59,8 +64,17 @@ class Client {
   [[nodiscard]] rd_kafka_s* handle() const { return handle_; }
 
   // Any thread may call these.
+
+  /// Logs and counts an error, and puts it in `fault`, which keeps the time of the first. The caller guards `fault`.
+  void report(std::string_view why, std::optional<Backlog>& fault) const;
   void note_trouble(std::string_view why);
   void note_success();
+  /// Some broker has answered.
+  void note_answer() { is_cut_off_.store(false, std::memory_order_relaxed); }
+  /// Whether every broker was down, and none has answered since.
+  [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
+  /// Why librdkafka has given this handle up, if it has.
+  [[nodiscard]] std::optional<std::string> fatal_error() const;
   /// The connection error since the last success, if any.
   [[nodiscard]] std::optional<Backlog> trouble() const;
 
@@ -69,6 +83,8 @@ class Client {
  private:
   Reporter& reporter_;
   const Clock& clock_;
+  const bool has_old_scram_;
+  std::atomic<bool> is_cut_off_ = false;
   mutable std::mutex mutex_;
   std::optional<Backlog> trouble_;
   rd_kafka_s* handle_ = nullptr;

@@ -4,129 +4,232 @@
 
 #include <condition_variable>
 
+#include "formats/text.h"
 #include "pipeline/os/waker.h"
 
 namespace lagline::kafka {
 namespace {
 
 using namespace std::chrono_literals;
-using List = std::unique_ptr<rd_kafka_topic_partition_list_t, decltype(&rd_kafka_topic_partition_list_destroy)>;
-using Queue = std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)>;
+using SteadyClock = std::chrono::steady_clock;
 
-constexpr int kRequestMs = 3000;
-constexpr int kProbeMs = 1000;
-constexpr size_t kBytesPerRead = 128 << 10;
+constexpr Duration kRequestTimeout = 3s;
+/// A look-up cannot be cancelled, so a stop may have to wait this long.
+constexpr Duration kLongestLookUp = 10s;
+constexpr Duration kLongestJoin = 30s;
 constexpr Duration kLongestWaitForTheEnd = 2min;
+constexpr Duration kPatternInterval = 10s;
+constexpr size_t kBytesPerRead = 128 << 10;
+constexpr size_t kPrefetchBytes = 2 << 20;
+constexpr size_t kPrefetchMessages = 20'000;
 
-List new_list() { return {rd_kafka_topic_partition_list_new(1), rd_kafka_topic_partition_list_destroy}; }
-std::span<rd_kafka_topic_partition_t> entries_of(rd_kafka_topic_partition_list_t* list) {
-  return {list->elems, static_cast<size_t>(list->cnt)};
-}
-Queue queue_of(const Client& client) { return {rd_kafka_queue_get_consumer(client.handle()), rd_kafka_queue_destroy}; }
 std::string_view view(const void* bytes, size_t size) { return {static_cast<const char*>(bytes), size}; }
+GroupReader& reader_of(void* client) { return *static_cast<GroupReader*>(static_cast<Client*>(client)->owner); }
+bool is_cooperative(const Client& client) {
+  const char* protocol = rd_kafka_rebalance_protocol(client.handle());
+  return protocol != nullptr && std::string_view(protocol) == "COOPERATIVE";
+}
+
+struct Watermarks {
+  int64_t low = -1;
+  int64_t high = -1;
+};
+
+/// As of the last fetch.
+Watermarks watermarks_of(const Client& client, const PartitionName& name) {
+  Watermarks marks;
+  rd_kafka_get_watermark_offsets(client.handle(), name.first.c_str(), name.second, &marks.low, &marks.high);
+  return marks;
+}
+
+bool is_due_to_a_rebalance(rd_kafka_resp_err_t error) {
+  return error == RD_KAFKA_RESP_ERR_REBALANCE_IN_PROGRESS || error == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION ||
+         error == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID || error == RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST;
+}
 
 }  // namespace
 
-GroupReader::GroupReader(Properties properties, const std::vector<std::string>& topics, const ReadRequest& request,
-                         const Clock& clock, Amend amend)
-    : topics_(topics),
+GroupReader::GroupReader(Properties properties, Topics topics, const ReadRequest& request, const Clock& clock,
+                         Amend amend)
+    : topics_(std::move(topics)),
       start_(request.start == Instant::max() ? std::chrono::floor<std::chrono::milliseconds>(clock.now())
                                              : request.start),
-      waker_(request.waker),
       reporter_(*request.reporter),
       clock_(clock),
       amend_(std::move(amend)),
       owes_timestamp_warning_(request.measures_hops),
+      joining_since_(clock.now()),
+      messages_(nullptr, rd_kafka_queue_destroy),
       held_(nullptr, rd_kafka_message_destroy) {
-  properties.insert(
-      {{"group.id", request.consumer}, {"queued.max.messages.kbytes", "16384"}, {"session.timeout.ms", "10000"}});
+  properties.insert({{"group.id", request.consumer},
+                     {"session.timeout.ms", "10000"},
+                     {"fetch.wait.max.ms", "500"},
+                     {"queued.max.messages.kbytes", std::to_string(kPrefetchBytes >> 10)},
+                     {"queued.min.messages", std::to_string(kPrefetchMessages)}});
+  // Each broker's answer comes on top of a full queue. librdkafka refuses a limit below message.max.bytes.
+  if (!properties.contains("message.max.bytes")) properties.insert({"fetch.max.bytes", "1048576"});
   // To lose nothing, only lagline may commit offsets, and reading must never skip ahead.
   properties["enable.auto.commit"] = "false";
   properties["auto.offset.reset"] = "earliest";
   properties["enable.partition.eof"] = "true";
+  // A broker answers in order, so a request may wait behind an idle fetch.
+  request_timeout_ = kRequestTimeout + 1ms * parse_integer(properties["fetch.wait.max.ms"]).value_or(0);
   client_.emplace(Client::Kind::Consumer, properties, reporter_, clock, [](rd_kafka_conf_t* conf) {
     rd_kafka_conf_set_rebalance_cb(
         conf, [](rd_kafka_t*, rd_kafka_resp_err_t what, rd_kafka_topic_partition_list_t* list, void* client) {
-          static_cast<GroupReader*>(static_cast<Client*>(client)->owner)
-              ->rebalance(what == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS, list);
+          GroupReader& self = reader_of(client);
+          what == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS ? self.take_partitions(*list) : self.give_up_partitions(*list);
         });
     rd_kafka_conf_set_offset_commit_cb(
-        conf, [](rd_kafka_t*, rd_kafka_resp_err_t error, rd_kafka_topic_partition_list_t*, void* client) {
-          if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
-          auto& self = *static_cast<GroupReader*>(static_cast<Client*>(client)->owner);
-          const std::lock_guard lock(self.mutex_);
-          for (auto& [name, partition] : self.partitions_) partition.acknowledged = -1;
+        conf, [](rd_kafka_t*, rd_kafka_resp_err_t error, rd_kafka_topic_partition_list_t* list, void* client) {
+          if (list != nullptr) reader_of(client).note_commit(error, *list);
         });
   });
   client_->owner = this;
   rd_kafka_poll_set_consumer(client_->handle());
+  messages_.reset(rd_kafka_queue_new(client_->handle()));
   const auto wake = [](rd_kafka_t*, void* waker) { static_cast<const Waker*>(waker)->wake(); };
-  if (waker_ != nullptr) rd_kafka_queue_cb_event_enable(queue_of(*client_).get(), wake, const_cast<Waker*>(waker_));
-  const List wanted = new_list();
-  for (const std::string& topic : topics)
-    rd_kafka_topic_partition_list_add(wanted.get(), topic.c_str(), RD_KAFKA_PARTITION_UA);
-  if (const rd_kafka_resp_err_t error = rd_kafka_subscribe(client_->handle(), wanted.get())) {
-    fail("cannot subscribe: {}", rd_kafka_err2str(error));
-  }
-  prober_ = std::jthread([this](const std::stop_token& stop) { watch_for_recovery(stop); });
+  if (request.waker != nullptr)
+    rd_kafka_queue_cb_event_enable(messages_.get(), wake, const_cast<Waker*>(request.waker));
+  if (topics_.patterns.empty()) wanted_ = topics_.names;
+  group_thread_ = std::jthread([this](const std::stop_token& stop) { serve_group(stop); });
+  prober_ = std::jthread([this](const std::stop_token& stop) { probe(stop); });
 }
 
 GroupReader::~GroupReader() { close(); }
 
-void GroupReader::rebalance(bool assigns, rd_kafka_topic_partition_list_s* list) {
-  if (assigns) choose_starts(list);
-  has_joined_ = assigns;
-  rd_kafka_t* handle = client_->handle();
-  if (std::string_view(rd_kafka_rebalance_protocol(handle)) == "COOPERATIVE") {
-    has_joined_ = true;
-    rd_kafka_error_t* error =
-        assigns ? rd_kafka_incremental_assign(handle, list) : rd_kafka_incremental_unassign(handle, list);
-    if (error != nullptr) rd_kafka_error_destroy(error);
-  } else {
-    rd_kafka_assign(handle, assigns ? list : nullptr);
-  }
-  if (!is_closed_) reporter_.log(LogLevel::Info, "{} {} partitions", assigns ? "was assigned" : "gave up", list->cnt);
-  const std::lock_guard lock(mutex_);
-  for (const rd_kafka_topic_partition_t& entry : entries_of(list)) {
-    Partition& partition = partitions_[{entry.topic, entry.partition}];
-    partition.is_assigned = assigns;
-    partition.known_until = partition.next;
-    partition.acknowledged = -1;
+void GroupReader::serve_group(const std::stop_token& stop) {
+  for (auto last_retry = SteadyClock::now(); !stop.stop_requested();) {
+    update_subscription();
+    const Message event(rd_kafka_consumer_poll(client_->handle(), 200), rd_kafka_message_destroy);
+    if (event && event->err != RD_KAFKA_RESP_ERR_NO_ERROR) note_group_error(*event);
+    if (SteadyClock::now() - last_retry < 1s) continue;
+    last_retry = SteadyClock::now();
+    const std::lock_guard lock(mutex_);
+    send_commits();
   }
 }
 
-/// A partition that the group has no offset for starts at the first message from `start_` on, or else at its oldest.
-void GroupReader::choose_starts(rd_kafka_topic_partition_list_s* list) {
-  if (start_ == Instant::min()) return;
-  const List known(rd_kafka_topic_partition_list_copy(list), rd_kafka_topic_partition_list_destroy);
-  if (rd_kafka_committed(client_->handle(), known.get(), kRequestMs) != RD_KAFKA_RESP_ERR_NO_ERROR) return;
-  const List fresh = new_list();
-  for (const rd_kafka_topic_partition_t& entry : entries_of(known.get())) {
-    if (entry.offset >= 0 || entry.err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
-    rd_kafka_topic_partition_list_add(fresh.get(), entry.topic, entry.partition)->offset = epoch_millis(start_);
-    const std::lock_guard lock(mutex_);
-    partitions_[{entry.topic, entry.partition}].skip_before = start_;
+void GroupReader::update_subscription() {
+  std::unique_lock lock(mutex_);
+  if (!wanted_ || *wanted_ == subscribed_) return;
+  if (subscribed_.empty()) joining_since_ = clock_.now();
+  subscribed_ = *wanted_;
+  Offsets topics;
+  for (const std::string& name : subscribed_) topics[{name, RD_KAFKA_PARTITION_UA}] = RD_KAFKA_OFFSET_INVALID;
+  lock.unlock();
+  const rd_kafka_resp_err_t error = topics.empty() ? rd_kafka_unsubscribe(client_->handle())
+                                                   : rd_kafka_subscribe(client_->handle(), list_of(topics).get());
+  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
+  lock.lock();
+  client_->report(fmt::format("cannot subscribe: {}", rd_kafka_err2str(error)), group_fault_);
+}
+
+void GroupReader::note_group_error(const rd_kafka_message_s& error) {
+  const char* why = rd_kafka_message_errstr(&error);
+  // The prober can tell when a topic is there again, but only a join shows that the group is.
+  if (error.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || error.err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+    return client_->note_trouble(why);
+  const std::lock_guard lock(mutex_);
+  client_->report(why, group_fault_);
+}
+
+void GroupReader::take_partitions(rd_kafka_topic_partition_list_s& list) {
+  const Commits starts = choose_starts(offsets_in(list));
+  for (const auto& [name, start] : starts) {
+    const char* topic = name.first.c_str();
+    rd_kafka_topic_partition_list_set_offset(&list, topic, name.second,
+                                             start.offset >= 0 ? start.offset : RD_KAFKA_OFFSET_BEGINNING);
+    const Queue own(rd_kafka_queue_get_partition(client_->handle(), topic, name.second), rd_kafka_queue_destroy);
+    if (own) rd_kafka_queue_forward(own.get(), messages_.get());
   }
-  if (fresh->cnt == 0 ||
-      rd_kafka_offsets_for_times(client_->handle(), fresh.get(), kRequestMs) != RD_KAFKA_RESP_ERR_NO_ERROR)
-    return;
-  for (const rd_kafka_topic_partition_t& entry : entries_of(fresh.get())) {
-    int64_t low = 0;
-    int64_t high = 0;
-    const bool is_past_the_end = entry.err == RD_KAFKA_RESP_ERR_NO_ERROR && entry.offset < 0;
-    // Messages may have come since the search, so it starts some way back and skips by their times.
+  std::unique_lock lock(mutex_);
+  for (const auto& [name, start] : starts) {
+    Partition& partition = partitions_[name];
+    partition.assigned = Assignment{.expected = start.offset, .skip_before = start.skip_before};
+    if (partition.next < 0 || partition.next < start.offset) partition.caught_up = clock_.now();
+  }
+  joining_since_.reset();
+  group_fault_.reset();
+  lock.unlock();
+  client_->note_answer();
+  if (is_cooperative(*client_)) {
+    rd_kafka_error_destroy(rd_kafka_incremental_assign(client_->handle(), &list));
+  } else {
+    rd_kafka_assign(client_->handle(), &list);
+  }
+  if (!is_closed_) reporter_.log(LogLevel::Info, "was assigned {} partitions", list.cnt);
+}
+
+void GroupReader::give_up_partitions(rd_kafka_topic_partition_list_s& list) {
+  const bool keeps_the_rest = is_cooperative(*client_);
+  const bool must_join = !keeps_the_rest || rd_kafka_assignment_lost(client_->handle()) != 0;
+  std::unique_lock lock(mutex_);
+  for (const auto& [name, offset] : offsets_in(list)) partitions_[name].assigned.reset();
+  if (must_join && !joining_since_) joining_since_ = clock_.now();
+  lock.unlock();
+  if (keeps_the_rest) {
+    rd_kafka_error_destroy(rd_kafka_incremental_unassign(client_->handle(), &list));
+  } else {
+    rd_kafka_assign(client_->handle(), nullptr);
+  }
+  if (!is_closed_) reporter_.log(LogLevel::Info, "gave up {} partitions", list.cnt);
+}
+
+template <class Answer>
+std::optional<Answer> GroupReader::ask(int tries, const std::function<Result<Answer>(Duration)>& request) {
+  for (Duration timeout = kRequestTimeout; tries-- > 0 && !is_closed_;
+       timeout = std::min(2 * timeout, kLongestLookUp)) {
+    const auto began = SteadyClock::now();
+    const Result<Answer> answer = request(timeout);
+    if (answer) return *answer;
+    std::unique_lock lock(mutex_);
+    client_->report(fmt::format("cannot settle where to start: {}", answer.reason()), group_fault_);
+    lock.unlock();
+    std::this_thread::sleep_until(began + 500ms);
+  }
+  return std::nullopt;
+}
+
+/// A partition that the group has no offset for starts at the first message from `start_` on. Returns none if the
+/// reader is closed before the group's offsets are known.
+Commits GroupReader::choose_starts(const Offsets& partitions) {
+  // Without these, any start might skip or repeat records.
+  Commits starts = ask<Commits>(INT_MAX, [&](Duration timeout) {
+                     return fetch_commits(*client_, partitions, timeout);
+                   }).value_or(Commits());
+  Offsets fresh;
+  for (const auto& [name, start] : starts) {
+    if (start.offset < 0) fresh[name] = 0;
+  }
+  if (fresh.empty() || start_ == Instant::min()) return starts;
+  Commits chosen;
+  for (const auto& [name, offset] : search_for_start(fresh)) chosen[name] = starts[name] = {offset, start_};
+  // Before anything is read, so that after a crash the next reader starts here and not at its own "now".
+  ask<size_t>(3, [&](Duration timeout) { return store_commits(*client_, chosen, timeout); });
+  return starts;
+}
+
+/// Returns `partitions` as they are if it fails. That only costs time, since older messages are skipped anyway.
+Offsets GroupReader::search_for_start(const Offsets& partitions) {
+  const auto search = [&](int64_t time) {
+    return ask<Offsets>(3, [&](Duration timeout) { return offsets_at(*client_, partitions, time, timeout); });
+  };
+  std::optional<Offsets> found = search(std::max<int64_t>(0, epoch_millis(start_)));
+  const std::optional<Offsets> firsts = found ? search(kFirstOffset) : std::nullopt;
+  const std::optional<Offsets> ends = firsts ? search(kEndOffset) : std::nullopt;
+  if (!ends) return partitions;
+  for (auto& [name, offset] : *found) {
+    // Messages may have come since the search, so it starts some way back.
     constexpr int64_t kMargin = 10'000;
-    if (is_past_the_end)
-      rd_kafka_query_watermark_offsets(client_->handle(), entry.topic, entry.partition, &low, &high, kRequestMs);
-    const int64_t offset = is_past_the_end ? std::max(low, high - kMargin) : entry.offset;
-    if (entry.err == RD_KAFKA_RESP_ERR_NO_ERROR)
-      rd_kafka_topic_partition_list_set_offset(list, entry.topic, entry.partition, offset);
+    if (offset < 0) offset = std::max({int64_t{0}, firsts->at(name), ends->at(name) - kMargin});
   }
+  return *found;
 }
 
 bool GroupReader::read(Arena& arena, std::vector<StreamRecord>& records) {
   const size_t before = records.size();
-  for (size_t bytes = 0; bytes < kBytesPerRead && (held_ || (held_ = next_message(0))); held_.reset()) {
+  for (size_t bytes = 0; bytes < kBytesPerRead && (held_ || (held_ = next_message())); held_.reset()) {
     StreamRecord record = record_of(*held_, arena);
     if (records.size() > before && record.tag != records.back().tag) break;
     bytes += held_->len + sizeof record;
@@ -139,40 +242,76 @@ bool GroupReader::read(Arena& arena, std::vector<StreamRecord>& records) {
   return records.size() > before;
 }
 
-GroupReader::Message GroupReader::next_message(int wait_ms) {
+GroupReader::Message GroupReader::next_message() {
   for (;;) {
-    Message message(rd_kafka_consumer_poll(client_->handle(), wait_ms), rd_kafka_message_destroy);
-    // A poll that ran a callback may return nothing although more is queued, and no wake-up would follow.
-    if (message ? accept(*message) : rd_kafka_queue_length(queue_of(*client_).get()) == 0) return message;
-    wait_ms = 0;
+    if (read_since_waking_ >= kPrefetchBytes / 4) wake_fetchers();
+    // No rebalance may come between taking a message and accepting it.
+    const std::lock_guard lock(mutex_);
+    Message message(rd_kafka_consume_queue(messages_.get(), 0), rd_kafka_message_destroy);
+    if (message) read_since_waking_ += std::max(message->len, kPrefetchBytes / kPrefetchMessages);
+    // It may return nothing although more is queued, and no wake-up would follow.
+    if (message ? accept(*message) : rd_kafka_queue_length(messages_.get()) == 0) return message;
   }
+}
+
+/// A librdkafka thread that finds the queue full sleeps for a second, unless it is given a request to send.
+void GroupReader::wake_fetchers() {
+  read_since_waking_ = 0;
+  std::ignore = offsets_at(*client_, assigned_partitions(), kEndOffset, 0s);
 }
 
 /// Returns false if this is not a message, or is not wanted.
 bool GroupReader::accept(const rd_kafka_message_s& message) {
+  const PartitionName name{message.rkt != nullptr ? rd_kafka_topic_name(message.rkt) : "", message.partition};
+  Partition& partition = partitions_[name];
+  if (!partition.assigned) return false;
+  Assignment& assigned = *partition.assigned;
   const bool is_the_end = message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
   if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_the_end) {
-    client_->note_trouble(rd_kafka_message_errstr(&message));
+    client_->report(fmt::format("{} [{}]: {}", name.first, name.second, rd_kafka_message_errstr(&message)),
+                    assigned.fetch_fault);
     return false;
   }
-  const PartitionName name{rd_kafka_topic_name(message.rkt), message.partition};
-  std::unique_lock lock(mutex_);
-  Partition& partition = partitions_[name];
-  if (message.offset < partition.known_until) {
-    int64_t low = 0;
-    int64_t high = 0;
-    rd_kafka_get_watermark_offsets(client_->handle(), name.first.c_str(), name.second, &low, &high);
-    const bool has_shrunk = high >= 0 && high < partition.known_until;  // and so holds other messages now
-    if (!has_shrunk) return false;
+  client_->note_answer();
+  assigned.has_fetched = true;
+  assigned.fetch_fault.reset();
+  if (message.offset != assigned.expected || message.offset < partition.next)
+    check_for_reset(name, partition, message.offset);
+  assigned.expected = message.offset + (is_the_end ? 0 : 1);
+  if (message.offset < partition.next) return false;
+  if (!is_the_end && rd_kafka_message_timestamp(&message, nullptr) < epoch_millis(assigned.skip_before)) return false;
+  assigned.skip_before = Instant::min();
+  if (std::exchange(partition.next, message.offset) < 0) {
+    // So that the group has a place here, by which records that expire are noticed.
+    assigned.acknowledged = message.offset;
+    assigned.owes_commit = true;
+    send_commits();
   }
-  partition.known_until = -1;
-  if (!is_the_end && rd_kafka_message_timestamp(&message, nullptr) < epoch_millis(partition.skip_before)) return false;
-  partition.skip_before = Instant::min();
-  const bool is_first = std::exchange(partition.next, message.offset) < 0;
-  lock.unlock();
-  // Commit now, so that the next reader starts here and not at its own "now".
-  if (is_first) commit({{name, message.offset}});
   return !is_the_end;
+}
+
+/// librdkafka goes to the oldest message when it asks for an offset that is not there, and only logs that.
+void GroupReader::check_for_reset(const PartitionName& name, Partition& partition, int64_t offset) {
+  Assignment& assigned = *partition.assigned;
+  const int64_t reached = std::max(assigned.expected, partition.next);
+  const Watermarks marks = watermarks_of(*client_, name);
+  const bool has_shrunk = marks.high >= 0 && marks.high < reached && offset < reached;
+  // The last message alone may come again when librdkafka pauses for a rebalance.
+  if (has_shrunk || offset + 1 < assigned.expected) {
+    partition.next = assigned.first = assigned.end = -1;
+    return reporter_.count_event("offset_reset", 1, [&] {
+      return fmt::format("{} [{}] has no offset {}, so it is read again from {}; it was truncated or created anew",
+                         name.first, name.second, reached, offset);
+    });
+  }
+  // Compaction and transactions leave gaps too, but only above the low watermark.
+  const int64_t expired = std::min(marks.low, offset) - reached;
+  if (reached < 0 || expired <= 0 || assigned.skip_before != Instant::min()) return;
+  reporter_.count_event("offset_reset", 1);
+  reporter_.count_dropped("expired", expired, [&] {
+    return fmt::format("{} records of {} [{}] were removed before they were read, from offset {} on", expired,
+                       name.first, name.second, reached);
+  });
 }
 
 StreamRecord GroupReader::record_of(const rd_kafka_message_s& message, Arena& arena) {
@@ -207,57 +346,103 @@ StreamRecord GroupReader::record_of(const rd_kafka_message_s& message, Arena& ar
 }
 
 bool GroupReader::await_more(const Cancelled& cancelled) {
-  const auto deadline = std::chrono::steady_clock::now() + kLongestWaitForTheEnd;
-  while (!cancelled()) {
-    if (held_ || (held_ = next_message(100))) return true;
-    if (has_joined_ && has_unread_at_brokers() == false) break;
-    const std::optional<Backlog> trouble = client_->trouble();
+  const auto deadline = SteadyClock::now() + kLongestWaitForTheEnd;
+  for (; !cancelled(); std::this_thread::sleep_for(10ms)) {
+    if (held_ || (held_ = next_message())) return true;
+    if (is_at_the_end()) break;
+    const std::optional<Backlog> trouble = fault();
     const bool has_failed_for_long = trouble && clock_.now() - trouble->since > 10s;
-    if (has_failed_for_long || std::chrono::steady_clock::now() > deadline) {
+    if (has_failed_for_long || SteadyClock::now() > deadline) {
       fail("cannot read to the end: {}", trouble ? trouble->why : "Kafka gives no answer");
     }
   }
   return false;
 }
 
-std::optional<bool> GroupReader::has_unread_at_brokers() const {
-  std::unique_lock lock(mutex_);
-  const std::map<PartitionName, Partition> partitions = partitions_;
-  lock.unlock();
-  bool has_unread = false;
-  for (const auto& [name, partition] : partitions) {
-    if (!partition.is_assigned) continue;
-    int64_t low = 0;
-    int64_t high = 0;
-    const char* topic = name.first.c_str();
-    if (rd_kafka_query_watermark_offsets(client_->handle(), topic, name.second, &low, &high, kProbeMs) != 0) return {};
-    has_unread |= partition.next < high;
-  }
-  return has_unread;
-}
-
-/// Asking for all topics also lets the group notice a new one at once.
-bool GroupReader::brokers_have_the_topics() const {
-  const rd_kafka_metadata_t* answer = nullptr;
-  if (rd_kafka_metadata(client_->handle(), /*all_topics=*/1, nullptr, &answer, kProbeMs) != 0) return false;
-  const std::unique_ptr<const rd_kafka_metadata_t, decltype(&rd_kafka_metadata_destroy)> metadata(
-      answer, rd_kafka_metadata_destroy);
-  const std::span listed(metadata->topics, metadata->topic_cnt);
-  return std::ranges::all_of(topics_, [&](const std::string& wanted) {
-    const bool is_a_pattern = wanted.starts_with('^');
-    return is_a_pattern || std::ranges::any_of(listed, [&](const auto& topic) {
-             return wanted == topic.topic && topic.err == RD_KAFKA_RESP_ERR_NO_ERROR;
-           });
-  });
+bool GroupReader::is_at_the_end() {
+  const auto seems_so = [&] {
+    const std::lock_guard lock(mutex_);
+    if (wanted_ && wanted_->empty()) return true;
+    return !joining_since_ && std::ranges::all_of(partitions_, [&](const auto& each) {
+      const std::optional<Assignment>& assigned = each.second.assigned;
+      return !assigned || (assigned->has_fetched && each.second.next >= std::max<int64_t>(0, assigned->end));
+    });
+  };
+  return seems_so() && refresh_end_offsets() && seems_so();
 }
 
 /// librdkafka reports when a connection fails, but not when it works again, and an idle topic would never show that.
-void GroupReader::watch_for_recovery(const std::stop_token& stop) {
+/// Nor does it learn where a partition ends while it is not fetching.
+void GroupReader::probe(const std::stop_token& stop) {
   std::mutex unshared;
   std::condition_variable_any sleep;
-  for (std::unique_lock lock(unshared); !sleep.wait_for(lock, stop, 1s, [&] { return stop.stop_requested(); });) {
-    if (client_->trouble() && brokers_have_the_topics() && has_unread_at_brokers().has_value()) client_->note_success();
+  std::unique_lock lock(unshared);
+  auto next_listing = SteadyClock::now();
+  do {
+    const bool is_in_trouble = client_->trouble().has_value();
+    bool has_the_topics = false;
+    if (is_in_trouble || (!topics_.patterns.empty() && SteadyClock::now() >= next_listing)) {
+      has_the_topics = refresh_topics();
+      if (has_the_topics) next_listing = SteadyClock::now() + kPatternInterval;
+    }
+    if (stop.stop_requested() || !(is_in_trouble || may_be_behind()) || !refresh_end_offsets()) continue;
+    if (is_in_trouble && has_the_topics) client_->note_success();
+    refresh_first_offsets();
+  } while (!sleep.wait_for(lock, stop, 1s, [&] { return stop.stop_requested(); }));
+}
+
+/// Returns whether all that are named exist.
+bool GroupReader::refresh_topics() {
+  const std::optional<TopicNames> existing = list_topics(*client_, request_timeout_);
+  if (!existing) return false;
+  client_->note_answer();
+  TopicNames chosen = topics_.choose_from(*existing);
+  const std::lock_guard lock(mutex_);
+  if (chosen.empty() && wanted_ != chosen) reporter_.log(LogLevel::Warn, "no topic matches yet");
+  wanted_ = std::move(chosen);
+  return std::ranges::includes(*existing, topics_.names);
+}
+
+bool GroupReader::may_be_behind() const {
+  const std::lock_guard lock(mutex_);
+  return rd_kafka_queue_length(messages_.get()) > 0 || std::ranges::any_of(partitions_, [](const auto& each) {
+           const std::optional<Assignment>& assigned = each.second.assigned;
+           return assigned && (!assigned->has_fetched || assigned->fetch_fault);
+         });
+}
+
+bool GroupReader::refresh_end_offsets() {
+  const Result<Offsets> ends = offsets_at(*client_, assigned_partitions(), kEndOffset, request_timeout_);
+  if (!ends) return false;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, offset] : *ends) {
+    if (std::optional<Assignment>& assigned = partitions_[name].assigned) assigned->end = offset;
   }
+  return true;
+}
+
+void GroupReader::refresh_first_offsets() {
+  Offsets unstarted;
+  std::unique_lock lock(mutex_);
+  for (const auto& [name, partition] : partitions_) {
+    if (partition.assigned && !partition.assigned->has_fetched) unstarted[name] = -1;
+  }
+  lock.unlock();
+  const Result<Offsets> firsts = offsets_at(*client_, unstarted, kFirstOffset, request_timeout_);
+  if (!firsts) return;
+  lock.lock();
+  for (const auto& [name, offset] : *firsts) {
+    if (std::optional<Assignment>& assigned = partitions_[name].assigned) assigned->first = offset;
+  }
+}
+
+Offsets GroupReader::assigned_partitions() const {
+  Offsets all;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, partition] : partitions_) {
+    if (partition.assigned) all.emplace_hint(all.end(), name, partition.next);
+  }
+  return all;
 }
 
 std::string GroupReader::position() const {
@@ -273,48 +458,74 @@ std::string GroupReader::position() const {
 }
 
 void GroupReader::acknowledge(const std::string& position) {
-  Offsets offsets;
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   for (ByteReader in(position); !in.at_end();) {
     const PartitionName name{std::string(in.text()), static_cast<int32_t>(in.varint())};
     const auto offset = static_cast<int64_t>(in.varint());
-    Partition& partition = partitions_[name];
-    if (partition.is_assigned && std::exchange(partition.acknowledged, offset) != offset) offsets[name] = offset;
+    std::optional<Assignment>& assigned = partitions_[name].assigned;
+    if (assigned && std::exchange(assigned->acknowledged, offset) != offset) assigned->owes_commit = true;
   }
-  lock.unlock();
-  commit(offsets);
+  send_commits();
 }
 
-void GroupReader::commit(const Offsets& offsets) {
-  if (offsets.empty()) return;
-  const List list = new_list();
-  for (const auto& [name, offset] : offsets) {
-    rd_kafka_topic_partition_list_add(list.get(), name.first.c_str(), name.second)->offset = offset;
+void GroupReader::send_commits() {
+  // librdkafka would keep them for session.timeout.ms, and could not be closed until then.
+  if (client_->is_cut_off()) return;
+  Offsets offsets;
+  for (auto& [name, partition] : partitions_) {
+    if (partition.assigned && std::exchange(partition.assigned->owes_commit, false))
+      offsets[name] = partition.assigned->acknowledged;
   }
-  rd_kafka_commit(client_->handle(), list.get(), /*async=*/1);
+  if (!offsets.empty()) rd_kafka_commit(client_->handle(), list_of(offsets).get(), /*async=*/1);
+}
+
+void GroupReader::note_commit(int error, const rd_kafka_topic_partition_list_s& list) {
+  std::optional<Backlog> refusal;
+  const std::lock_guard lock(mutex_);
+  for (const rd_kafka_topic_partition_t& entry : std::span(list.elems, list.cnt)) {
+    const rd_kafka_resp_err_t code = entry.err != 0 ? entry.err : static_cast<rd_kafka_resp_err_t>(error);
+    const bool is_a_fault = code != RD_KAFKA_RESP_ERR_NO_ERROR && !is_due_to_a_rebalance(code);
+    if (is_a_fault && !refusal)
+      client_->report(fmt::format("cannot commit offsets: {}", rd_kafka_err2str(code)), refusal);
+    std::optional<Assignment>& assigned = partitions_[{entry.topic, entry.partition}].assigned;
+    if (!assigned || assigned->acknowledged < 0) continue;
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      assigned->commit_fault.reset();
+    } else {
+      assigned->owes_commit = true;
+      if (is_a_fault && !assigned->commit_fault) assigned->commit_fault = refusal;
+    }
+  }
 }
 
 void GroupReader::close() {
-  if (std::exchange(is_closed_, true)) return;
-  prober_ = {};
+  if (is_closed_.exchange(true)) return;
+  // It may be waiting for a broker, so only the destructor joins it.
+  prober_.request_stop();
+  group_thread_ = {};
   held_.reset();
-  rd_kafka_queue_cb_event_enable(queue_of(*client_).get(), nullptr, nullptr);
+  rd_kafka_queue_cb_event_enable(messages_.get(), nullptr, nullptr);
+  {
+    const std::lock_guard lock(mutex_);
+    send_commits();
+  }
   // Closing completes the last commits and leaves the group, but would wait long for a cluster that is down.
   const Queue events(rd_kafka_queue_new(client_->handle()), rd_kafka_queue_destroy);
   if (rd_kafka_error_t* error = rd_kafka_consumer_close_queue(client_->handle(), events.get()))
     return rd_kafka_error_destroy(error);
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kRequestMs);
-  while (rd_kafka_consumer_closed(client_->handle()) == 0 && std::chrono::steady_clock::now() < deadline) {
+  const auto deadline = SteadyClock::now() + kRequestTimeout;
+  while (rd_kafka_consumer_closed(client_->handle()) == 0 && SteadyClock::now() < deadline) {
     // It runs the callbacks too, and unlike rd_kafka_queue_poll_callback() does not abort on a message or an error.
     if (rd_kafka_message_t* unread = rd_kafka_consume_queue(events.get(), 10)) rd_kafka_message_destroy(unread);
   }
 }
 
 int64_t GroupReader::unread_in(const PartitionName& name, const Partition& partition) const {
-  int64_t low = 0;
-  int64_t high = 0;
-  rd_kafka_get_watermark_offsets(client_->handle(), name.first.c_str(), name.second, &low, &high);
-  return partition.is_assigned && partition.next >= 0 ? std::max<int64_t>(0, high - partition.next) : 0;
+  if (!partition.assigned) return 0;
+  const Assignment& assigned = *partition.assigned;
+  const Watermarks marks = watermarks_of(*client_, name);
+  const int64_t from = std::max({partition.next, assigned.expected, assigned.first, marks.low});
+  return from >= 0 ? std::max<int64_t>(0, std::max(marks.high, assigned.end) - from) : 0;
 }
 
 /// An unread message's time is not known, but it is no earlier than the last one read, or the last look
@@ -323,7 +534,7 @@ std::vector<ShardLag> GroupReader::lag(Instant now) const {
   std::vector<ShardLag> lags;
   const std::lock_guard lock(mutex_);
   for (const auto& [name, partition] : partitions_) {
-    if (!partition.is_assigned) continue;
+    if (!partition.assigned) continue;
     if (unread_in(name, partition) == 0) partition.caught_up = now;
     const Instant oldest = std::min(now, std::max(partition.caught_up, partition.last_arrival));
     lags.push_back({static_cast<uint32_t>(name.second), now - oldest});
@@ -343,6 +554,27 @@ uint64_t GroupReader::unread() const {
   return total;
 }
 
-std::optional<Backlog> GroupReader::fault() const { return client_->trouble(); }
+std::optional<Backlog> GroupReader::fault() const {
+  const std::lock_guard lock(mutex_);
+  // The client is then of no more use. A new one would only fence the member that has fenced this one.
+  if (const std::optional<std::string> fatal = client_->fatal_error()) {
+    return Backlog{.since = group_fault_ ? group_fault_->since : clock_.now(),
+                   .why = fmt::format("Kafka has shut this consumer out until lagline is restarted ({})", *fatal)};
+  }
+  const bool is_joining = joining_since_ && !(wanted_ && wanted_->empty());
+  if (std::optional<Backlog> trouble = client_->trouble()) return trouble;
+  if (is_joining && group_fault_) return group_fault_;
+  if (is_joining && clock_.now() - *joining_since_ > kLongestJoin)
+    return Backlog{.since = *joining_since_ + kLongestJoin, .why = "Kafka has not let it join its group"};
+  for (const auto& [name, partition] : partitions_) {
+    const std::optional<Assignment>& assigned = partition.assigned;
+    if (!assigned) continue;
+    // Nothing would show that a partition can be fetched again while it has nothing new.
+    if (assigned->fetch_fault && (!assigned->has_fetched || unread_in(name, partition) > 0))
+      return assigned->fetch_fault;
+    if (assigned->commit_fault) return assigned->commit_fault;
+  }
+  return std::nullopt;
+}
 
 }  // namespace lagline::kafka

@@ -2,16 +2,21 @@
 
 #include <thread>
 
-#include "pipeline/kafka/client.h"
+#include "pipeline/kafka/offsets.h"
+#include "pipeline/kafka/topics.h"
 #include "pipeline/stream/stream.h"
 
 struct rd_kafka_message_s;
-struct rd_kafka_topic_partition_list_s;
+struct rd_kafka_queue_s;
 
 namespace lagline::kafka {
 
 /// Reads topics as one member of a consumer group. Partitions are shards, offsets are indexes, and a message's tag is
 /// its topic. The group's offsets move only by acknowledge().
+///
+/// Messages have a queue of their own, which only read() empties, and fetching pauses while it is full. A thread of the
+/// reader's own serves the group, so a reader under back pressure holds up no rebalance. Another asks the brokers what
+/// librdkafka does not tell.
 class GroupReader final : public StreamReader {
  public:
   struct Header {
@@ -21,9 +26,8 @@ class GroupReader final : public StreamReader {
   /// May change a record by its message's headers, which lie in `arena` too.
   using Amend = std::function<void(StreamRecord&, std::span<const Header>, Arena& arena)>;
 
-  /// A topic that starts with ^ is a regular expression. The request needs a reporter. Throws Error.
-  GroupReader(Properties properties, const std::vector<std::string>& topics, const ReadRequest& request,
-              const Clock& clock, Amend amend);
+  /// The request needs a reporter. Throws Error.
+  GroupReader(Properties properties, Topics topics, const ReadRequest& request, const Clock& clock, Amend amend);
   ~GroupReader() override;
 
   bool read(Arena& arena, std::vector<StreamRecord>& records) override;
@@ -37,45 +41,83 @@ class GroupReader final : public StreamReader {
 
  private:
   using Message = std::unique_ptr<rd_kafka_message_s, void (*)(rd_kafka_message_s*)>;
-  using PartitionName = std::pair<std::string, int32_t>;
-  using Offsets = std::map<PartitionName, int64_t>;
+  using Queue = std::unique_ptr<rd_kafka_queue_s, void (*)(rd_kafka_queue_s*)>;
 
-  struct Partition {
-    bool is_assigned = false;
-    int64_t next = -1;          // the offset after the last message read, if any was
-    int64_t acknowledged = -1;  // the offset last committed to the group
-    int64_t known_until = -1;   // after a rebalance, messages before this are already in open windows
+  /// What is known of a partition since it was last assigned. An offset is negative until it is known.
+  struct Assignment {
+    int64_t expected = -1;  // of the next message from librdkafka
+    int64_t first = -1;     // these two are from the last probe
+    int64_t end = -1;
+    int64_t acknowledged = -1;
+    bool owes_commit = false;
+    bool has_fetched = false;
     Instant skip_before = Instant::min();
+    std::optional<Backlog> fetch_fault;
+    std::optional<Backlog> commit_fault;
+  };
+  struct Partition {
+    std::optional<Assignment> assigned;
+    /// The offset after the last message read. Earlier ones come again after a rebalance, but are in open windows.
+    int64_t next = -1;
     Instant last_arrival;
     mutable Instant caught_up;  // when it was last seen to have nothing unread
   };
 
-  void rebalance(bool assigns, rd_kafka_topic_partition_list_s* list);
-  void choose_starts(rd_kafka_topic_partition_list_s* list);
-  Message next_message(int wait_ms);
-  bool accept(const rd_kafka_message_s& message);
+  // On the group's thread.
+  void serve_group(const std::stop_token& stop);
+  void update_subscription();
+  void note_group_error(const rd_kafka_message_s& error);
+  void take_partitions(rd_kafka_topic_partition_list_s& list);
+  void give_up_partitions(rd_kafka_topic_partition_list_s& list);
+  Commits choose_starts(const Offsets& partitions);
+  Offsets search_for_start(const Offsets& partitions);
+  template <class Answer>
+  std::optional<Answer> ask(int tries, const std::function<Result<Answer>(Duration)>& request);
+  void note_commit(int error, const rd_kafka_topic_partition_list_s& list);
+
+  // On the prober's.
+  void probe(const std::stop_token& stop);
+  bool refresh_topics();
+  [[nodiscard]] bool may_be_behind() const;
+  void refresh_first_offsets();
+
+  // On the reader's.
+  Message next_message();
   StreamRecord record_of(const rd_kafka_message_s& message, Arena& arena);
-  void commit(const Offsets& offsets);
-  /// Nothing if a broker does not answer.
-  [[nodiscard]] std::optional<bool> has_unread_at_brokers() const;
-  [[nodiscard]] bool brokers_have_the_topics() const;
-  void watch_for_recovery(const std::stop_token& stop);
+  void wake_fetchers();
+  bool is_at_the_end();
+
+  // On any.
+  bool refresh_end_offsets();
+  [[nodiscard]] Offsets assigned_partitions() const;
+
+  // With the mutex held.
+  bool accept(const rd_kafka_message_s& message);
+  void check_for_reset(const PartitionName& name, Partition& partition, int64_t offset);
+  void send_commits();
   [[nodiscard]] int64_t unread_in(const PartitionName& name, const Partition& partition) const;
 
-  const std::vector<std::string> topics_;
+  const Topics topics_;
   const Instant start_;
-  const Waker* waker_;
   Reporter& reporter_;
   const Clock& clock_;
   const Amend amend_;
+  Duration request_timeout_;
   bool owes_timestamp_warning_;
-  bool has_joined_ = false;
-  bool is_closed_ = false;
+  size_t read_since_waking_ = 0;
+  std::atomic<bool> is_closed_ = false;
 
   mutable std::mutex mutex_;
   std::map<PartitionName, Partition> partitions_;
+  std::optional<TopicNames> wanted_;  // nothing until the patterns have been matched
+  TopicNames subscribed_;
+  std::optional<Instant> joining_since_;  // nothing while it is a member
+  std::optional<Backlog> group_fault_;    // since it last joined
+
   std::optional<Client> client_;
+  Queue messages_;
   Message held_;  // taken, but left for the next read
+  std::jthread group_thread_;
   std::jthread prober_;
 };
 

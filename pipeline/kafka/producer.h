@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "pipeline/buffer/chunk.h"
 #include "pipeline/kafka/client.h"
@@ -25,26 +26,39 @@ class Producer {
   Producer(Properties properties, Reporter& reporter, const Clock& clock)
       : properties_(std::move(properties)), reporter_(reporter), clock_(clock) {}
 
-  /// `write` calls its argument for each record. Returns how many Kafka took. Throws as BufferedOutput::send() does.
+  /// `write` calls its argument for each record, and may be called again. Returns how many Kafka took. Throws as
+  /// BufferedOutput::send() does.
   uint64_t send(Chunk& chunk, const std::function<void(const Produce&)>& write);
   void close();
 
  private:
-  void produce(const ProducerRecord& message, Chunk& chunk);
-  int32_t partition_for(const std::string& topic, std::string_view key);
-  void await_reports(Chunk& chunk);
+  using Write = std::function<void(const Produce&)>;
 
-  const Properties properties_;
+  void connect();
+  void note_report(uint64_t place, int error);
+  void send_all(const Write& write);
+  void resend_refused_batches(const Write& write);
+  void shrink_batches();
+  void produce(const ProducerRecord& message, uint64_t place);
+  int32_t partition_for(const std::string& topic, std::string_view key);
+  void await_reports();
+  void await_all_reports();
+
+  Properties properties_;
   Reporter& reporter_;
   const Clock& clock_;
 
   std::mutex mutex_;
+  std::atomic<bool> has_transmitted_ = false;  // in this send; set by librdkafka's threads
   std::optional<Client> client_;
   // The state of the send in progress.
   std::chrono::steady_clock::time_point began_;
   std::map<std::string, int32_t> partition_counts_;
   Chunk* chunk_ = nullptr;
   std::deque<uint64_t> places_;  // each message points to its own
+  std::set<uint64_t> suspects_;  // their batches were refused, perhaps for another record's sake
+  bool sends_singly_ = false;
+  bool batch_was_too_large_ = false;
   uint64_t unreported_ = 0;
   uint64_t delivered_ = 0;
   int failure_ = 0;  // librdkafka's code

@@ -25,6 +25,7 @@ void DropCheck::end_window(IncidentLog& log, const PathSettings& settings, Insta
     drops += count;
     commonest = std::max(commonest, {count, reason});
   }
+  const bool was_reset = counts.events["offset_reset"] > before_.events["offset_reset"];
   before_ = std::move(counts);
   recent_records_ = recent_records_ * kDecayPerWindow + static_cast<double>(records);
   recent_drops_ = recent_drops_ * kDecayPerWindow + static_cast<double>(drops);
@@ -42,6 +43,19 @@ void DropCheck::end_window(IncidentLog& log, const PathSettings& settings, Insta
                   plugin_.category() == "input" ? "Source" : "Plugin", printable(plugin_.id()), drops, records,
                   commonest.second, printable(settings.node_name)),
               .since = now - settings.window()});
+  }
+  // However few records are known to be lost by it.
+  if (was_reset) {
+    records_since_report_ = 0;
+    last_report_ = now;
+    return log.report(key,
+                      {.status = Status::Dropping,
+                       .subject = plugin_.id(),
+                       .cause = "offset_reset",
+                       .reason = fmt::format("Source {} has lost its place in a Kafka partition, and goes on from the "
+                                             "oldest record. The log of {} has the offsets.",
+                                             printable(plugin_.id()), printable(settings.node_name)),
+                       .since = now - settings.window()});
   }
   records_since_report_ += records;
   const bool has_lasted = records_since_report_ > 0 && std::chrono::abs(now - last_report_) >= settings.late_after;

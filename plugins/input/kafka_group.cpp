@@ -69,9 +69,12 @@ struct KafkaGroup final : Source {
     if (min_bytes) own["fetch.min.bytes"] = std::to_string(min_bytes->bytes);
     if (max_wait_time) own["fetch.wait.max.ms"] = std::to_string(to_millis(*max_wait_time));
     cluster.configure(setup, own);
-    for (std::string& topic : topics) {
-      if (topic.size() < 2 || !topic.starts_with('/') || !topic.ends_with('/')) continue;
-      topic = fmt::format("^.*({})", topic.substr(1, topic.size() - 2));
+    for (const std::string& topic : topics) {
+      if (topic.size() < 2 || !topic.starts_with('/') || !topic.ends_with('/')) {
+        wanted_.names.insert(topic);
+      } else {
+        located_at(setup.where("topics"), [&] { wanted_.patterns.push_back(Regex::from_config(topic)); });
+      }
     }
     reporter_ = &setup.reporter();
     clock_ = &setup.clock();
@@ -89,7 +92,7 @@ struct KafkaGroup final : Source {
                               .start = start_from_beginning ? Instant::min() : Instant::max(),
                               .waker = &emitter.waker(),
                               .reporter = reporter_};
-    reader_.emplace(cluster.properties(), topics, request, *clock_,
+    reader_.emplace(cluster.properties(), wanted_, request, *clock_,
                     [this](StreamRecord&, std::span<const Header> headers, Arena& arena) {
                       headers_.push_back(arena.copy(headers));
                     });
@@ -167,6 +170,7 @@ struct KafkaGroup final : Source {
                    });
   }
 
+  kafka::Topics wanted_;
   Reporter* reporter_ = nullptr;
   const Clock* clock_ = nullptr;
   Emitter* emitter_ = nullptr;

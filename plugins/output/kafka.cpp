@@ -107,6 +107,7 @@ struct KafkaOutput : BufferedOutput {
     if (compression_codec) own["compression.codec"] = *compression_codec;
     if (ack_timeout) own["request.timeout.ms"] = std::to_string(to_millis(*ack_timeout));
     if (max_send_limit_bytes) own["message.max.bytes"] = std::to_string(max_send_limit_bytes->bytes);
+    if (setup.reporter().type() == "rdkafka2") cluster.allow_sasl_without_tls();
     cluster.configure(setup, own);
     producer_.emplace(cluster.properties(), setup.reporter(), setup.clock());
     for (const auto& [name, field] : headers_from_record) header_fields_.emplace_back(name, FieldPath(field));

@@ -51,7 +51,8 @@ struct Kafka final : RemoteStream {
           record.time = instant_from_nanos(*nanos);
       }
     };
-    return std::make_unique<kafka::GroupReader>(cluster.properties(), std::vector{topic}, request, *clock_, amend);
+    return std::make_unique<kafka::GroupReader>(cluster.properties(), kafka::Topics{.names = {topic}}, request, *clock_,
+                                                amend);
   }
 
   void send(Chunk& chunk, const FieldPath* partition_key, const std::function<void(Batch&)>& prepare) override {

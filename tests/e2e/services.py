@@ -244,6 +244,18 @@ class Kafka:
                 self.mock("partition_set_leader", name.encode(), partition, 1 + partition % 3)
         return name
 
+    def refuse(self, request, error, times=10000):
+        """Answers the next requests of this kind with an error. Both are the protocol's numbers."""
+        errors = (ctypes.c_int * times)(*[error] * times)
+        self.library.rd_kafka_mock_push_request_errors_array(self.cluster, request, ctypes.c_size_t(times), errors)
+
+    def allow(self, request):
+        self.library.rd_kafka_mock_clear_request_errors(self.cluster, request)
+
+    def delay(self, broker, request, seconds):
+        """Serves the next such request at once, but answers late."""
+        self.mock("broker_push_request_error_rtts", broker, request, ctypes.c_size_t(1), 0, int(seconds * 1000))
+
     def options(self):
         """The mock makes each rebalance last about as long as a session."""
         quick = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300, "reconnect.backoff.max.ms": 500}

@@ -58,6 +58,10 @@ def job(request, configure, tmp_path):
         client.create_stream(StreamName=name, ShardCount=4)
         wait_for(lambda: client.describe_stream(StreamName=name)["StreamDescription"]["Shards"], lambda: name)
         stream = f"@type kinesis\nstream_name {name}\nendpoint {endpoint}\npoll_interval 100ms"
+    return job_on(stream, name, configure, tmp_path)
+
+
+def job_on(stream, name, configure, tmp_path):
     (tmp_path / "places.sql").write_text(SQL)
     (tmp_path / "count.sql").write_text(COUNT)
 
