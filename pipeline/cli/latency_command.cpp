@@ -182,8 +182,8 @@ void report_on_stream(const LatencyCommand& command, const Host& host) {
   Topology topology(load_config_file(*command.config_path, host.clock, command.is_yaml), host);
   const Monitor* monitor = choose_monitor(command, topology.components());
   Stream& stream = choose_stream(monitor != nullptr ? monitor->stream_name() : command.stream, topology);
-  if (stream.resuming() != Stream::Resuming::Exactly) {
-    fail("stream {} is not embedded; export its records, and give those as a file", stream.name());
+  if (stream.resuming() == Stream::Resuming::ByPosition) {
+    fail("stream {} is neither embedded nor in Kafka; export its records, and give those as a file", stream.name());
   }
   const ReportOptions options =
       report_options_of(command, monitor != nullptr ? &monitor->report_options() : nullptr, now);
@@ -198,7 +198,16 @@ void report_on_stream(const LatencyCommand& command, const Host& host) {
   std::vector<StreamRecord> records;
   std::vector<StreamRecord> objects;
   std::optional<Instant> first;
-  for (; reader->read(arena, records) && records.front().arrival < range.to; arena.clear(), records.clear()) {
+  // Kafka's partitions come in no common order.
+  const bool is_in_order = stream.resuming() == Stream::Resuming::Exactly;
+  for (;; arena.clear(), records.clear()) {
+    if (!reader->read(arena, records)) {
+      if (!is_in_order && reader->await_more([] { return false; })) continue;
+      break;
+    }
+    if (is_in_order && records.front().arrival >= range.to) break;
+    if (!is_in_order) std::erase_if(records, [&](const StreamRecord& record) { return record.arrival >= range.to; });
+    if (records.empty()) continue;
     deaggregate(records, 0);
     first = first.value_or(records.front().arrival);
     for (const StreamRecord& record : as_objects(records, objects, arena, reporter)) {
@@ -206,7 +215,7 @@ void report_on_stream(const LatencyCommand& command, const Host& host) {
               [&] { return "sequence number " + stream.sequence_number(record.shard, record.index); });
       run.progress.count([&] {
         return std::max(1 - static_cast<double>(reader->unread()) / total,
-                        to_seconds(record.arrival - *first) / to_seconds(range.to - *first));
+                        is_in_order ? to_seconds(record.arrival - *first) / to_seconds(range.to - *first) : 0);
       });
     }
   }

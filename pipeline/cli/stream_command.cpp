@@ -7,6 +7,7 @@
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/catalog.h"
 #include "pipeline/stream/consumer.h"
+#include "pipeline/stream/raw_records.h"
 #include "pipeline/text_table.h"
 
 namespace lagline {
@@ -90,7 +91,7 @@ LogReader::Losses describe_stream(EmbeddedStream* stream, const Store& store, co
   return losses;
 }
 
-void append_with_metadata(std::string& out, const EmbeddedStream& stream, const StreamRecord& record) {
+void append_with_metadata(std::string& out, const Stream& stream, const StreamRecord& record) {
   Arena arena;
   Record line(arena, {});
   line.set_text("shard", shard_id(record.shard));
@@ -104,24 +105,47 @@ void append_with_metadata(std::string& out, const EmbeddedStream& stream, const 
   append_json(out, line.object());
 }
 
+void print_records(std::span<const StreamRecord> records, const Stream& stream, const StreamCommand& command,
+                   const Host& host) {
+  std::string out;
+  for (const StreamRecord& record : records) {
+    if (command.shard && *command.shard != record.shard) continue;
+    if (command.with_metadata) {
+      append_with_metadata(out, stream, record);
+    } else {
+      append_json(out, record.data);
+    }
+    out += '\n';
+  }
+  host.print(out);
+}
+
 LogReader::Losses cat(const EmbeddedStream& stream, const StreamCommand& command, const Host& host) {
   if (const size_t count = stream.shard_map()->shards().size(); command.shard && *command.shard >= count) {
     fail("stream {} has no shard {}; its last is {}", stream.name(), *command.shard, count - 1);
   }
-  std::string out;
-  return scan(stream, FieldSelection::all(), [&](std::span<const StreamRecord> records) {
-    out.clear();
-    for (const StreamRecord& record : records) {
-      if (command.shard && *command.shard != record.shard) continue;
-      if (command.with_metadata) {
-        append_with_metadata(out, stream, record);
-      } else {
-        append_json(out, record.data);
-      }
-      out += '\n';
-    }
-    host.print(out);
-  });
+  return scan(stream, FieldSelection::all(), [&](auto records) { print_records(records, stream, command, host); });
+}
+
+/// The Kafka stream that `cat` is to read, if it is one.
+Stream* choose_kafka_stream(const Topology& topology, const StreamCommand& command) {
+  for (const auto& stream : topology.streams()) {
+    const bool is_meant = stream->name() == command.name || (command.name.empty() && topology.streams().size() == 1);
+    if (is_meant && stream->resuming() == Stream::Resuming::ByGroup) return stream.get();
+  }
+  return nullptr;
+}
+
+void cat_kafka(Stream& stream, const StreamCommand& command, const Host& host) {
+  Reporter reporter("stream:" + stream.name(), "stream", "kafka", host.clock);
+  const auto reader = stream.open_reader({.reporter = &reporter});
+  Arena arena;
+  std::vector<StreamRecord> records;
+  std::vector<StreamRecord> objects;
+  for (; reader->read(arena, records) || reader->await_more([] { return false; }); arena.clear(), records.clear()) {
+    deaggregate(records, 0);
+    print_records(as_objects(records, objects, arena, reporter), stream, command, host);
+  }
 }
 
 LogReader::Losses verify(const EmbeddedStream& stream, const Host& host) {
@@ -164,6 +188,8 @@ std::vector<EmbeddedStream*> choose_streams(const Catalog& catalog, const Stream
 
 void StreamCommand::run(const Topology& topology) const {
   const Host& host = topology.host();
+  if (Stream* remote = action == Action::Cat ? choose_kafka_stream(topology, *this) : nullptr)
+    return cat_kafka(*remote, *this, host);
   if (host.disk.list(topology.root_dir()).empty())
     log(LogLevel::Warn, "nothing is stored in {} yet", topology.root_dir());
   Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);

@@ -8,6 +8,7 @@
 namespace lagline {
 
 /// `lagline stream`: looks into embedded streams as of their last commit, whether or not a daemon is using them.
+/// `cat` also reads a Kafka stream.
 struct StreamCommand {
   enum class Action { List, Describe, Cat, Verify };
 

@@ -20,10 +20,7 @@ constexpr Duration kLongestJoin = 30s;
 constexpr Duration kLongestWaitForTheEnd = 2min;
 constexpr Duration kPatternInterval = 10s;
 constexpr size_t kBytesPerRead = 128 << 10;
-constexpr size_t kPrefetchBytes = 2 << 20;
-constexpr size_t kPrefetchMessages = 20'000;
 
-std::string_view view(const void* bytes, size_t size) { return {static_cast<const char*>(bytes), size}; }
 GroupReader& reader_of(void* client) { return *static_cast<GroupReader*>(static_cast<Client*>(client)->owner); }
 bool is_cooperative(const Client& client) {
   const char* protocol = rd_kafka_rebalance_protocol(client.handle());
@@ -61,13 +58,8 @@ GroupReader::GroupReader(Properties properties, Topics topics, const ReadRequest
       joining_since_(clock.now()),
       messages_(nullptr, rd_kafka_queue_destroy),
       held_(nullptr, rd_kafka_message_destroy) {
-  properties.insert({{"group.id", request.consumer},
-                     {"session.timeout.ms", "10000"},
-                     {"fetch.wait.max.ms", "500"},
-                     {"queued.max.messages.kbytes", std::to_string(kPrefetchBytes >> 10)},
-                     {"queued.min.messages", std::to_string(kPrefetchMessages)}});
-  // Each broker's answer comes on top of a full queue. librdkafka refuses a limit below message.max.bytes.
-  if (!properties.contains("message.max.bytes")) properties.insert({"fetch.max.bytes", "1048576"});
+  properties.insert({{"group.id", request.consumer}, {"session.timeout.ms", "10000"}, {"fetch.wait.max.ms", "500"}});
+  Prefetch::limit(properties);
   // To lose nothing, only lagline may commit offsets, and reading must never skip ahead.
   properties["enable.auto.commit"] = "false";
   properties["auto.offset.reset"] = "earliest";
@@ -101,7 +93,7 @@ GroupReader::~GroupReader() { close(); }
 void GroupReader::serve_group(const std::stop_token& stop) {
   for (auto last_retry = SteadyClock::now(); !stop.stop_requested();) {
     update_subscription();
-    const Message event(rd_kafka_consumer_poll(client_->handle(), 200), rd_kafka_message_destroy);
+    const FetchedMessage event(rd_kafka_consumer_poll(client_->handle(), 200), rd_kafka_message_destroy);
     if (event && event->err != RD_KAFKA_RESP_ERR_NO_ERROR) note_group_error(*event);
     if (SteadyClock::now() - last_retry < 1s) continue;
     last_retry = SteadyClock::now();
@@ -230,7 +222,8 @@ Offsets GroupReader::search_for_start(const Offsets& partitions) {
 bool GroupReader::read(Arena& arena, std::vector<StreamRecord>& records) {
   const size_t before = records.size();
   for (size_t bytes = 0; bytes < kBytesPerRead && (held_ || (held_ = next_message())); held_.reset()) {
-    StreamRecord record = record_of(*held_, arena);
+    if (owes_timestamp_warning_) check_timestamp_type(*held_);
+    const StreamRecord record = record_of(*held_, arena, clock_, amend_);
     if (records.size() > before && record.tag != records.back().tag) break;
     bytes += held_->len + sizeof record;
     records.push_back(record);
@@ -242,22 +235,16 @@ bool GroupReader::read(Arena& arena, std::vector<StreamRecord>& records) {
   return records.size() > before;
 }
 
-GroupReader::Message GroupReader::next_message() {
+FetchedMessage GroupReader::next_message() {
   for (;;) {
-    if (read_since_waking_ >= kPrefetchBytes / 4) wake_fetchers();
+    if (prefetch_.is_due()) prefetch_.wake(*client_, assigned_partitions());
     // No rebalance may come between taking a message and accepting it.
     const std::lock_guard lock(mutex_);
-    Message message(rd_kafka_consume_queue(messages_.get(), 0), rd_kafka_message_destroy);
-    if (message) read_since_waking_ += std::max(message->len, kPrefetchBytes / kPrefetchMessages);
+    FetchedMessage message(rd_kafka_consume_queue(messages_.get(), 0), rd_kafka_message_destroy);
+    if (message) prefetch_.note_taken(message->len);
     // It may return nothing although more is queued, and no wake-up would follow.
     if (message ? accept(*message) : rd_kafka_queue_length(messages_.get()) == 0) return message;
   }
-}
-
-/// A librdkafka thread that finds the queue full sleeps for a second, unless it is given a request to send.
-void GroupReader::wake_fetchers() {
-  read_since_waking_ = 0;
-  std::ignore = offsets_at(*client_, assigned_partitions(), kEndOffset, 0s);
 }
 
 /// Returns false if this is not a message, or is not wanted.
@@ -314,35 +301,15 @@ void GroupReader::check_for_reset(const PartitionName& name, Partition& partitio
   });
 }
 
-StreamRecord GroupReader::record_of(const rd_kafka_message_s& message, Arena& arena) {
+void GroupReader::check_timestamp_type(const rd_kafka_message_s& message) {
   rd_kafka_timestamp_type_t kind = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
-  const int64_t millis = rd_kafka_message_timestamp(&message, &kind);
-  const Result<Instant> stamped = Moment::from_millis(millis).instant();
-  const Instant arrival = millis >= 0 && stamped ? *stamped : clock_.now();
-  const char* topic = rd_kafka_topic_name(message.rkt);
+  rd_kafka_message_timestamp(&message, &kind);
   if (kind != RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME && std::exchange(owes_timestamp_warning_, false)) {
     reporter_.log(LogLevel::Warn,
                   "topic {} keeps its producers' times, so the way into Kafka counts towards stream_to_query; give the "
                   "topic message.timestamp.type=LogAppendTime",
-                  topic);
+                  rd_kafka_topic_name(message.rkt));
   }
-  StreamRecord record{Value::text(arena.copy(view(message.payload, message.len))),
-                      arrival,
-                      arrival,
-                      arena.copy(topic),
-                      arena.copy(view(message.key, message.key_len)),
-                      static_cast<uint32_t>(message.partition),
-                      static_cast<uint64_t>(message.offset)};
-  std::vector<Header> headers;
-  rd_kafka_headers_t* all = nullptr;
-  rd_kafka_message_headers(&message, &all);
-  const char* name = nullptr;
-  const void* value = nullptr;
-  for (size_t size = 0; all != nullptr && rd_kafka_header_get_all(all, headers.size(), &name, &value, &size) == 0;) {
-    headers.push_back({arena.copy(name), arena.copy(view(value, size))});
-  }
-  amend_(record, headers, arena);
-  return record;
 }
 
 bool GroupReader::await_more(const Cancelled& cancelled) {

@@ -2,30 +2,19 @@
 
 #include <thread>
 
-#include "pipeline/kafka/offsets.h"
+#include "pipeline/kafka/message.h"
+#include "pipeline/kafka/prefetch.h"
 #include "pipeline/kafka/topics.h"
-#include "pipeline/stream/stream.h"
-
-struct rd_kafka_message_s;
-struct rd_kafka_queue_s;
 
 namespace lagline::kafka {
 
-/// Reads topics as one member of a consumer group. Partitions are shards, offsets are indexes, and a message's tag is
-/// its topic. The group's offsets move only by acknowledge().
+/// Reads topics as one member of a consumer group. The group's offsets move only by acknowledge().
 ///
 /// Messages have a queue of their own, which only read() empties, and fetching pauses while it is full. A thread of the
 /// reader's own serves the group, so a reader under back pressure holds up no rebalance. Another asks the brokers what
 /// librdkafka does not tell.
 class GroupReader final : public StreamReader {
  public:
-  struct Header {
-    std::string_view name;
-    std::string_view value;
-  };
-  /// May change a record by its message's headers, which lie in `arena` too.
-  using Amend = std::function<void(StreamRecord&, std::span<const Header>, Arena& arena)>;
-
   /// The request needs a reporter. Throws Error.
   GroupReader(Properties properties, Topics topics, const ReadRequest& request, const Clock& clock, Amend amend);
   ~GroupReader() override;
@@ -40,9 +29,6 @@ class GroupReader final : public StreamReader {
   [[nodiscard]] std::optional<Backlog> fault() const override;
 
  private:
-  using Message = std::unique_ptr<rd_kafka_message_s, void (*)(rd_kafka_message_s*)>;
-  using Queue = std::unique_ptr<rd_kafka_queue_s, void (*)(rd_kafka_queue_s*)>;
-
   /// What is known of a partition since it was last assigned. An offset is negative until it is known.
   struct Assignment {
     int64_t expected = -1;  // of the next message from librdkafka
@@ -82,9 +68,8 @@ class GroupReader final : public StreamReader {
   void refresh_first_offsets();
 
   // On the reader's.
-  Message next_message();
-  StreamRecord record_of(const rd_kafka_message_s& message, Arena& arena);
-  void wake_fetchers();
+  FetchedMessage next_message();
+  void check_timestamp_type(const rd_kafka_message_s& message);
   bool is_at_the_end();
 
   // On any.
@@ -104,7 +89,7 @@ class GroupReader final : public StreamReader {
   const Amend amend_;
   Duration request_timeout_;
   bool owes_timestamp_warning_;
-  size_t read_since_waking_ = 0;
+  Prefetch prefetch_;
   std::atomic<bool> is_closed_ = false;
 
   mutable std::mutex mutex_;
@@ -116,7 +101,7 @@ class GroupReader final : public StreamReader {
 
   std::optional<Client> client_;
   Queue messages_;
-  Message held_;  // taken, but left for the next read
+  FetchedMessage held_;  // taken, but left for the next read
   std::jthread group_thread_;
   std::jthread prober_;
 };

@@ -130,7 +130,7 @@ struct KafkaGroup final : Source {
   }
 
  private:
-  using Header = kafka::GroupReader::Header;
+  using Header = kafka::Header;
 
   void take(const StreamRecord& message, std::span<const Header> headers) {
     Batch parsed("");

@@ -2,6 +2,7 @@
 #include "formats/text.h"
 #include "pipeline/kafka/group_reader.h"
 #include "pipeline/kafka/producer.h"
+#include "pipeline/kafka/topic_scanner.h"
 #include "plugins/shared/embedded_only.h"
 
 namespace lagline {
@@ -44,13 +45,16 @@ struct Kafka final : RemoteStream {
   [[nodiscard]] Resuming resuming() const override { return Resuming::ByGroup; }
 
   [[nodiscard]] std::unique_ptr<StreamReader> open_reader(const ReadRequest& request) override {
-    const auto amend = [](StreamRecord& record, std::span<const kafka::GroupReader::Header> headers, Arena&) {
+    const auto amend = [](StreamRecord& record, std::span<const kafka::Header> headers, Arena&) {
       for (const auto& [header, value] : headers) {
         if (header == kTagHeader) record.tag = value;
         if (const auto nanos = header == kTimeHeader ? parse_integer(value) : std::nullopt)
           record.time = instant_from_nanos(*nanos);
       }
     };
+    // A command names no consumer.
+    if (request.consumer.empty())
+      return std::make_unique<kafka::TopicScanner>(cluster.properties(), topic, request, *clock_, amend);
     return std::make_unique<kafka::GroupReader>(cluster.properties(), kafka::Topics{.names = {topic}}, request, *clock_,
                                                 amend);
   }

@@ -49,6 +49,24 @@ def test_kcat_reads_what_lagline_produced_and_the_reverse(kafka, configure, lagl
     assert (messages[-1]["key"], json.loads(messages[-1]["payload"])) == ("u5", written)
 
 
+def test_commands_read_a_kafka_stream(kafka, configure, lagline, stored):
+    kafka.topic("logs", partitions=3)
+    configure(stream(kafka))
+    assert stored() == []
+    kafka.kcat("-P", "-t", "logs", "-p", "0", "-H", "lagline.tag=app", stdin="".join(map(line, range(50))))
+    kafka.kcat("-P", "-t", "logs", "-p", "2", "-k", "key", stdin="plain\n")
+    assert sorted(row.get("n", -1) for row in stored("logs")) == list(range(-1, 50))
+    row, = stored("--shard", "2", "--metadata")
+    assert (row["sequence_number"], row["partition_key"], row["data"]) == ("0", "key", {"message": "plain"})
+    report = lagline("latency", "-c", "lagline.conf", "--stamp", "event=ts", "--format", "json").stdout
+    assert sum(row["count"] for row in json_lines(report)) == 51
+
+    for broker in (1, 2, 3):
+        kafka.mock("broker_set_down", broker)
+    failure = lagline("stream", "cat", "-c", "lagline.conf", status=1).stderr
+    assert "cannot read topic logs" in failure and "Connection refused" in failure
+
+
 def test_fluentds_kafka_plugins(kafka, configure, lagline, tmp_path):
     for topic in ("usual", "special"):
         kafka.topic(topic)

@@ -1,5 +1,4 @@
 """Kafka's own brokers: the stream contract under each kind of login, and what the mock does not enforce."""
-import json
 import os
 
 import pytest
@@ -9,6 +8,7 @@ import test_stream_contract as contract
 from fleet import having
 from kafka_admin import DESCRIBE, GROUP, READ, TOPIC, WRITE
 from kafka_cluster import KafkaCluster
+from main_job import line
 from running import json_lines
 
 pytestmark = [pytest.mark.services,
@@ -97,8 +97,23 @@ def test_rdkafka2_logs_in_without_tls_unless_it_has_an_authority(cluster, delive
     cluster.settle()
     for login in ("password_without_tls", "password"):
         deliver([{"login": login}], f"@type rdkafka2\n{cluster.options(login)}\ndefault_topic {topic}")
-    assert [json.loads(line)["login"] for line in cluster.kcat("-C", "-t", topic, "-e").splitlines()] == [
+    assert [row["login"] for row in json_lines(cluster.kcat("-C", "-t", topic, "-e"))] == [
         "password_without_tls", "password"]
+
+
+def test_commands_need_no_group_and_read_a_range_of_time(cluster, configure, lagline, stored):
+    topic = cluster.topic(partitions=3, settings={"message.timestamp.type": "LogAppendTime"})
+    configure(f"<stream logs>\n@type kafka\ntopic {topic}\n{cluster.options('password')}\n</stream>")
+    assert "Topic authorization failed" in lagline("stream", "cat", "-c", "lagline.conf", status=1).stderr
+    cluster.grant(READ, TOPIC, topic)
+    cluster.settle()
+    for partition, count in ((0, 1), (0, 20), (1, 300), (1, 4000)):
+        cluster.kcat("-P", "-t", topic, "-p", str(partition), stdin="".join(map(line, range(count))))
+    arrivals = sorted(row["arrival"] for row in stored("--metadata"))
+    assert len(arrivals) == 4321
+    report = lagline("latency", "-c", "lagline.conf", "--stamp", "event=ts", "--format", "json",
+                     "--from", arrivals[1], "--to", arrivals[321]).stdout
+    assert sum(row["count"] for row in json_lines(report)) == 320
 
 
 @pytest.mark.skipif(not kafka_admin.has_old_scram(), reason="this librdkafka can log in")
