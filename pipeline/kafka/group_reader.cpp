@@ -74,7 +74,7 @@ GroupReader::GroupReader(Properties properties, Topics topics, const ReadRequest
         });
     rd_kafka_conf_set_offset_commit_cb(
         conf, [](rd_kafka_t*, rd_kafka_resp_err_t error, rd_kafka_topic_partition_list_t* list, void* client) {
-          if (list != nullptr) reader_of(client).note_commit(error, *list);
+          reader_of(client).note_commit(error, list);
         });
   });
   client_->owner = this;
@@ -91,14 +91,12 @@ GroupReader::GroupReader(Properties properties, Topics topics, const ReadRequest
 GroupReader::~GroupReader() { close(); }
 
 void GroupReader::serve_group(const std::stop_token& stop) {
-  for (auto last_retry = SteadyClock::now(); !stop.stop_requested();) {
+  while (!stop.stop_requested()) {
     update_subscription();
     const FetchedMessage event(rd_kafka_consumer_poll(client_->handle(), 200), rd_kafka_message_destroy);
     if (event && event->err != RD_KAFKA_RESP_ERR_NO_ERROR) note_group_error(*event);
-    if (SteadyClock::now() - last_retry < 1s) continue;
-    last_retry = SteadyClock::now();
     const std::lock_guard lock(mutex_);
-    send_commits();
+    send_commits_if_idle();
   }
 }
 
@@ -157,6 +155,7 @@ void GroupReader::give_up_partitions(rd_kafka_topic_partition_list_s& list) {
   const bool keeps_the_rest = is_cooperative(*client_);
   const bool must_join = !keeps_the_rest || rd_kafka_assignment_lost(client_->handle()) != 0;
   std::unique_lock lock(mutex_);
+  send_commits();
   for (const auto& [name, offset] : offsets_in(list)) partitions_[name].assigned.reset();
   if (must_join && !joining_since_) joining_since_ = clock_.now();
   lock.unlock();
@@ -272,7 +271,7 @@ bool GroupReader::accept(const rd_kafka_message_s& message) {
     // So that the group has a place here, by which records that expire are noticed.
     assigned.acknowledged = message.offset;
     assigned.owes_commit = true;
-    send_commits();
+    send_commits_if_idle();
   }
   return !is_the_end;
 }
@@ -432,7 +431,12 @@ void GroupReader::acknowledge(const std::string& position) {
     std::optional<Assignment>& assigned = partitions_[name].assigned;
     if (assigned && std::exchange(assigned->acknowledged, offset) != offset) assigned->owes_commit = true;
   }
-  send_commits();
+  send_commits_if_idle();
+}
+
+/// The coordinator answers in order and waits for its replicas, so a queue of commits would starve the heartbeats.
+void GroupReader::send_commits_if_idle() {
+  if (commits_under_way_ == 0 && SteadyClock::now() >= commit_retry_at_) send_commits();
 }
 
 void GroupReader::send_commits() {
@@ -443,13 +447,17 @@ void GroupReader::send_commits() {
     if (partition.assigned && std::exchange(partition.assigned->owes_commit, false))
       offsets[name] = partition.assigned->acknowledged;
   }
-  if (!offsets.empty()) rd_kafka_commit(client_->handle(), list_of(offsets).get(), /*async=*/1);
+  if (!offsets.empty() && rd_kafka_commit(client_->handle(), list_of(offsets).get(), /*async=*/1) == 0)
+    ++commits_under_way_;
 }
 
-void GroupReader::note_commit(int error, const rd_kafka_topic_partition_list_s& list) {
+void GroupReader::note_commit(int error, const rd_kafka_topic_partition_list_s* list) {
   std::optional<Backlog> refusal;
   const std::lock_guard lock(mutex_);
-  for (const rd_kafka_topic_partition_t& entry : std::span(list.elems, list.cnt)) {
+  // The answer to store_commits() comes here too.
+  if (commits_under_way_ > 0) --commits_under_way_;
+  if (list == nullptr) return;
+  for (const rd_kafka_topic_partition_t& entry : std::span(list->elems, list->cnt)) {
     const rd_kafka_resp_err_t code = entry.err != 0 ? entry.err : static_cast<rd_kafka_resp_err_t>(error);
     const bool is_a_fault = code != RD_KAFKA_RESP_ERR_NO_ERROR && !is_due_to_a_rebalance(code);
     if (is_a_fault && !refusal)
@@ -460,6 +468,7 @@ void GroupReader::note_commit(int error, const rd_kafka_topic_partition_list_s& 
       assigned->commit_fault.reset();
     } else {
       assigned->owes_commit = true;
+      commit_retry_at_ = SteadyClock::now() + 1s;
       if (is_a_fault && !assigned->commit_fault) assigned->commit_fault = refusal;
     }
   }

@@ -59,7 +59,7 @@ class GroupReader final : public StreamReader {
   Offsets search_for_start(const Offsets& partitions);
   template <class Answer>
   std::optional<Answer> ask(int tries, const std::function<Result<Answer>(Duration)>& request);
-  void note_commit(int error, const rd_kafka_topic_partition_list_s& list);
+  void note_commit(int error, const rd_kafka_topic_partition_list_s* list);
 
   // On the prober's.
   void probe(const std::stop_token& stop);
@@ -79,6 +79,7 @@ class GroupReader final : public StreamReader {
   // With the mutex held.
   bool accept(const rd_kafka_message_s& message);
   void check_for_reset(const PartitionName& name, Partition& partition, int64_t offset);
+  void send_commits_if_idle();
   void send_commits();
   [[nodiscard]] int64_t unread_in(const PartitionName& name, const Partition& partition) const;
 
@@ -98,6 +99,8 @@ class GroupReader final : public StreamReader {
   TopicNames subscribed_;
   std::optional<Instant> joining_since_;  // nothing while it is a member
   std::optional<Backlog> group_fault_;    // since it last joined
+  int commits_under_way_ = 0;
+  std::chrono::steady_clock::time_point commit_retry_at_;
 
   std::optional<Client> client_;
   Queue messages_;

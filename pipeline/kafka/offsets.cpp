@@ -72,10 +72,10 @@ Result<size_t> store_commits(const Client& client, const Commits& commits, Durat
 }
 
 /// rd_kafka_query_watermark_offsets() is avoided: it ignores its timeout once it knows the leader.
-Result<Offsets> offsets_at(const Client& client, Offsets partitions, int64_t epoch_ms, Duration timeout) {
+Result<Offsets> offsets_at(const Client& client, const Offsets& partitions, int64_t epoch_ms, Duration timeout) {
   if (partitions.empty()) return Offsets();
-  for (auto& [name, offset] : partitions) offset = epoch_ms;
   const PartitionList list = list_of(partitions);
+  for (int i = 0; i < list->cnt; ++i) list->elems[i].offset = epoch_ms;
   return answer_in(list, rd_kafka_offsets_for_times(client.handle(), list.get(), static_cast<int>(to_millis(timeout))));
 }
 

@@ -32,7 +32,7 @@ Offsets offsets_in(const rd_kafka_topic_partition_list_s& list);
 
 Result<Commits> fetch_commits(const Client& client, const Offsets& partitions, Duration timeout);
 /// The offsets of the first messages from `epoch_ms` on.
-Result<Offsets> offsets_at(const Client& client, Offsets partitions, int64_t epoch_ms, Duration timeout);
+Result<Offsets> offsets_at(const Client& client, const Offsets& partitions, int64_t epoch_ms, Duration timeout);
 
 /// Waits for the answer, and returns how many were stored.
 Result<size_t> store_commits(const Client& client, const Commits& commits, Duration timeout);

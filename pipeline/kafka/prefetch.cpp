@@ -19,9 +19,9 @@ void Prefetch::note_taken(size_t bytes) { taken_ += std::max(bytes, kPrefetchByt
 
 bool Prefetch::is_due() const { return taken_ >= kPrefetchBytes / 4; }
 
-void Prefetch::wake(const Client& client, Offsets partitions) {
+void Prefetch::wake(const Client& client, const Offsets& partitions) {
   taken_ = 0;
-  std::ignore = offsets_at(client, std::move(partitions), kEndOffset, Duration::zero());
+  std::ignore = offsets_at(client, partitions, kEndOffset, Duration::zero());
 }
 
 }  // namespace lagline::kafka

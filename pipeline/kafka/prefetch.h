@@ -14,7 +14,7 @@ class Prefetch {
   [[nodiscard]] bool is_due() const;
   /// A librdkafka thread that finds the queue full sleeps for a second, unless it is given a request to send. This
   /// sends one to the leader of each partition, and does not wait for the answers.
-  void wake(const Client& client, Offsets partitions);
+  void wake(const Client& client, const Offsets& partitions);
 
  private:
   size_t taken_ = 0;

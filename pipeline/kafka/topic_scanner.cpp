@@ -97,7 +97,7 @@ FetchedMessage TopicScanner::next_message(int wait_ms) {
     if (prefetch_.is_due()) {
       Offsets partitions;
       for (const auto& [partition, range] : unfinished_) partitions[{name_, partition}] = 0;
-      prefetch_.wake(*client_, std::move(partitions));
+      prefetch_.wake(*client_, partitions);
     }
     FetchedMessage message(rd_kafka_consume_queue(messages_.get(), wait_ms), rd_kafka_message_destroy);
     if (!message) return message;

@@ -59,9 +59,9 @@ def commit(brokers, group, topic, offset):
 
 
 def committed(brokers, group, topic):
+    """None while the group has no coordinator."""
     with client(brokers, group) as handle, first_partition(topic) as (partitions, entry):
-        assert call("committed", handle, partitions, DEADLINE * 1000) == 0
-        return entry.offset
+        return entry.offset if call("committed", handle, partitions, DEADLINE * 1000) == 0 else None
 
 
 def administer(brokers, operation, item):

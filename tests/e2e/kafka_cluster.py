@@ -36,7 +36,8 @@ class KafkaCluster:
                 self.start(node)
             self.until(lambda: len(self.metadata().get("brokers", [])) == len(self.nodes))
             # This makes the topic of the groups' offsets.
-            kafka_admin.committed(self.brokers, "first", self.topic(partitions=1))
+            topic = self.topic(partitions=1)
+            self.until(lambda: kafka_admin.committed(self.brokers, "first", topic) is not None)
         except BaseException:
             self.__exit__()
             raise

@@ -256,6 +256,11 @@ class Kafka:
         """Serves the next such request at once, but answers late."""
         self.mock("broker_push_request_error_rtts", broker, request, ctypes.c_size_t(1), 0, int(seconds * 1000))
 
+    def faults_left(self, broker, request):
+        count = ctypes.c_size_t()
+        self.mock("broker_error_stack_cnt", broker, request, ctypes.byref(count))
+        return count.value
+
     def options(self):
         """The mock makes each rebalance last about as long as a session."""
         quick = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300, "reconnect.backoff.max.ms": 500}

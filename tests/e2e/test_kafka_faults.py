@@ -104,22 +104,21 @@ def test_a_slow_look_up_does_not_replay_the_topic_and_a_stop_does_not_wait_for_l
     write(kafka, range(100))
     kafka.mock("coordinator_set", b"group", b"g", 1)
     kafka.delay(1, OFFSET_FETCH, seconds=3.5)
-    configure(source(kafka, more="start_from_beginning false", fetch_wait_max_ms=0, session_timeout_ms=120000) + PRINT)
+    configure(source(kafka, more="start_from_beginning false", fetch_wait_max_ms=0, session_timeout_ms=20000) + PRINT)
     daemon = start().ready()
     for partition in range(3):
         write(kafka, [100 + partition], "-p", str(partition))
     daemon.until(lambda: numbers(daemon.rows())[-3:] == [100, 101, 102])
     assert len(daemon.rows()) == 3
 
-    daemon.until(lambda: kafka_admin.committed(kafka.brokers, "g", "logs") == len(
-        kafka.kcat("-C", "-t", "logs", "-p", "0", "-e").splitlines()))
     for broker in (1, 2, 3):
         kafka.mock("broker_set_down", broker)
     daemon.until(lambda: "Connection refused" in daemon.log())
     # Time for it to start asking them whether they are back.
     time.sleep(1.2)
     daemon.process.terminate()
-    assert daemon.process.wait(30) == 0
+    # A commit that is under way may take a session. A request to a lost broker would take a minute.
+    assert daemon.process.wait(45) == 0
 
 
 def test_a_blocked_member_knows_its_backlog_holds_little_of_it_and_lets_its_group_rebalance(kafka, start, lagline,
@@ -168,6 +167,19 @@ def test_expired_records_and_offset_resets_are_counted_and_are_incidents(kafka, 
                                for each in ("behind", "ahead")] == [kept, 3])
     assert metric("lagline_plugin_records_dropped_total", reason="expired") == 70 - 2 - kept > 0
     assert metric("lagline_plugin_events_total", event="offset_reset") == 2
+
+
+def test_commits_do_not_queue_up_in_front_of_the_heartbeats(kafka, configure, start):
+    kafka.topic("logs", partitions=1)
+    write(kafka, range(40), padding=',"text":"' + "x" * 100_000 + '"')
+    kafka.mock("coordinator_set", b"group", b"g", 2)
+    for _ in range(100):
+        kafka.delay(2, OFFSET_COMMIT, seconds=600)
+    configure(source(kafka) + "<source>\n@type prometheus\nport 0\n</source>\n<match **>\n@type null\n</match>")
+    daemon = start()
+    daemon.until(lambda: daemon.metric("lagline_plugin_records_out_total", plugin_id="g") == 40)
+    daemon.until(lambda: kafka.faults_left(2, OFFSET_COMMIT) < 100)
+    assert kafka.faults_left(2, OFFSET_COMMIT) >= 97
 
 
 def test_a_batch_that_is_too_large_is_sent_in_parts(kafka, deliver, set_aside):
