@@ -94,8 +94,6 @@ def test_every_record_arrives_whole_and_once_with_its_pod(kube_api, opensearch, 
         daemon = start().ready()
         daemon.until(lambda: daemon.metric("lagline_tail_unread_bytes") == 0
                      and daemon.metric("lagline_plugin_records_out_total", plugin_id="containers") > 0)
-        # By now it has saved the new pods. It could not know of one that came and went while it was down.
-        time.sleep(1.5)
         node.work(8, rotating=0.2)
         time.sleep(node.rng.uniform(0, 0.3))
         daemon.kill()
