@@ -63,7 +63,8 @@ def test_a_refused_join_fetch_or_commit_is_a_stall_while_it_lasts_and_so_is_bein
     stalled_by(node, "Topic authorization failed")
     kafka.allow(FETCH)
     stalled_by(node, "cannot commit offsets: Broker: Group authorization failed")
-    assert "cannot commit offsets" in node.daemon.log()
+    # After ten warnings, the log shows only one every ten seconds.
+    node.daemon.until(lambda: "cannot commit offsets" in node.daemon.log())
     kafka.allow(OFFSET_COMMIT)
     node.only()
     node.daemon.until(lambda: kafka_admin.committed(kafka.brokers, "g", "logs") == 1)
