@@ -2,7 +2,6 @@
 import json
 import os
 import shutil
-import threading
 
 import pytest
 
@@ -70,10 +69,8 @@ def server(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     with Server() as running:
-        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
         yield running
         running.closing.set()
-        running.shutdown()
 
 
 @pytest.fixture

@@ -410,9 +410,11 @@ def test_intake_waits_at_disk_limit_and_other_routes_go_on(server, start, laglin
         </source>
     """)
     reload(daemon)
-    while sum(each.body.count(b"\n") for each in server.requests) < 40100:
-        assert bytes_under(tmp_path / "data") <= 2.5 * MIB and daemon.process.poll() is None
-        time.sleep(0.05)
+
+    def is_all_delivered():
+        assert bytes_under(tmp_path / "data") <= 2.5 * MIB
+        return sum(each.body.count(b"\n") for each in server.requests) >= 40100
+    daemon.until(is_all_delivered)
     assert sorted(server.numbers()) == list(range(40100))
 
 
