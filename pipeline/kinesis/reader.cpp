@@ -369,13 +369,13 @@ std::string Reader::iterator_for(uint32_t shard, const ShardPosition& place) {
 
 /// With the lock held.
 void Reader::hand_over(Fetched fetched) {
-  auto& [page, behind, asked_at] = fetched;
+  Page& page = fetched.page;
   const auto is_failing = [](const auto& entry) { return entry.second.is_failing; };
   if (!is_listing_failing_ && std::ranges::none_of(polls_, is_failing)) fault_.reset();
   if (unfinished_) {
     Progress& progress = (*unfinished_)[page.shard];
-    progress.behind = behind;
-    if (page.records.empty() && behind == 0ms && !page.ends_shard) progress.empty_at = asked_at;
+    progress.behind = fetched.behind;
+    if (page.records.empty() && fetched.behind == 0ms && !page.ends_shard) progress.empty_at = fetched.asked_at;
   }
   for (const FetchedRecord& record : page.records) queued_bytes_ += record.data.size() + sizeof record;
   if (!page.records.empty() || page.ends_shard) {
