@@ -62,6 +62,7 @@ find_package(LibLZMA REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(CBOR REQUIRED IMPORTED_TARGET libcbor)
 pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
 pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(ONIGURUMA REQUIRED IMPORTED_TARGET oniguruma)
@@ -106,7 +107,7 @@ target_compile_definitions(formats PUBLIC LAGLINE_VERSION="${PROJECT_VERSION}")
 target_include_directories(formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(formats PUBLIC fmt::fmt PRIVATE date::date-tz PkgConfig::ONIGURUMA PkgConfig::PCRE2
   PkgConfig::RAPIDJSON OpenSSL::Crypto ZLIB::ZLIB PkgConfig::LZ4 PkgConfig::ZSTD LibLZMA::LibLZMA BZip2::BZip2
-  EXPAT::EXPAT PkgConfig::YAML)
+  EXPAT::EXPAT PkgConfig::YAML PkgConfig::CBOR)
 target_include_directories(formats SYSTEM PRIVATE ${PROTOZERO})
 # Oniguruma also exports regcomp() and regexec(), of another layout. librdkafka must find the C library's first.
 target_link_options(formats INTERFACE LINKER:--push-state,--no-as-needed,-lc,--pop-state)

@@ -19,6 +19,7 @@ namespace lagline::sigv4 {
 namespace {
 
 constexpr std::string_view kAlgorithm = "AWS4-HMAC-SHA256";
+constexpr std::string_view kAuthority = ":authority";  // HTTP/2's name for Host, which the Node.js SDK signs
 constexpr Duration kLongestSkew = std::chrono::minutes(5);
 
 using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
@@ -94,7 +95,7 @@ std::string signature_of(const Request& request, std::string_view body_hash, std
   std::string canonical = fmt::format("{}\n{}\n{}\n", request.method, canonical_path(request.path, service),
                                       canonical_query(request.query));
   for (const std::string_view name : split(signed_headers, ';')) {
-    canonical += fmt::format("{}:{}\n", name, value_of(request.headers, name));
+    canonical += fmt::format("{}:{}\n", name, value_of(request.headers, name == kAuthority ? "host" : name));
   }
   canonical += fmt::format("\n{}\n{}", signed_headers, body_hash);
 
@@ -152,7 +153,7 @@ std::optional<Fault> verify(const Request& request, std::span<const Credentials>
   // Unless the target is signed, a captured read could be sent again as a deletion.
   const auto is_signed = [&](std::string_view name) { return std::ranges::find(names, name) != names.end(); };
   if (!authorization.starts_with(kAlgorithm) || scope.size() != 5 || !signed_at || !signed_at->instant() ||
-      !is_signed("host") || !is_signed("x-amz-target")) {
+      !(is_signed("host") || is_signed(kAuthority)) || !is_signed("x-amz-target")) {
     return Fault{"IncompleteSignatureException",
                  "Sign Host and X-Amz-Target with Signature Version 4, and send X-Amz-Date."};
   }

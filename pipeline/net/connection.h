@@ -27,6 +27,8 @@ class BadMessage : public Error {
   std::string_view reason;
 };
 
+class Connection;
+
 /// A protocol's state for one connection. It outlives a reload, so it must not refer to the protocol.
 class Session {
  public:
@@ -37,6 +39,12 @@ class Session {
   [[nodiscard]] virtual bool is_admitted() const { return true; }
   /// How many replies it may be owed, if that is not what the server's limits say.
   [[nodiscard]] virtual std::optional<size_t> replies_owed() const { return std::nullopt; }
+  /// For a reply that is sent piece by piece. It is called whenever all that was sent has left, and may send about
+  /// kPieceSize more.
+  virtual void send_more(Connection& /*connection*/) {}
+
+  /// Small enough that a connection with a piece unsent still takes messages.
+  static constexpr size_t kPieceSize = 15 << 10;
 };
 
 class Mailbox;
@@ -48,6 +56,8 @@ class Promise {
   void keep(std::string bytes) const;
   /// The same for bytes that depend on the connection's state. The server's thread makes them as it sends them.
   void keep_with(std::function<std::string()> make_bytes) const;
+  /// Has the server call Session::send_more(). It may be called any number of times, also once the promise is kept.
+  void announce_more() const;
 
  private:
   friend class Connection;

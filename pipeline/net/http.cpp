@@ -60,7 +60,19 @@ struct HttpSession final : Session {
     return parser->head_size + std::span(parser->request.headers).size_bytes() + parser->received_body.size();
   }
 
-  std::unique_ptr<RequestParser> parser;  // null between requests
+  void send_more(Connection& connection) override {
+    if (streamed && streamed->size() > 0) {
+      std::string chunk(std::min(streamed->size(), kPieceSize), '\0');
+      streamed->take(chunk);
+      connection.send(fmt::format("{:x}\r\n{}\r\n", chunk.size(), chunk));
+    } else if (streamed && streamed->has_ended()) {
+      connection.send(kLastChunk);
+      connection.close();
+    }
+  }
+
+  std::unique_ptr<RequestParser> parser;   // null between requests
+  std::shared_ptr<OutgoingBody> streamed;  // such a response is the connection's last
 };
 
 void append_header(std::string& out, std::string_view name, std::string_view value) {
@@ -71,18 +83,34 @@ void append_header(std::string& out, std::string_view name, std::string_view val
   out += "\r\n";
 }
 
-std::string bytes_of(const HttpResponse& response, bool keep_alive, bool without_body) {
+std::string status_line_of(const HttpResponse& response) {
   const std::string_view phrase = http::obsolete_reason(http::int_to_status(response.status));
-  std::string out = fmt::format("HTTP/1.1 {} {}\r\n", response.status, phrase);
+  return fmt::format("HTTP/1.1 {} {}\r\n", response.status, phrase);
+}
+
+void append_last_headers(std::string& out, const HttpResponse& response, bool keep_alive) {
+  append_header(out, "Connection", keep_alive ? "keep-alive" : "close");
+  for (const auto& [name, value] : response.headers) append_header(out, name, value);
+  out += "\r\n";
+}
+
+std::string bytes_of(const HttpResponse& response, bool keep_alive, bool without_body) {
+  std::string out = status_line_of(response);
   const bool has_content = response.status != 204 && response.status != 304;
   if (has_content) {
     append_header(out, "Content-Type", response.content_type);
     append_header(out, "Content-Length", std::to_string(response.body.size()));
   }
-  append_header(out, "Connection", keep_alive ? "keep-alive" : "close");
-  for (const auto& [name, value] : response.headers) append_header(out, name, value);
-  out += "\r\n";
+  append_last_headers(out, response, keep_alive);
   if (has_content && !without_body) out += response.body;
+  return out;
+}
+
+std::string chunked_head_of(const HttpResponse& response) {
+  std::string out = status_line_of(response);
+  append_header(out, "Content-Type", response.content_type);
+  append_header(out, "Transfer-Encoding", "chunked");
+  append_last_headers(out, response, false);
   return out;
 }
 
@@ -105,10 +133,18 @@ void HttpReply::send(const HttpResponse& response) const {
   promise.keep_with([encode = encode, response] { return encode(response); });
 }
 
+ResponseStream HttpReply::stream(const HttpResponse& head) const {
+  promise.keep("");
+  return {send_head(head), promise};
+}
+
 void HttpProtocol::greet(Connection& connection) { connection.session = std::make_unique<HttpSession>(); }
 
 size_t HttpProtocol::receive(Connection& connection, std::string_view bytes) {
-  std::unique_ptr<RequestParser>& parser = static_cast<HttpSession&>(*connection.session).parser;
+  auto& session = static_cast<HttpSession&>(*connection.session);
+  // It reads on only to notice when the peer leaves.
+  if (session.streamed) return bytes.size();
+  std::unique_ptr<RequestParser>& parser = session.parser;
   if (!parser) {
     // Some clients follow a body with a line break.
     if (bytes[0] == '\r' || bytes[0] == '\n') return 1;
@@ -138,8 +174,12 @@ size_t HttpProtocol::receive(Connection& connection, std::string_view bytes) {
     done->request.peer = connection.peer();
     const auto encode = [keep_alive = done->keep_alive(), without_body = done->request.method == "HEAD"](
                             const HttpResponse& response) { return bytes_of(response, keep_alive, without_body); };
-    handler_(done->request, {connection.promise(), encode});
-    if (!done->keep_alive()) connection.close();
+    const auto send_head = [&](const HttpResponse& head) {
+      connection.send(chunked_head_of(head));
+      return session.streamed = std::make_shared<OutgoingBody>();
+    };
+    handler_(done->request, {connection.promise(), encode, send_head});
+    if (!done->keep_alive() && !session.streamed) connection.close();
   } else if (parser->is_header_done() && !std::exchange(parser->body_invited, true) &&
              equal_ignoring_case(parser->request.header("Expect"), "100-continue")) {
     connection.send("HTTP/1.1 100 Continue\r\n\r\n");

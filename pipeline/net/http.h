@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pipeline/net/connection.h"
+#include "pipeline/net/response_stream.h"
 
 namespace lagline {
 
@@ -36,9 +37,12 @@ struct HttpResponse {
 /// The way to answer one request: once, at any time and from any thread.
 struct HttpReply {
   void send(const HttpResponse& response) const;
+  /// In place of send(), for a body that is made piece by piece. Only the handler itself may call it.
+  [[nodiscard]] ResponseStream stream(const HttpResponse& head) const;
 
   Promise promise;
   std::function<std::string(const HttpResponse&)> encode;  // runs on the server's thread
+  std::function<std::shared_ptr<OutgoingBody>(const HttpResponse&)> send_head;
 };
 
 /// HTTP/1.1 for a TcpServer, whose `replies_owed` must be 1 so that replies keep their order. It answers malformed and

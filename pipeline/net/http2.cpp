@@ -53,7 +53,7 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
     } else if (name == ":path") {
       request.path = value.substr(0, value.find('?'));
       request.query = value.substr(std::min(request.path.size() + 1, value.size()));
-    } else {
+    } else if (name != "host" || request.header("host").empty()) {
       request.headers.emplace_back(name == ":authority" ? "host" : name, value);
     }
   }
@@ -95,9 +95,14 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
   }
 
   std::pair<size_t, uint32_t> fill_body(int32_t stream, std::span<char> room) {
-    Outgoing& outgoing = outgoing_[stream];
-    const size_t size = outgoing.body.copy(room.data(), room.size(), outgoing.sent);
-    if ((outgoing.sent += size) < outgoing.body.size()) return {size, NGHTTP2_DATA_FLAG_NONE};
+    const auto found = outgoing_.find(stream);
+    if (found == outgoing_.end()) return {kBodyDeferred, NGHTTP2_DATA_FLAG_NONE};
+    Outgoing& outgoing = found->second;
+    const size_t size = outgoing.body->take(room.first(std::min(room.size(), Session::kPieceSize)));
+    if (!outgoing.body->has_ended()) {
+      outgoing.is_deferred = size == 0;
+      return {outgoing.is_deferred ? kBodyDeferred : size, NGHTTP2_DATA_FLAG_NONE};
+    }
     if (outgoing.trailers.empty()) return {size, NGHTTP2_DATA_FLAG_EOF};
     const std::vector<nghttp2_nv> trailers = list_of(outgoing.trailers);
     nghttp2_submit_trailer(get(), stream, trailers.data(), trailers.size());
@@ -106,16 +111,38 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
 
   /// Returns the bytes to send.
   std::string respond(int32_t stream, const HttpResponse& response, bool without_body) {
-    // The client may have given up on it.
-    if (nghttp2_session_get_stream_local_close(get(), stream) != 0) return {};
+    const bool has_more = !without_body && (!response.body.empty() || !response.trailers.empty());
+    if (const std::shared_ptr<OutgoingBody> body = submit_head(stream, response, has_more)) {
+      body->append(response.body);
+      body->is_whole = true;
+    }
+    return take_out();
+  }
+
+  /// Returns the place for the body; or null if there is none, or the client has given up on the request.
+  std::shared_ptr<OutgoingBody> submit_head(int32_t stream, const HttpResponse& response, bool has_body) {
+    if (nghttp2_session_get_stream_local_close(get(), stream) != 0) return nullptr;
     Headers headers{{":status", std::to_string(response.status)}, {"content-type", response.content_type}};
     headers.insert(headers.end(), response.headers.begin(), response.headers.end());
     const std::vector<nghttp2_nv> list = list_of(headers);
-    const bool has_more = !without_body && (!response.body.empty() || !response.trailers.empty());
-    if (has_more) outgoing_[stream] = {response.body, response.trailers};
-    const nghttp2_data_provider body = body_provider();
-    nghttp2_submit_response(get(), stream, list.data(), list.size(), has_more ? &body : nullptr);
-    return take_out();
+    const nghttp2_data_provider provider = body_provider();
+    nghttp2_submit_response(get(), stream, list.data(), list.size(), has_body ? &provider : nullptr);
+    return has_body ? (outgoing_[stream] = {std::make_shared<OutgoingBody>(), response.trailers}).body : nullptr;
+  }
+
+  /// Has nghttp2 ask again for the bodies that have grown or ended.
+  void resume_bodies() {
+    for (auto& [stream, outgoing] : outgoing_) {
+      if (!outgoing.is_deferred || (outgoing.body->size() == 0 && !outgoing.body->is_whole)) continue;
+      outgoing.is_deferred = false;
+      nghttp2_session_resume_data(get(), stream);
+    }
+  }
+
+  /// For when the session ends. Whole responses are still sent.
+  void drop_unfinished() {
+    unfinished.clear();
+    std::erase_if(outgoing_, [](const auto& each) { return !each.second.body->is_whole; });
   }
 
   void let_oldest_finish() {
@@ -130,9 +157,9 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
 
  private:
   struct Outgoing {
-    std::string body;
+    std::shared_ptr<OutgoingBody> body;
     Headers trailers;
-    size_t sent = 0;
+    bool is_deferred = false;
   };
 
   void widen_window(int32_t stream, uint64_t by) {
@@ -150,7 +177,7 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
 };
 
 struct Http2Protocol::StreamsSession final : Session {
-  ~StreamsSession() override { streams->unfinished.clear(); }
+  ~StreamsSession() override { streams->drop_unfinished(); }
 
   [[nodiscard]] size_t bytes_held() const override {
     size_t bytes = 0;
@@ -159,6 +186,11 @@ struct Http2Protocol::StreamsSession final : Session {
   }
   /// Above the streams' limit, so that only a client that resets its requests has to wait.
   [[nodiscard]] std::optional<size_t> replies_owed() const override { return 2 * kMaxStreams; }
+
+  void send_more(Connection& connection) override {
+    streams->resume_bodies();
+    connection.send(streams->take_out(1));  // one frame
+  }
 
   std::shared_ptr<Streams> streams = std::make_shared<Streams>();
 };
@@ -193,7 +225,8 @@ void Http2Protocol::receive_frames(Connection& connection, const std::shared_ptr
     request.is_http2 = true;
     const auto encode = [streams, stream = node.key(), without_body = request.method == "HEAD"](
                             const HttpResponse& response) { return streams->respond(stream, response, without_body); };
-    const HttpReply reply{connection.promise(), encode};
+    const auto send_head = [&](const HttpResponse& head) { return streams->submit_head(node.key(), head, true); };
+    const HttpReply reply{connection.promise(), encode, send_head};
     if (incoming.refusal == 0) {
       handler_(request, reply);
       continue;

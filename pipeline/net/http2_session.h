@@ -80,6 +80,9 @@ class Http2Session {
     return list;
   }
 
+  /// The size that fill_body() gives when it has nothing yet. It is asked again after nghttp2_session_resume_data().
+  static constexpr auto kBodyDeferred = static_cast<size_t>(NGHTTP2_ERR_DEFERRED);
+
   /// A body that comes from fill_body().
   static nghttp2_data_provider body_provider() {
     return {{},

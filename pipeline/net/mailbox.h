@@ -12,7 +12,7 @@
 
 namespace lagline {
 
-/// Carries kept promises from any thread to a TcpServer's.
+/// Carries kept promises from any thread to a TcpServer's. A letter without a function keeps no promise.
 class Mailbox {
  public:
   using Letters = std::vector<std::pair<uint64_t, std::function<std::string()>>>;

@@ -39,6 +39,8 @@ void Promise::keep_with(std::function<std::string()> make_bytes) const {
   mailbox_->post(connection_, std::move(make_bytes));
 }
 
+void Promise::announce_more() const { mailbox_->post(connection_, nullptr); }
+
 TcpServer::TcpServer(const Address& address)
     : listener_(listen_on(address)),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
@@ -272,7 +274,7 @@ void TcpServer::send_replies() {
   const Mailbox::Letters letters = mailbox_->take();
   for (const auto& [id, make_bytes] : letters) {
     const auto found = connections_.find(id);
-    if (found == connections_.end()) continue;
+    if (found == connections_.end() || !make_bytes) continue;
     found->second.send(make_bytes());
     --found->second.promises_;
     found->second.active_at_ = uptime_;
@@ -283,12 +285,20 @@ void TcpServer::send_replies() {
 }
 
 void TcpServer::write(Connection& connection) {
-  if (connection.unsent_.empty() || !connection.socket_.is_established()) return;
-  const Socket::Transfer sent = connection.socket_.write(connection.unsent_);
-  if (sent.bytes > 0) connection.active_at_ = uptime_;
-  connection.unsent_.erase(0, sent.bytes);
-  // A peer that has stopped listening may still have left messages to read.
-  if (connection.unsent_.empty() || sent.end != Socket::End::None) std::string().swap(connection.unsent_);
+  if (!connection.socket_.is_established()) return;
+  std::string& unsent = connection.unsent_;
+  do {
+    if (unsent.empty() && connection.session && connection.state_ == Connection::State::Open) {
+      connection.session->send_more(connection);
+    }
+    if (unsent.empty()) return;
+    const Socket::Transfer sent = connection.socket_.write(unsent);
+    if (sent.bytes > 0) connection.active_at_ = uptime_;
+    unsent.erase(0, sent.bytes);
+    // A peer that has stopped listening may still have left messages to read.
+    if (unsent.empty() || sent.end != Socket::End::None) std::string().swap(unsent);
+    if (sent.end != Socket::End::None) return;
+  } while (unsent.empty());
 }
 
 void TcpServer::settle(Connection& connection) {

@@ -64,6 +64,9 @@ class EmbeddedStream : public Stream {
   /// Deletes it and its records. Nothing may use it afterwards. Throws Error.
   void erase(Store& store);
 
+  /// `listener` is called on the committing thread whenever there are new records, for as long as the store is open.
+  void on_records(std::function<void()> listener) { log_->on_publish(std::move(listener)); }
+
   [[nodiscard]] const Settings& settings() const { return settings_; }
   /// True if it was in an earlier config but is not in this one.
   [[nodiscard]] bool has_left_config() const { return made_by_config_ && !settings_.is_in_config; }

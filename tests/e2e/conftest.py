@@ -9,8 +9,9 @@ from aws import StandIn
 from configs import TAIL
 from destination import Server
 from fleet import Fleet
+from kinesis_wire import KEYS
 from running import Daemon, json_lines
-from services import AWS_ENVIRONMENT, Etcd, Kafka, Kinesalite, KubeApiServer, Minio, Moto, OpenSearch
+from services import AWS_ENVIRONMENT, Etcd, Kafka, Kinesalite, KubeApiServer, Minio, Moto, OpenSearch, kinesis_client
 from watched import Application
 
 
@@ -145,6 +146,17 @@ def configure(tmp_path):
     def write(text):
         (tmp_path / "lagline.conf").write_text(f"{text}\n<system>\n  root_dir data\n</system>\n")
     return write
+
+
+@pytest.fixture
+def kinesis_api(configure, start):
+    """Starts a daemon that serves the Kinesis API. Returns it, and a client of boto3."""
+    def launch(more="", options=KEYS):
+        configure(f"<source>\n@type kinesis_api\nport 0\n{options}\n</source>\n{more}")
+        daemon = start().ready()
+        daemon.endpoint = f"http://127.0.0.1:{daemon.port()}"
+        return daemon, kinesis_client(daemon.endpoint)
+    return launch
 
 
 @pytest.fixture

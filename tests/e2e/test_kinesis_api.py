@@ -11,45 +11,19 @@ from collections import defaultdict
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from botocore.exceptions import ClientError
 
 from configs import WRITE
+from kinesis_wire import KEYS, error_of, over_tls, shard
 from main_job import append
 from running import DEADLINE
 from services import kinesis_client
 
-KEYS = """
-<credentials>
-  access_key test-key
-  secret_key test-secret
-</credentials>
-"""
 PRINT = """
 <match **>
   @type stdout
   format json
 </match>
 """
-
-
-@pytest.fixture
-def serve(configure, start):
-    def launch(more="", options=KEYS):
-        configure(f"<source>\n@type kinesis_api\nport 0\n{options}\n</source>\n{more}")
-        daemon = start().ready()
-        daemon.endpoint = f"http://127.0.0.1:{daemon.port()}"
-        return daemon, kinesis_client(daemon.endpoint)
-    return launch
-
-
-def error_of(call, **members):
-    with pytest.raises(ClientError) as caught:
-        call(**members)
-    return caught.value.response["Error"]["Code"].removesuffix("Exception")
-
-
-def shard(number):
-    return f"shardId-{number:012}"
 
 
 def read_shard(client, stream, shard_id, kind="TRIM_HORIZON", limit=10000, **start):
@@ -68,8 +42,8 @@ def all_shards(client, stream, **options):
 
 
 @pytest.mark.services
-def test_the_aws_cli_creates_fills_splits_merges_reads_and_deletes_a_stream(serve):
-    daemon, _ = serve()
+def test_the_aws_cli_creates_fills_splits_merges_reads_and_deletes_a_stream(kinesis_api):
+    daemon, _ = kinesis_api()
 
     def aws(command, *more):
         result = subprocess.run(["/usr/bin/aws", "--endpoint-url", daemon.endpoint, "kinesis", *command.split(), *more],
@@ -89,8 +63,8 @@ def test_the_aws_cli_creates_fills_splits_merges_reads_and_deletes_a_stream(serv
     assert aws("list-streams")["StreamNames"] == []
 
 
-def test_records_come_back_as_they_were_put_from_every_kind_of_iterator(serve):
-    _, client = serve()
+def test_records_come_back_as_they_were_put_from_every_kind_of_iterator(kinesis_api):
+    _, client = kinesis_api()
     client.create_stream(StreamName="s", ShardCount=4)
     puts = client.put_records(StreamName="s", Records=[{"Data": b"", "PartitionKey": key} for key in ("a", "b", "東京")])
     assert puts["FailedRecordCount"] == 0
@@ -117,8 +91,8 @@ def test_records_come_back_as_they_were_put_from_every_kind_of_iterator(serve):
     assert [record["Data"] for record in further["Records"]] == [b"next"]
 
 
-def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(serve, lagline):
-    daemon, client = serve("<stream logs>\nshards 2\n</stream>")
+def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(kinesis_api, lagline):
+    daemon, client = kinesis_api("<stream logs>\nshards 2\n</stream>")
     for name in ("a", "b", "c"):
         client.create_stream(StreamName=name, ShardCount=3)
     client.delete_stream(StreamName="b")
@@ -130,7 +104,7 @@ def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(serve, lagli
     listing = lagline("stream", "list", "-c", "lagline.conf").stdout
     assert [line.split()[0] for line in listing.splitlines()[1:]] == ["a", "c", "logs"]
 
-    daemon, client = serve("<stream logs>\nshards 2\n</stream>")
+    daemon, client = kinesis_api("<stream logs>\nshards 2\n</stream>")
     pages = client.get_paginator("list_streams").paginate(PaginationConfig={"PageSize": 2})
     assert [page["StreamNames"] for page in pages] == [["a", "c"], ["logs"]]
     summary = client.describe_stream_summary(StreamName="logs")["StreamDescriptionSummary"]
@@ -146,21 +120,21 @@ def test_listing_pages_and_filters_and_all_of_it_outlives_a_restart(serve, lagli
     assert all_shards(client, "logs", ShardFilter={"Type": "AT_TRIM_HORIZON"}) == shards[:2]
     daemon.stop()
 
-    _, client = serve("<stream logs>\nshards 1\n</stream>")
+    _, client = kinesis_api("<stream logs>\nshards 1\n</stream>")
     assert len(all_shards(client, "logs", ShardFilter={"Type": "AT_LATEST"})) == 1
 
 
-def test_a_stream_outlasts_the_config_that_named_it(serve):
-    daemon, client = serve()
+def test_a_stream_outlasts_the_config_that_named_it(kinesis_api):
+    daemon, client = kinesis_api()
     client.create_stream(StreamName="made", ShardCount=1)
     daemon.stop()
-    serve("""
+    kinesis_api("""
         <stream made>
         </stream>
         <stream configured>
         </stream>
     """)[0].stop()
-    _, client = serve()
+    _, client = kinesis_api()
     assert client.list_streams()["StreamNames"] == ["configured", "made"]
     assert error_of(client.create_stream, StreamName="configured", ShardCount=1) == "ResourceInUse"
     client.delete_stream(StreamName="configured")
@@ -169,8 +143,8 @@ def test_a_stream_outlasts_the_config_that_named_it(serve):
     assert error_of(client.list_shards, NextToken=iterator["ShardIterator"]) == "InvalidArgument"
 
 
-def test_errors_have_kinesiss_names(serve):
-    _, client = serve("<stream logs>\nshards 3\n</stream>")
+def test_errors_have_kinesiss_names(kinesis_api):
+    _, client = kinesis_api("<stream logs>\nshards 3\n</stream>")
     on = {"StreamName": "logs"}
     put = {**on, "Data": b"", "PartitionKey": "a"}
     first = {**on, "ShardId": shard(0)}
@@ -203,8 +177,8 @@ def test_errors_have_kinesiss_names(serve):
         assert error_of(call, **members) == name, members
 
 
-def test_a_wrong_signature_is_refused_and_other_protocols_are_told_what_to_set(serve, configure, lagline, certificates):
-    daemon, client = serve()
+def test_a_wrong_signature_is_refused(kinesis_api, configure, lagline, certificates):
+    daemon, client = kinesis_api()
     assert error_of(kinesis_client(daemon.endpoint, secret="wrong").list_streams) == "InvalidSignature"
 
     def tamper(request, **_):
@@ -212,26 +186,13 @@ def test_a_wrong_signature_is_refused_and_other_protocols_are_told_what_to_set(s
     client.meta.events.register("before-send", tamper)
     assert error_of(client.list_streams, Limit=1) == "InvalidSignature"
 
-    def answer_to(request):
-        with socket.create_connection(("127.0.0.1", daemon.port()), DEADLINE) as connection:
-            connection.sendall(request)
-            return connection.makefile("rb").read()
-    post = (b"POST / HTTP/1.1\r\nConnection: close\r\nContent-Length: 2\r\n"
-            b"Content-Type: application/x-amz-%s-1.1\r\n\r\n{}")
-    assert b"MissingAuthenticationTokenException" in answer_to(post % b"json")
-    assert b"AWS_CBOR_DISABLE" in answer_to(post % b"cbor")
-    goaway = answer_to(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")[9:]
-    assert (int.from_bytes(goaway[:3], "big"), goaway[3], goaway[16]) == (len(goaway) - 9, 7, 13)
-    assert b"NodeHttpHandler" in goaway and "test-secret" not in daemon.log()
+    with socket.create_connection(("127.0.0.1", daemon.port()), DEADLINE) as connection:
+        connection.sendall(b"POST / HTTP/1.1\r\nConnection: close\r\nContent-Length: 2\r\n\r\n{}")
+        assert b"MissingAuthenticationTokenException" in connection.makefile("rb").read()
+    assert "test-secret" not in daemon.log()
     daemon.stop()
 
-    tls = f"""
-        <transport tls>
-          cert_path {certificates}/server.crt
-          private_key_path {certificates}/server.key
-        </transport>
-    """
-    daemon, _ = serve(options=KEYS + "\n" + tls)
+    daemon, _ = kinesis_api(options=KEYS + over_tls(certificates))
     secure = kinesis_client(daemon.endpoint.replace("http", "https"), verify=str(certificates / "ca.crt"))
     assert secure.list_streams()["StreamNames"] == []
     configure("""
@@ -243,8 +204,8 @@ def test_a_wrong_signature_is_refused_and_other_protocols_are_told_what_to_set(s
     assert "add <credentials>, or allow_anonymous" in lagline("-c", "lagline.conf", "--dry-run", status=1).stderr
 
 
-def test_quotas_throttle_each_shard(serve):
-    _, client = serve("""
+def test_quotas_throttle_each_shard(kinesis_api):
+    _, client = kinesis_api("""
         <stream slow>
           shards 2
           quotas kinesis
@@ -265,7 +226,7 @@ def test_quotas_throttle_each_shard(serve):
     assert error_of(read_without_pause) == "ProvisionedThroughputExceeded"
 
 
-def test_queries_read_what_clients_put_and_clients_what_the_pipeline_wrote(serve, tmp_path):
+def test_queries_read_what_clients_put_and_clients_what_the_pipeline_wrote(kinesis_api, tmp_path):
     (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER, "s" VARCHAR(8)); '
                                     'CREATE PUMP P AS INSERT INTO O SELECT STREAM "n" AS "got" FROM S;')
     queries = "".join(f"""
@@ -280,7 +241,7 @@ def test_queries_read_what_clients_put_and_clients_what_the_pipeline_wrote(serve
         </source>
     """
                       for name, more in (("logs", ""), ("table", "input_format csv")))
-    daemon, client = serve(queries + """
+    daemon, client = kinesis_api(queries + """
         <source>
           @type stream
           stream logs
@@ -301,7 +262,7 @@ def test_queries_read_what_clients_put_and_clients_what_the_pipeline_wrote(serve
     assert written["PartitionKey"] == "u7"
 
 
-def test_splits_and_merges_under_load_keep_every_record_and_each_keys_order(serve, tmp_path):
+def test_splits_and_merges_under_load_keep_every_record_and_each_keys_order(kinesis_api, tmp_path):
     (tmp_path / "q.sql").write_text('CREATE STREAM S ("n" INTEGER); CREATE PUMP P AS INSERT INTO O ("records") '
                                     "SELECT STREAM COUNT(*) FROM S GROUP BY STEP(ROWTIME BY INTERVAL '1' SECOND);")
     config = ("<stream logs>\nshards 2\n</stream>\n"
@@ -327,7 +288,7 @@ def test_splits_and_merges_under_load_keep_every_record_and_each_keys_order(serv
 
     rows = []
     for half in (range(puts // 2), range(puts // 2, puts)):
-        daemon, client = serve(config)
+        daemon, client = kinesis_api(config)
         writer = threading.Thread(target=put, args=(kinesis_client(daemon.endpoint), half))
         writer.start()
         for _ in range(20):

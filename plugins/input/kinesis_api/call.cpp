@@ -4,13 +4,17 @@
 
 #include "formats/base64.h"
 #include "formats/text.h"
-#include "formats/time/any_time.h"
 #include "pipeline/storage/frame.h"
 
 namespace lagline::kinesis_api {
 
-Members::Members(const Value& object) : object_(object) {
-  if (!object.is_object()) refuse(kSerialization, "Expected a JSON object.");
+std::string Refusal::body(WireFormat format) const {
+  const std::array<Field, 2> error{{{"__type", Value::text(name)}, {"message", Value::text(message)}}};
+  return format.write(Value::object(error));
+}
+
+Members::Members(const Value& object, WireFormat format) : object_(object), format_(format) {
+  if (!object.is_object()) refuse(kSerialization, "Expected an object.");
 }
 
 const Value* Members::find(std::string_view name) const {
@@ -44,7 +48,7 @@ std::optional<int64_t> Members::integer(std::string_view name, int64_t least, in
 std::optional<std::string> Members::blob(std::string_view name) const {
   const Value* value = find(name, Value::Kind::Text);
   if (value == nullptr) return std::nullopt;
-  std::optional<std::string> bytes = from_base64(value->as_text());
+  std::optional<std::string> bytes = format_.read_blob(value->as_text());
   if (!bytes) refuse(kSerialization, "{} is not base64.", name);
   return bytes;
 }
@@ -52,9 +56,9 @@ std::optional<std::string> Members::blob(std::string_view name) const {
 std::optional<Instant> Members::time(std::string_view name) const {
   const Value* value = find(name);
   if (value == nullptr) return std::nullopt;
-  const Result<Moment> time = parse_epoch(value->is_text() ? "" : to_text(*value), kNanosPerSecond);
-  if (!time || !time->instant()) refuse(kSerialization, "{} is not a time in epoch seconds.", name);
-  return *time->instant();
+  const std::optional<Instant> time = format_.read_time(*value);
+  if (!time) refuse(kSerialization, "{} is not a time since the epoch.", name);
+  return time;
 }
 
 std::optional<HashKey> Members::hash_key(std::string_view name) const {
@@ -78,21 +82,18 @@ std::optional<size_t> Members::choice(std::string_view name, std::span<const std
 
 std::optional<Members> Members::object(std::string_view name) const {
   const Value* value = find(name, Value::Kind::Object);
-  return value != nullptr ? std::optional(Members(*value)) : std::nullopt;
+  return value != nullptr ? std::optional(Members(*value, format_)) : std::nullopt;
 }
 
-std::optional<std::span<const Value>> Members::list(std::string_view name, size_t longest) const {
+std::optional<std::vector<Members>> Members::objects(std::string_view name, size_t longest) const {
   const Value* value = find(name, Value::Kind::Array);
   if (value == nullptr) return std::nullopt;
   if (value->items().empty() || value->items().size() > longest) {
     refuse(kValidation, "{} must have 1 to {} entries.", name, longest);
   }
-  return value->items();
-}
-
-Value time_value(Instant time, Arena& arena) {
-  const int64_t millis = std::max<int64_t>(0, epoch_millis(time));
-  return Value::numeral(arena.copy(fmt::format("{}.{:03}", millis / 1000, millis % 1000)));
+  std::vector<Members> entries;
+  for (const Value& item : value->items()) entries.emplace_back(item, format_);
+  return entries;
 }
 
 std::string seal_token(Token kind, std::string_view bytes, Instant now) {

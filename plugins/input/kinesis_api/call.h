@@ -4,6 +4,7 @@
 
 #include "formats/record.h"
 #include "pipeline/stream/shard_map.h"
+#include "plugins/input/kinesis_api/wire_format.h"
 
 namespace lagline::kinesis_api {
 
@@ -11,6 +12,8 @@ namespace lagline::kinesis_api {
 struct Refusal {
   std::string_view name;
   std::string message;
+
+  [[nodiscard]] std::string body(WireFormat format) const;
 };
 
 constexpr std::string_view kInvalidArgument = "InvalidArgumentException";
@@ -30,7 +33,7 @@ template <class... Args>
 /// nothing for a member that is absent or null.
 class Members {
  public:
-  explicit Members(const Value& object);
+  Members(const Value& object, WireFormat format);
 
   [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
   /// Its length is in characters.
@@ -42,7 +45,7 @@ class Members {
   /// The place of its word among `words`.
   [[nodiscard]] std::optional<size_t> choice(std::string_view name, std::span<const std::string_view> words) const;
   [[nodiscard]] std::optional<Members> object(std::string_view name) const;
-  [[nodiscard]] std::optional<std::span<const Value>> list(std::string_view name, size_t longest) const;
+  [[nodiscard]] std::optional<std::vector<Members>> objects(std::string_view name, size_t longest) const;
 
   /// As in `required("Data", &Members::blob)`.
   template <class T, class... Parameters, class... Arguments>
@@ -59,12 +62,10 @@ class Members {
   [[nodiscard]] const Value* find(std::string_view name, Value::Kind kind) const;
 
   Value object_;
+  WireFormat format_;
 };
 
-/// Epoch seconds, to the millisecond.
-Value time_value(Instant time, Arena& arena);
-
-enum class Token { ShardIterator, NextStreams, NextShards };
+enum class Token { ShardIterator, NextStreams, NextShards, NextConsumers };
 
 /// An opaque text for clients to send back, which holds `bytes` and lasts five minutes.
 std::string seal_token(Token kind, std::string_view bytes, Instant now);

@@ -2,39 +2,15 @@
 #include "formats/text.h"
 #include "pipeline/aws/sigv4.h"
 #include "pipeline/context/component_registry.h"
-#include "pipeline/net/http.h"
+#include "pipeline/net/http2.h"
 #include "plugins/input/kinesis_api/operations.h"
 #include "plugins/input/network/listener.h"
 
 namespace lagline::kinesis_api {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view kTargetPrefix = "Kinesis_20131202.";
-constexpr std::string_view kJson = "application/x-amz-json-1.1";
 constexpr uint64_t kLargestBody = 15 << 20;  // 10 MiB as base64, and the keys
-
-constexpr std::string_view kAboutCbor =
-    "lagline speaks JSON, not CBOR. Set AWS_CBOR_DISABLE=true for the Java SDK 1, or CBOR_ENABLED=false for 2.";
-constexpr std::string_view kAboutHttp2 =
-    "lagline speaks HTTP/1.1, not HTTP/2. In Node.js, pass requestHandler: new NodeHttpHandler(); in Java, build the "
-    "client's Netty with protocol(Protocol.HTTP1_1).";
-
-/// HTTP/2's empty SETTINGS, then GOAWAY with the code HTTP_1_1_REQUIRED and our advice.
-std::string http2_refusal() {
-  return fmt::format("{}{}{}{}", "\0\0\0\4\0\0\0\0\0\0\0"sv, static_cast<char>(8 + kAboutHttp2.size()),
-                     "\7\0\0\0\0\0\0\0\0\0\0\0\0\x0D"sv, kAboutHttp2);
-}
-
-/// A CBOR client reads its errors as CBOR: a map of two pairs, whose texts have a length byte each.
-std::string cbor_of(const Refusal& refusal) {
-  std::string out = "\xA2";
-  for (const std::string_view text : {"__type"sv, refusal.name, "message"sv, std::string_view(refusal.message)}) {
-    out += fmt::format("\x78{}{}", static_cast<char>(text.size()), text);
-  }
-  return out;
-}
 
 struct Keys : sigv4::Credentials {
   static void describe(Schema<Keys>& s) {
@@ -80,13 +56,28 @@ struct KinesisApi final : network::Listener {
       fail_at(setup.where("allow_anonymous"), "allow_anonymous does not go with <credentials>");
     credentials_.assign(keys.begin(), keys.end());
     components_ = &setup.components();
-    protocol_.emplace(kLargestBody,
-                      [this](const HttpRequest& request, const HttpReply& reply) { answer(request, reply); });
+    if (const std::optional<TlsContext>& tls = transport.tls()) tls->negotiate_http2();
+    const auto word_refusal = [this](const HttpRequest& request, int status, const std::string& cause) {
+      return response_to(request, status, {kValidation, cause});
+    };
+    protocol_.emplace(kLargestBody, *reporter, std::bind_front(&KinesisApi::answer, this), word_refusal);
   }
 
   void start(Emitter& emitter) override {
-    operations_.emplace(*components_->catalog, quotas == Quotas::Kinesis, emitter, *reporter);
+    subscriptions_.emplace(*clock, emitter.waker(), *reporter);
+    operations_.emplace(*components_->catalog, quotas == Quotas::Kinesis, *subscriptions_, emitter, *reporter);
     Listener::start(emitter);
+  }
+
+  Duration poll() override {
+    const Duration sleep = Listener::poll();
+    return std::min(sleep, subscriptions_->poll());
+  }
+
+  void stop() override {
+    Listener::stop();
+    // Connections outlast a reload, and their clients subscribe again.
+    subscriptions_->end_all();
   }
 
   [[nodiscard]] std::vector<std::string> tags() const override { return {}; }
@@ -94,37 +85,50 @@ struct KinesisApi final : network::Listener {
   void greet(Connection& connection) override { protocol_->greet(connection); }
 
   size_t receive(Connection& connection, std::string_view bytes) override {
-    if (!bytes.starts_with("PRI * HTTP/2")) return protocol_->receive(connection, bytes);
-    reporter->count_event("client_refused", 1,
-                          [&] { return fmt::format("{}: {}", connection.peer().to_string(), kAboutHttp2); });
-    connection.send(http2_refusal());
-    connection.close_gently();
-    return bytes.size();
+    return protocol_->receive(connection, bytes);
   }
 
  private:
   void answer(const HttpRequest& request, const HttpReply& reply) {
-    const Instant now = clock->now();
-    const HttpResponse blank{
-        .content_type = std::string(kJson),
-        .headers = {{"x-amzn-RequestId", fmt::format("{:016x}-{:08x}", epoch_nanos(now), ++request_count_)}}};
-    const auto send = [reply, blank](std::string json) {
-      HttpResponse response = blank;
-      response.body = std::move(json);
-      reply.send(response);
-    };
     try {
-      perform(request, now, send);
+      perform(request, reply);
     } catch (const Refusal& refusal) {
-      reply.send(response_to(refusal, request, blank));
+      reply.send(response_to(request, 400, refusal));
     } catch (const Error& error) {
       reporter->count_event("call_failed", 1, [&] { return std::string(error.what()); });
-      reply.send(response_to({"InternalFailure", "lagline could not do that; its log says why."}, request, blank));
+      reply.send(response_to(request, 500, {"InternalFailure", "lagline could not do that; its log says why."}));
     }
   }
 
-  void perform(const HttpRequest& request, Instant now, const std::function<void(std::string)>& send) {
-    if (is_cbor(request)) turn_away(request, {kSerialization, std::string(kAboutCbor)});
+  void perform(const HttpRequest& request, const HttpReply& reply) {
+    const Instant now = clock->now();
+    check_access(request, now);
+    const std::string_view target = request.header("X-Amz-Target");
+    if (request.method != "POST" || !target.starts_with(kTargetPrefix)) {
+      refuse("UnknownOperationException", "Send a POST with X-Amz-Target: {}OPERATION.", kTargetPrefix);
+    }
+    const WireFormat format = format_of(request);
+    Arena arena;
+    const Result<Value> body = format.read(request.body, json_, arena);
+    if (!body) refuse(kSerialization, "The body is not {}: {}.", format.name(), body.reason());
+
+    const auto send = [reply, format, head = head_for(request)](const Value& members) {
+      HttpResponse response = head;
+      if (!members.is_null()) response.body = format.write(members);
+      reply.send(response);
+    };
+    const auto send_events = [&] {
+      HttpResponse head = head_for(request);
+      head.content_type = "application/vnd.amazon.eventstream";
+      return reply.stream(head);
+    };
+    const std::string region = sigv4::region_in(request.header("Authorization"));
+    operations_->perform(
+        target.substr(kTargetPrefix.size()),
+        {Members(*body, format), format, region.empty() ? "us-east-1" : region, now, send, send_events});
+  }
+
+  void check_access(const HttpRequest& request, Instant now) const {
     if (!credentials_.empty()) {
       const auto fault = sigv4::verify({request.method, request.path, request.query, request.headers, request.body},
                                        credentials_, "kinesis", now);
@@ -133,16 +137,6 @@ struct KinesisApi final : network::Listener {
       // Without it, any web page could reach an open port on loopback, by pointing its own name there.
       turn_away(request, {"AccessDeniedException", "A browser is let in only with <credentials>."});
     }
-    const std::string_view target = request.header("X-Amz-Target");
-    if (request.method != "POST" || !target.starts_with(kTargetPrefix)) {
-      refuse("UnknownOperationException", "Send a POST with X-Amz-Target: {}OPERATION.", kTargetPrefix);
-    }
-    Arena arena;
-    const Result<Value> body = json_.read(request.body, arena);
-    if (!body) refuse(kSerialization, "The body is not JSON: {}.", body.reason());
-    const std::string region = sigv4::region_in(request.header("Authorization"));
-    operations_->perform(target.substr(kTargetPrefix.size()),
-                         {Members(*body), region.empty() ? "us-east-1" : region, now, send});
   }
 
   [[noreturn]] void turn_away(const HttpRequest& request, const Refusal& refusal) const {
@@ -151,23 +145,26 @@ struct KinesisApi final : network::Listener {
     throw Refusal(refusal);
   }
 
-  static bool is_cbor(const HttpRequest& request) {
-    return request.header("Content-Type").find("cbor") != std::string_view::npos;
+  static WireFormat format_of(const HttpRequest& request) { return WireFormat(request.header("Content-Type")); }
+
+  HttpResponse head_for(const HttpRequest& request) {
+    return {
+        .content_type = std::string(format_of(request).content_type()),
+        .headers = {{"x-amzn-RequestId", fmt::format("{:016x}-{:08x}", epoch_nanos(clock->now()), ++request_count_)}}};
   }
 
-  static HttpResponse response_to(const Refusal& refusal, const HttpRequest& request, HttpResponse response) {
-    const std::array<Field, 2> error{
-        {{"__type", Value::text(refusal.name)}, {"message", Value::text(refusal.message)}}};
-    response.status = refusal.name == "InternalFailure" ? 500 : 400;
+  HttpResponse response_to(const HttpRequest& request, int status, const Refusal& refusal) {
+    HttpResponse response = head_for(request);
+    response.status = status;
     response.headers.emplace_back("x-amzn-ErrorType", refusal.name);
-    response.body = is_cbor(request) ? cbor_of(refusal) : to_json(Value::object(error));
-    if (is_cbor(request)) response.content_type = "application/x-amz-cbor-1.1";
+    response.body = refusal.body(format_of(request));
     return response;
   }
 
   std::vector<sigv4::Credentials> credentials_;
   const ComponentRegistry* components_ = nullptr;
-  std::optional<HttpProtocol> protocol_;
+  std::optional<Http2Protocol> protocol_;
+  std::optional<Subscriptions> subscriptions_;
   std::optional<Operations> operations_;
   JsonReader json_;
   uint32_t request_count_ = 0;

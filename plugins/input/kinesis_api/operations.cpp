@@ -21,20 +21,27 @@ void Operations::perform(std::string_view operation, const Call& call) {
       {"PutRecords", &Operations::put_records},
       {"GetShardIterator", &Operations::get_shard_iterator},
       {"GetRecords", &Operations::get_records},
+      {"RegisterStreamConsumer", &Operations::register_consumer},
+      {"DeregisterStreamConsumer", &Operations::deregister_consumer},
+      {"DescribeStreamConsumer", &Operations::describe_consumer},
+      {"ListStreamConsumers", &Operations::list_consumers},
+      {"SubscribeToShard", &Operations::subscribe_to_shard},
   };
   if (const auto found = operations.find(operation); found != operations.end()) return (this->*found->second)(call);
-  const bool is_fan_out = operation.ends_with("Consumer") || operation == "SubscribeToShard";
-  refuse("UnknownOperationException", "lagline has no operation {}.{}", printable(operation, 64),
-         is_fan_out ? " Have the client poll, as with KCL's PollingConfig." : "");
+  refuse("UnknownOperationException", "lagline has no operation {}.", printable(operation, 64));
+}
+
+std::string_view Operations::stream_name_in_arn(std::string_view arn) {
+  constexpr std::string_view kBeforeName = ":stream/";
+  const size_t start = arn.find(kBeforeName);
+  if (!arn.starts_with("arn:") || start == std::string_view::npos) refuse(kValidation, "The ARN names no stream.");
+  return arn.substr(start + kBeforeName.size());
 }
 
 std::string_view Operations::stream_name_in(const Members& request) {
-  constexpr std::string_view kBeforeName = ":stream/";
   std::optional<std::string_view> name = request.text("StreamName", 128);
   if (const std::optional<std::string_view> arn = request.text("StreamARN", 2048)) {
-    const size_t start = arn->find(kBeforeName);
-    if (!arn->starts_with("arn:") || start == std::string_view::npos) refuse(kValidation, "StreamARN names no stream.");
-    const std::string_view named = arn->substr(start + kBeforeName.size());
+    const std::string_view named = stream_name_in_arn(*arn);
     if (name && *name != named) refuse(kInvalidArgument, "StreamName and StreamARN name different streams.");
     name = named;
   }
@@ -45,7 +52,7 @@ std::string_view Operations::stream_name_in(const Members& request) {
 
 EmbeddedStream& Operations::stream_named(std::string_view name) const {
   const auto found = catalog_.streams().find(name);
-  if (found == catalog_.streams().end()) refuse(kNotFound, "Stream {} not found.", name);
+  if (found == catalog_.streams().end()) refuse(kNotFound, "Stream {} not found.", printable(name));
   return *found->second;
 }
 
@@ -60,16 +67,12 @@ std::string Operations::arn_of(const EmbeddedStream& stream, const Call& call) {
   return fmt::format("arn:aws:kinesis:{}:000000000000:stream/{}", call.region, stream.name());
 }
 
-ShardQuota* Operations::quota_of(const EmbeddedStream& stream, uint32_t shard) {
-  return (stream.settings().is_in_config ? stream.settings().has_quotas : with_quotas_) ? &quotas_[stream.name()][shard]
-                                                                                        : nullptr;
+bool Operations::has_quotas(const EmbeddedStream& stream) const {
+  return stream.settings().is_in_config ? stream.settings().has_quotas : with_quotas_;
 }
 
-Value range_of(const Shard& shard, Arena& arena) {
-  Record range(arena, {});
-  range.set_text("StartingHashKey", to_decimal(shard.first));
-  range.set_text("EndingHashKey", to_decimal(shard.last));
-  return range.object();
+ShardQuota* Operations::quota_of(const EmbeddedStream& stream, uint32_t shard) {
+  return has_quotas(stream) ? &quotas_[stream.name()][shard] : nullptr;
 }
 
 }  // namespace lagline::kinesis_api

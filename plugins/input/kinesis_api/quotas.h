@@ -29,12 +29,15 @@ class RateLimiter {
   Instant filled_at_;
 };
 
+/// Of a shard: for all who poll it together, and for each consumer that subscribes to it.
+constexpr double kReadBytesPerSecond = 2 << 20;
+
 /// Kinesis's rates for one shard.
 struct ShardQuota {
   RateLimiter written_records{1000};
   RateLimiter written_bytes{1 << 20};
   RateLimiter reads{5};
-  RateLimiter read_bytes{2 << 20};
+  RateLimiter read_bytes{kReadBytesPerSecond};
   RateLimiter iterators{5};
 
   bool admit_write(size_t bytes, Instant now) {

@@ -1,10 +1,7 @@
 // The operations that write and read records.
 
-#include "formats/base64.h"
-#include "formats/json.h"
-#include "formats/text.h"
-#include "pipeline/stream/shard_cursor.h"
 #include "plugins/input/kinesis_api/operations.h"
+#include "plugins/input/kinesis_api/shard_reading.h"
 
 namespace lagline::kinesis_api {
 namespace {
@@ -33,9 +30,9 @@ std::string throttling_of(const EmbeddedStream& stream, uint32_t shard) {
   return fmt::format("Rate exceeded for shard {} in stream {}.", shard_id(shard), stream.name());
 }
 
-std::string place_json(const EmbeddedStream& stream, uint32_t shard, uint64_t index) {
-  return fmt::format(R"({{"ShardId":"{}","SequenceNumber":"{}"}})", shard_id(shard),
-                     stream.sequence_number(shard, index));
+void set_place(Record& result, const EmbeddedStream& stream, uint32_t shard, uint64_t index) {
+  result.set_text("ShardId", shard_id(shard));
+  result.set_text("SequenceNumber", stream.sequence_number(shard, index));
 }
 
 std::string iterator_for(const EmbeddedStream& stream, const ShardCursor& cursor, Instant now) {
@@ -46,26 +43,6 @@ std::string iterator_for(const EmbeddedStream& stream, const ShardCursor& cursor
     out.varint(number);
   }
   return seal_token(Token::ShardIterator, out.view(), now);
-}
-
-/// What the pipeline wrote comes back as JSON.
-std::string data_of(const StreamRecord& record) {
-  return record.data.is_text() ? std::string(record.data.as_text()) : to_json(record.data);
-}
-
-Value children_of(const ShardMap& map, uint32_t parent, Arena& arena) {
-  std::vector<Value> children;
-  for (const uint32_t number : map.children_of(parent)) {
-    const Shard& shard = map.shards()[number];
-    std::vector<Value> parents;
-    for (const uint32_t each : shard.parents) parents.push_back(Value::text(arena.copy(shard_id(each))));
-    Record child(arena, {});
-    child.set_text("ShardId", shard_id(number));
-    child.set("ParentShards", Value::array(arena.copy<Value>(parents)));
-    child.set("HashKeyRange", range_of(shard, arena));
-    children.push_back(child.object());
-  }
-  return Value::array(arena.copy<Value>(children));
 }
 
 }  // namespace
@@ -92,15 +69,19 @@ void Operations::put_record(const Call& call) {
   make_room_in(stream, size_of(put));
   const uint32_t shard = stream.shard_map()->shard_for(put.hash);
   if (!admits(stream, shard, put, call.now)) throw Refusal{kThrottled, throttling_of(stream, shard)};
-  store(stream, {&put, 1},
-        [&stream, shard, answer = call.answer](uint64_t index) { answer(place_json(stream, shard, index)); });
+  store(stream, {&put, 1}, [&stream, shard, answer = call.answer](uint64_t index) {
+    Arena arena;
+    Record reply(arena, {});
+    set_place(reply, stream, shard, index);
+    answer(reply.object());
+  });
 }
 
 void Operations::put_records(const Call& call) {
   std::vector<Put> puts;
   size_t bytes = 0;
-  for (const Value& entry : call.request.required("Records", &Members::list, 500)) {
-    bytes += size_of(puts.emplace_back(put_in(Members(entry))));
+  for (const Members& entry : call.request.required("Records", &Members::objects, 500)) {
+    bytes += size_of(puts.emplace_back(put_in(entry)));
   }
   if (bytes > kLargestCall) refuse(kInvalidArgument, "The records and their keys may take {} bytes.", kLargestCall);
   EmbeddedStream& stream = stream_in(call.request);
@@ -114,52 +95,30 @@ void Operations::put_records(const Call& call) {
     if (fates.emplace_back(shard, admits(stream, shard, put, call.now)).second) admitted.push_back(std::move(put));
   }
   const auto reply = [&stream, fates, failed = puts.size() - admitted.size(), answer = call.answer](uint64_t index) {
-    // Fluent Bit looks for just this text.
-    std::string json = fmt::format(R"({{"FailedRecordCount":{},"Records":[)", failed);
-    for (const auto& [shard, is_taken] : fates) {
-      json += is_taken ? place_json(stream, shard, index++)
-                       : fmt::format(R"({{"ErrorCode":"{}","ErrorMessage":"{}"}})", kThrottled,
-                                     throttling_of(stream, shard));
-      json += ',';
-    }
-    json.back() = ']';
-    answer(json + '}');
+    Arena arena;
+    Record members(arena, {});
+    // Fluent Bit looks for the text "FailedRecordCount":0.
+    members.set("FailedRecordCount", Value::count(failed));
+    members.set("Records", array_of_objects(fates, arena, [&](const auto& fate, Record& result) {
+                  if (fate.second) return set_place(result, stream, fate.first, index++);
+                  result.set("ErrorCode", Value::text(kThrottled));
+                  result.set_text("ErrorMessage", throttling_of(stream, fate.first));
+                }));
+    answer(members.object());
   };
   if (admitted.empty()) return reply(0);
   store(stream, admitted, reply);
 }
 
 void Operations::get_shard_iterator(const Call& call) {
-  enum Type { Oldest, Latest, AtNumber, AfterNumber, AtTime };
-  constexpr std::array<std::string_view, 5> kTypes{"TRIM_HORIZON", "LATEST", "AT_SEQUENCE_NUMBER",
-                                                   "AFTER_SEQUENCE_NUMBER", "AT_TIMESTAMP"};
-  const size_t type = call.request.required("ShardIteratorType", &Members::choice, std::span(kTypes));
-  const std::optional<std::string_view> number = call.request.text("StartingSequenceNumber", 129);
-  const std::optional<Instant> time = call.request.time("Timestamp");
+  const StartingPosition start(call.request, "ShardIteratorType", "StartingSequenceNumber", call.now);
   const EmbeddedStream& stream = stream_in(call.request);
   const uint32_t shard = shard_in(call.request, "ShardId", stream);
-  if (number.has_value() != (type == AtNumber || type == AfterNumber)) {
-    refuse(kInvalidArgument,
-           "StartingSequenceNumber goes with AT_SEQUENCE_NUMBER and AFTER_SEQUENCE_NUMBER, and they with it.");
-  }
-  if (type == AtTime && (!time || *time > call.now))
-    refuse(kInvalidArgument, "AT_TIMESTAMP needs a Timestamp in the past.");
   if (ShardQuota* quota = quota_of(stream, shard)) {
     if (!quota->iterators.covers(1, call.now)) throw Refusal{kThrottled, throttling_of(stream, shard)};
     quota->iterators.spend(1);
   }
-
-  const LogPosition tip = stream.log().end().position;
-  uint64_t index = type == Latest ? tip.index : 0;
-  if (number) {
-    const std::optional<uint64_t> named = stream.index_of(*number, shard);
-    if (!named || *named > tip.index)
-      refuse(kInvalidArgument, "The sequence number is not one of {}.", shard_id(shard));
-    index = std::min(tip.index, *named + (type == AfterNumber ? 1 : 0));
-  }
-  const ShardCursor cursor =
-      type == AtTime ? ShardCursor::at_time(stream, shard, *time) : ShardCursor::at_index(stream, shard, index);
-  call.answer(fmt::format(R"({{"ShardIterator":"{}"}})", iterator_for(stream, cursor, call.now)));
+  call.answer_with("ShardIterator", Value::text(iterator_for(stream, start.cursor_in(stream, shard), call.now)));
 }
 
 void Operations::get_records(const Call& call) {
@@ -180,36 +139,13 @@ void Operations::get_records(const Call& call) {
   }
 
   Arena arena;
-  std::vector<Value> records;
-  size_t bytes = 0;
-  const auto take = [&](const StreamRecord& record) {
-    const std::string data = data_of(record);
-    Record value(arena, {});
-    value.set_text("SequenceNumber", stream.sequence_number_of(record));
-    value.set("ApproximateArrivalTimestamp", time_value(record.arrival, arena));
-    value.set_text("Data", to_base64(data));
-    // Clients count on a key, and a record from the pipeline may have none.
-    value.set_text("PartitionKey",
-                   record.partition_key.empty() ? std::to_string(record.index) : std::string(record.partition_key));
-    records.push_back(value.object());
-    bytes += data.size();
-    return data.size();
-  };
-  const ShardCursor::Outcome outcome = cursor.read(stream, {most, kLargestCall}, call.now, reporter_, take);
+  Page page = read_page(stream, cursor, {most, kLargestCall}, call.format, call.now, reporter_, arena);
   if (quota != nullptr) {
     quota->reads.spend(1);
-    quota->read_bytes.spend(bytes);
+    quota->read_bytes.spend(page.bytes);
   }
-
-  Record reply(arena, {});
-  reply.set("Records", Value::array(records));
-  if (outcome.shard_has_ended) {
-    reply.set("ChildShards", children_of(*stream.shard_map(), cursor.shard, arena));
-  } else {
-    reply.set_text("NextShardIterator", iterator_for(stream, cursor, call.now));
-  }
-  reply.set("MillisBehindLatest", Value::integer(to_millis(outcome.behind)));
-  call.answer(to_json(reply.object()));
+  if (!page.outcome.shard_has_ended) page.members.set_text("NextShardIterator", iterator_for(stream, cursor, call.now));
+  call.answer(page.members.object());
 }
 
 }  // namespace lagline::kinesis_api

@@ -1,6 +1,5 @@
 // The operations that change a stream. Each is committed before it is answered, so a stream is always ACTIVE.
 
-#include "formats/json.h"
 #include "plugins/input/kinesis_api/operations.h"
 
 namespace lagline::kinesis_api {
@@ -26,19 +25,20 @@ void Operations::create_stream(const Call& call) {
   catalog_.create(name, allowed_count(shards));
   emitter_.sync();
   reporter_.log(LogLevel::Info, "created stream {} with {} shards", name, shards);
-  call.answer("");
+  call.answer({});
 }
 
 void Operations::delete_stream(const Call& call) {
   const EmbeddedStream& stream = stream_in(call.request);
   const std::string name = stream.name();
   if (stream.settings().is_in_config) refuse(kInUse, "Stream {} is in lagline's config, and so is in use.", name);
-  emitter_.sync();
+  subscriptions_.forget_stream(stream);
+  save_consumers(stream, {});  // which also waits for the puts under way
   catalog_.erase(name);
   quotas_.erase(name);
   emitter_.sync();
   reporter_.log(LogLevel::Info, "deleted stream {}", name);
-  call.answer("");
+  call.answer({});
 }
 
 void Operations::reshard(EmbeddedStream& stream, const std::function<void(ShardMap&, ReshardPoint)>& change) {
@@ -63,7 +63,7 @@ void Operations::split_shard(const Call& call) {
   const uint32_t shard = shard_in(call.request, "ShardToSplit", stream);
   allowed_count(std::ssize(stream.shard_map()->open_shards()) + 1);
   reshard(stream, [=](ShardMap& map, ReshardPoint at) { map.split(shard, key, at); });
-  call.answer("");
+  call.answer({});
 }
 
 void Operations::merge_shards(const Call& call) {
@@ -71,7 +71,7 @@ void Operations::merge_shards(const Call& call) {
   const uint32_t shard = shard_in(call.request, "ShardToMerge", stream);
   const uint32_t adjacent = shard_in(call.request, "AdjacentShardToMerge", stream);
   reshard(stream, [=](ShardMap& map, ReshardPoint at) { map.merge(shard, adjacent, at); });
-  call.answer("");
+  call.answer({});
 }
 
 void Operations::update_shard_count(const Call& call) {
@@ -91,7 +91,7 @@ void Operations::update_shard_count(const Call& call) {
   reply.set("CurrentShardCount", Value::integer(current));
   reply.set("TargetShardCount", Value::integer(target));
   reply.set_text("StreamARN", arn_of(stream, call));
-  call.answer(to_json(reply.object()));
+  call.answer(reply.object());
 }
 
 void Operations::change_retention(const Call& call, bool upwards) {
@@ -108,7 +108,7 @@ void Operations::change_retention(const Call& call, bool upwards) {
   stream.set_retention(wanted, transaction);
   emitter_.save(std::move(transaction));
   emitter_.sync();
-  call.answer("");
+  call.answer({});
 }
 
 }  // namespace lagline::kinesis_api

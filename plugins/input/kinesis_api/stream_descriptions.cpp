@@ -1,7 +1,7 @@
 // The operations that list streams and shards.
 
-#include "formats/json.h"
 #include "plugins/input/kinesis_api/operations.h"
+#include "plugins/input/kinesis_api/shard_reading.h"
 
 namespace lagline::kinesis_api {
 namespace {
@@ -72,10 +72,6 @@ bool write_shards(const EmbeddedStream& stream, Selection& selection, int64_t mo
   return selection.first < map->shards().size();
 }
 
-std::string json_under(std::string_view key, const Record& object) {
-  return fmt::format(R"({{"{}":{}}})", key, to_json(object.object()));
-}
-
 }  // namespace
 
 Record Operations::description_of(const EmbeddedStream& stream, const Call& call, Arena& arena) {
@@ -87,7 +83,7 @@ Record Operations::description_of(const EmbeddedStream& stream, const Call& call
   description.set_text("StreamARN", arn_of(stream, call));
   description.set("StreamStatus", Value::text("ACTIVE"));
   description.set("StreamModeDetails", Value::object(mode));
-  description.set("StreamCreationTimestamp", time_value(stream.created(), arena));
+  description.set("StreamCreationTimestamp", call.format.time(stream.created(), arena));
   description.set("RetentionPeriodHours",
                   Value::integer(std::chrono::ceil<std::chrono::hours>(stream.log().retention()).count()));
   description.set("EnhancedMonitoring", Value::array(monitoring));
@@ -116,7 +112,7 @@ void Operations::list_streams(const Call& call) {
   reply.set("StreamSummaries", Value::array(summaries));
   reply.set("HasMoreStreams", Value::boolean(has_more));
   if (has_more) reply.set_text("NextToken", seal_token(Token::NextStreams, names.back().as_text(), call.now));
-  call.answer(to_json(reply.object()));
+  call.answer(reply.object());
 }
 
 void Operations::describe_stream(const Call& call) {
@@ -127,7 +123,7 @@ void Operations::describe_stream(const Call& call) {
   Record description = description_of(stream, call, arena);
   const bool has_more = write_shards(stream, selection, most, description);
   description.set("HasMoreShards", Value::boolean(has_more));
-  call.answer(json_under("StreamDescription", description));
+  call.answer_with("StreamDescription", description.object());
 }
 
 void Operations::describe_stream_summary(const Call& call) {
@@ -135,8 +131,8 @@ void Operations::describe_stream_summary(const Call& call) {
   Arena arena;
   Record description = description_of(stream, call, arena);
   description.set("OpenShardCount", Value::integer(std::ssize(stream.shard_map()->open_shards())));
-  description.set("ConsumerCount", Value::integer(0));
-  call.answer(json_under("StreamDescriptionSummary", description));
+  description.set("ConsumerCount", Value::count(load_consumers(emitter_.store(), stream.name()).size()));
+  call.answer_with("StreamDescriptionSummary", description.object());
 }
 
 void Operations::list_shards(const Call& call) {
@@ -167,7 +163,7 @@ void Operations::list_shards(const Call& call) {
     for (const Instant time : {selection.from, selection.to}) out.signed_varint(epoch_nanos(time));
     reply.set_text("NextToken", seal_token(Token::NextShards, out.view(), call.now));
   }
-  call.answer(to_json(reply.object()));
+  call.answer(reply.object());
 }
 
 }  // namespace lagline::kinesis_api
