@@ -16,20 +16,26 @@ struct FanOutRig : NetworkRig {
   }
 
   void call(std::string_view operation, std::string_view json) {
-    REQUIRE(Sender(*this).ask(kinesis_request(operation, json)).starts_with("HTTP/1.1 200"));
+    Sender client(*this);
+    client.send(kinesis_request(operation, json));
+    REQUIRE(drain(client, "\r\n\r\n").starts_with("HTTP/1.1 200"));
   }
 
   void put(std::string_view key, std::string_view base64) {
     call("PutRecord", fmt::format(R"({{"StreamName":"s","PartitionKey":"{}","Data":"{}"}})", key, base64));
   }
 
-  /// All that the subscriber is sent while the clock stands still.
-  std::string drain(Sender& subscriber) {
+  /// All that the subscriber is sent while the clock stands still. It waits for `expected`, which must be part of it.
+  std::string drain(Sender& subscriber, std::string_view expected = "") {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
     std::string all;
-    for (std::string more = "."; !more.empty() && !more.ends_with("<closed>"); all += more) {
+    while (!all.ends_with("<closed>") && std::chrono::steady_clock::now() < deadline) {
       settle();
-      more = subscriber.heard();
+      const std::string more = subscriber.heard();
+      if (more.empty() && holds(all, expected)) break;
+      all += more;
     }
+    CHECK_MESSAGE(holds(all, expected), expected);
     return all;
   }
 
@@ -42,15 +48,15 @@ TEST_CASE("kinesis_api: an idle subscription has an event every five seconds, an
   FanOutRig rig;
   Sender subscriber(rig);
   subscriber.send(rig.subscribe);
-  CHECK(holds(rig.drain(subscriber), R"("Records":[])"));
+  rig.drain(subscriber, R"("Records":[])");
   rig.wait(4);
   CHECK(rig.drain(subscriber).empty());
   rig.wait(1);
-  CHECK(holds(rig.drain(subscriber), R"("ContinuationSequenceNumber":"0")"));
+  rig.drain(subscriber, R"("ContinuationSequenceNumber":"0")");
   rig.wait(294);
   CHECK(!rig.drain(subscriber).ends_with("<closed>"));
   rig.wait(1);
-  CHECK(rig.drain(subscriber) == "0\r\n\r\n<closed>");
+  CHECK(rig.drain(subscriber, "<closed>") == "0\r\n\r\n<closed>");
 }
 
 TEST_CASE("kinesis_api: a second subscription is refused for five seconds, and then takes over") {
@@ -59,14 +65,13 @@ TEST_CASE("kinesis_api: a second subscription is refused for five seconds, and t
   Sender second(rig);
   first.send(rig.subscribe);
   rig.wait(4);
-  CHECK(holds(second.ask(rig.subscribe), "x-amzn-ErrorType: ResourceInUseException"));
+  second.send(rig.subscribe);
+  rig.drain(second, "x-amzn-ErrorType: ResourceInUseException");
   rig.wait(1);
   second.send(rig.subscribe);
   rig.put("a", "aGk=");
-  const std::string ending = rig.drain(first);
-  CHECK(holds(ending, "ResourceInUseException"));
-  CHECK(ending.ends_with("<closed>"));
-  CHECK(holds(rig.drain(second), R"("Data":"aGk=")"));
+  CHECK(holds(rig.drain(first, "<closed>"), "ResourceInUseException"));
+  rig.drain(second, R"("Data":"aGk=")");
 }
 
 TEST_CASE("kinesis_api: with quotas a subscription is sent 2 MiB a second") {
@@ -77,11 +82,9 @@ TEST_CASE("kinesis_api: with quotas a subscription is sent 2 MiB a second") {
   }
   Sender subscriber(rig);
   subscriber.send(rig.subscribe);
-  const std::string at_once = rig.drain(subscriber);
-  CHECK(holds(at_once, "third"));
-  CHECK(!holds(at_once, "fourth"));
+  CHECK(!holds(rig.drain(subscriber, "third"), "fourth"));
   rig.wait(1);
-  CHECK(holds(rig.drain(subscriber), "fourth"));
+  rig.drain(subscriber, "fourth");
 }
 
 }  // namespace
