@@ -63,6 +63,12 @@ std::string config_of(const CLI::App& command, const std::string& own) {
   return !has_own && app.count("--config") > 0 ? app["--config"]->as<std::string>() : own;
 }
 
+/// $FLUENT_CONF alone does not ask for a stream, since it may be set for the daemon's sake.
+bool names_a_config(const CLI::App& command, const std::string& path) {
+  const char* usual = std::getenv("FLUENT_CONF");
+  return command.count("--config") + command.get_parent()->count("--config") > 0 && (usual == nullptr || path != usual);
+}
+
 auto written_as(std::string_view form) {
   return [form](const std::string& text) {
     return text.find('=') == std::string::npos ? fmt::format("write {}", form) : "";
@@ -186,7 +192,8 @@ void log_plainly() { log_to(tell); }
 
 void add_query(CLI::App& app) {
   auto command = std::make_shared<QueryCommand>();
-  CLI::App* query = app.add_subcommand("query", "Run SQL over a file of records, and print the rows as JSON lines");
+  auto config_path = std::make_shared<std::string>();
+  CLI::App* query = app.add_subcommand("query", "Run SQL over a file or a stream, and print the rows as JSON lines");
   query->add_option("files", command->files, "SQL files, or an application's definition in JSON")
       ->type_name("FILE")
       ->required();
@@ -208,7 +215,19 @@ void add_query(CLI::App& app) {
       ->capture_default_str();
   query->add_flag("--allow-errors", command->allow_errors, "Exit with 0 even if some rows fail");
   query->add_flag("--check", command->check_only, "Only compile the SQL");
-  query->callback([command] {
+  add_config_option(*query, *config_path, command->is_yaml);
+  query->add_option("--stream", command->stream, "Read this stream of the config, with arrival times as ROWTIME")
+      ->type_name("NAME");
+  query->add_option("--from", command->from, "The first arrival time to read, or an age such as 2h")->type_name("TIME");
+  query->add_option("--to", command->to, "The arrival time to stop at, or an age")->type_name("TIME");
+  query->callback([command, config_path, query] {
+    const std::string path = config_of(*query, *config_path);
+    if (names_a_config(*query, path) || command->from || command->to || !command->stream.empty()) {
+      for (const char* flag : {"--input", "--csv", "--rowtime", "--arrival"}) {
+        if (query->count(flag) > 0) throw CLI::ValidationError(fmt::format("{} does not go with a stream", flag));
+      }
+      command->config_path = path;
+    }
     log_plainly();
     command->run(Host::system());
   });
@@ -294,13 +313,12 @@ void add_latency(CLI::App& app) {
   add("--monitor", flags.monitor, "NAME", "Read as this latency source of the config does, by its @id or tag");
   add("--from", flags.from, "TIME", "The first arrival time to read, or an age such as 2h");
   add("--to", flags.to, "TIME", "The arrival time to stop at, or an age");
-  latency->callback([&app, given, latency] {
+  latency->callback([given, latency] {
     LatencyCommand& command = given->command;
     const std::string path = config_of(*latency, given->config_path);
-    // $FLUENT_CONF alone does not ask for a stream, since it may be set for the daemon's sake.
-    const char* usual = std::getenv("FLUENT_CONF");
-    const bool names_config = latency->count("--config") + app.count("--config") > 0 &&
-                              (usual == nullptr || path != usual || (command.stamps.empty() && command.files.empty()));
+    const bool has_only_the_variable =
+        latency->count("--config") > 0 && command.stamps.empty() && command.files.empty();
+    const bool names_config = names_a_config(*latency, path) || has_only_the_variable;
     if (names_config || command.from || command.to || !command.stream.empty() || !command.monitor.empty()) {
       if (!command.files.empty()) throw CLI::ValidationError("give files, or a stream with -c, but not both");
       command.config_path = path;

@@ -12,8 +12,6 @@
 #include "pipeline/latency/monitor.h"
 #include "pipeline/latency/report_table.h"
 #include "pipeline/sql/input/sample_file.h"
-#include "pipeline/storage/store.h"
-#include "pipeline/stream/raw_records.h"
 
 namespace lagline {
 namespace {
@@ -165,58 +163,22 @@ const Monitor* choose_monitor(const LatencyCommand& command, const ComponentRegi
   return fitting.empty() ? nullptr : fitting.front();
 }
 
-Stream& choose_stream(std::string_view name, const Topology& topology) {
-  std::vector<std::string_view> names;
-  for (const auto& stream : topology.streams()) {
-    if (stream->name() == name || (name.empty() && topology.streams().size() == 1)) return *stream;
-    names.emplace_back(stream->name());
-  }
-  if (names.empty()) fail("the config has no <stream>");
-  if (name.empty()) fail("choose a stream with --stream: {}", join(names, ", "));
-  fail("the config has no stream {}{}", printable(name), suggestion(name, names));
-}
-
 void report_on_stream(const LatencyCommand& command, const Host& host) {
   const Instant now = host.clock.now();
   const TimeRange range = time_range_of(command, now);
   Topology topology(load_config_file(*command.config_path, host.clock, command.is_yaml), host);
   const Monitor* monitor = choose_monitor(command, topology.components());
   Stream& stream = choose_stream(monitor != nullptr ? monitor->stream_name() : command.stream, topology);
-  if (stream.resuming() == Stream::Resuming::ByPosition) {
-    fail("stream {} is neither embedded nor in Kafka; export its records, and give those as a file", stream.name());
-  }
+  const std::unique_ptr<Store> store = open_for_reading(stream, topology);
   const ReportOptions options =
       report_options_of(command, monitor != nullptr ? &monitor->report_options() : nullptr, now);
   Run run(command, host, options, "stream");
-
-  Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
-  stream.open(store);
-  Reporter reporter("stream:" + stream.name(), "stream", "stream", host.clock);
-  const auto reader = stream.open_reader({.start = range.from, .fields = options.fields(), .reporter = &reporter});
-  const auto total = static_cast<double>(reader->unread());
-  Arena arena;
-  std::vector<StreamRecord> records;
-  std::vector<StreamRecord> objects;
-  std::optional<Instant> first;
-  // Kafka's partitions come in no common order.
-  const bool is_in_order = stream.resuming() == Stream::Resuming::Exactly;
-  for (;; arena.clear(), records.clear()) {
-    if (!reader->read(arena, records)) {
-      if (!is_in_order && reader->await_more([] { return false; })) continue;
-      break;
-    }
-    if (is_in_order && records.front().arrival >= range.to) break;
-    if (!is_in_order) std::erase_if(records, [&](const StreamRecord& record) { return record.arrival >= range.to; });
-    if (records.empty()) continue;
-    deaggregate(records, 0);
-    first = first.value_or(records.front().arrival);
-    for (const StreamRecord& record : as_objects(records, objects, arena, reporter)) {
+  StreamRange input(stream, host.clock, range, options.fields());
+  for (std::span<const StreamRecord> records; !(records = input.next_objects()).empty();) {
+    for (const StreamRecord& record : records) {
       run.add(record.data, record.time, record.trail, record.arrival, {record.shard, record.index},
               [&] { return "sequence number " + stream.sequence_number(record.shard, record.index); });
-      run.progress.count([&] {
-        return std::max(1 - static_cast<double>(reader->unread()) / total,
-                        is_in_order ? to_seconds(record.arrival - *first) / to_seconds(range.to - *first) : 0);
-      });
+      input.count(record, run.progress);
     }
   }
   run.finish(command.to ? std::optional(std::min(range.to, now)) : std::nullopt,

@@ -1,8 +1,6 @@
 #include "pipeline/cli/latency_flags.h"
 
 #include "formats/text.h"
-#include "formats/time/any_time.h"
-#include "formats/time/iso8601.h"
 
 namespace lagline {
 namespace {
@@ -76,17 +74,6 @@ TimeZone zone_of_bounds(const LatencyCommand& flags) {
   return zone;
 }
 
-/// A time, or a length of time such as 2h for that long ago.
-Instant parse_bound(const std::string& text, const TimeZone& zone, Instant now) {
-  const Result<Moment> time = read_any_time(Value::text(text), {zone, now});
-  if (time && time->instant()) return *time->instant();
-  try {
-    return now - parse_duration(text);
-  } catch (const Error&) {
-    fail("\"{}\" is neither a time like 2024-03-05T10:00:00Z nor an age like 90m", printable(text));
-  }
-}
-
 }  // namespace
 
 ReportOptions report_options_of(const LatencyCommand& command, const ReportOptions* configured, Instant now) {
@@ -94,12 +81,7 @@ ReportOptions report_options_of(const LatencyCommand& command, const ReportOptio
 }
 
 TimeRange time_range_of(const LatencyCommand& command, Instant now) {
-  const TimeZone zone = zone_of_bounds(command);
-  const Instant from =
-      command.from ? in_flag("--from", [&] { return parse_bound(*command.from, zone, now); }) : Instant::min();
-  const Instant to = command.to ? in_flag("--to", [&] { return parse_bound(*command.to, zone, now); }) : Instant::max();
-  if (to <= from) fail("--to ({}) must be later than --from ({})", to_iso8601(to), to_iso8601(from));
-  return {from, to};
+  return TimeRange::parse(command.from, command.to, zone_of_bounds(command), now);
 }
 
 }  // namespace lagline

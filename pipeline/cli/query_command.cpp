@@ -6,6 +6,8 @@
 #include "formats/time/any_time.h"
 #include "formats/units.h"
 #include "pipeline/batch.h"
+#include "pipeline/cli/stream_range.h"
+#include "pipeline/engine/config_file.h"
 #include "pipeline/log.h"
 #include "pipeline/sql/input/discovery.h"
 #include "pipeline/sql/input/sample_file.h"
@@ -110,33 +112,40 @@ class TimeField {
   std::optional<FieldPath> path_;
 };
 
+/// Runs a program on the times of its input, prints its rows, and reports those that fail.
 class OfflineRun {
  public:
-  OfflineRun(const QueryCommand& command, const Host& host)
+  /// `where` names the record in hand, or the input if there is none.
+  OfflineRun(const QueryCommand& command, const sql::Application& application, const Host& host,
+             std::function<std::string()> where)
       : host_(host),
         allows_errors_(command.allow_errors),
-        application_(load(command)),
-        input_(command.input, std::exchange(application_.csv, std::nullopt), command.csv),
-        rowtime_("--rowtime", command.rowtime_field),
-        arrival_("--arrival", command.arrival_field),
-        started_(epoch_millis(host.clock.now())) {
-    if (!command.check_only || command.input != "-") application_.discover_input = [this] { return input_.discover(); };
-    program_.emplace(application_, host.clock.now(), parse_size(command.state_limit).bytes);
-    program_->on_failure = [this](const sql::FailedRow& row) { report(row); };
-    program_->subscribe({command.output.empty() ? usual_output() : command.output}, [this](int64_t) -> Record& {
+        where_(std::move(where)),
+        program_(application, host.clock.now(), parse_size(command.state_limit).bytes) {
+    program_.on_failure = [this](const sql::FailedRow& row) { report(row); };
+    const std::string output = command.output.empty() ? usual_output(application) : command.output;
+    program_.subscribe({output}, [this](int64_t) -> Record& {
       if (rows_.records.size() == kRowsPerPrint) print_rows();
       return rows_.add({});
     });
   }
+  OfflineRun(const OfflineRun&) = delete;
 
-  void run() {
-    const auto first_input = std::ranges::find_if(program_->streams(), &sql::PlannedStream::is_input);
-    if (!first_input->discovered) input_.file().expect_columns(first_input->columns);
-    for (uint64_t index = 0; const auto item = input_.next(); ++index) take(*item, index);
-    line_ = 0;
-    program_->finish();
+  Progress progress;
+
+  [[nodiscard]] sql::Program& program() { return program_; }
+
+  /// Returns the ROWTIME of a record of this time.
+  int64_t advance_to(int64_t time) {
+    if (time < now_) ++out_of_order_;
+    if (time > now_) program_.advance(now_ = time);
+    return now_;
+  }
+
+  /// `hint` follows the message that no record could be read.
+  void finish(std::string_view hint) {
+    program_.finish();
     print_rows();
-
     if (out_of_order_ > 0) {
       log(LogLevel::Warn,
           "{} records were earlier than one before them and took its time, since ROWTIME never goes back",
@@ -144,44 +153,26 @@ class OfflineRun {
     }
     if (failures_ == 0) return;
     const std::string failed = fmt::format("{} {} went to error_stream", failures_, failures_ == 1 ? "row" : "rows");
-    if (program_->has_taken_a_row() && !allows_errors_)
+    if (program_.has_taken_a_row() && !allows_errors_)
       fail("{}, so the result is not whole; see --allow-errors", failed);
     log(LogLevel::Warn, "{}", failed);
-    if (program_->has_taken_a_row()) return;
-    fail_at({input_.file().name()}, "none of the records could be read{}",
-            any_parsed_ || input_.file().is_csv() ? "" : "; if they are CSV, add --csv");
+    if (!program_.has_taken_a_row()) fail("{}: none of the records could be read{}", where_(), hint);
   }
 
  private:
-  [[nodiscard]] std::string usual_output() const {
-    const auto& streams = program_->streams();
+  [[nodiscard]] std::string usual_output(const sql::Application& application) const {
+    const auto& streams = program_.streams();
     if (std::ranges::find(streams, kUsualOutput, &sql::PlannedStream::name) != streams.end())
       return std::string(kUsualOutput);
-    if (!application_.outputs.empty()) return application_.outputs.front().text;
-    return application_.script.pumps.empty() ? streams.front().name : application_.script.pumps.back().target.text;
-  }
-
-  void take(const sql::SampleFile::Item& item, uint64_t index) {
-    line_ = item.line;
-    std::optional<int64_t> arrival;
-    int64_t time = 0;
-    try {
-      if (!item.record) throw sql::RowError{sql::kCoercionError, std::string(item.record.reason())};
-      any_parsed_ = true;
-      arrival = arrival_.read(*item.record);
-      time = rowtime_.read(*item.record).value_or(arrival.value_or(started_));
-    } catch (const sql::RowError& error) {
-      return program_->reject(error, std::string(item.text));
-    }
-    if (time < now_) ++out_of_order_;
-    if (time > now_) program_->advance(now_ = time);
-    program_->push({.data = *item.record, .arrival = arrival.value_or(now_), .index = index});
+    if (!application.outputs.empty()) return application.outputs.front().text;
+    return application.script.pumps.empty() ? streams.front().name : application.script.pumps.back().target.text;
   }
 
   void report(const sql::FailedRow& row) {
     if (++failures_ > kFailuresToShow) return;
-    log(LogLevel::Warn, "{}: {}{}", Location{input_.file().name(), line_}.to_string(),
-        row.pump.empty() ? "" : fmt::format("pump {}: ", sql::spell(row.pump)), row.error.message);
+    progress.erase();
+    log(LogLevel::Warn, "{}: {}{}", where_(), row.pump.empty() ? "" : fmt::format("pump {}: ", sql::spell(row.pump)),
+        row.error.message);
   }
 
   void print_rows() {
@@ -190,32 +181,104 @@ class OfflineRun {
       append_json(text, row.object());
       text += '\n';
     }
+    progress.erase();
     host_.print(text);
     rows_ = Batch("");
   }
 
   const Host& host_;
   const bool allows_errors_;
-  sql::Application application_;
-  Input input_;
-  const TimeField rowtime_;
-  const TimeField arrival_;
-  const int64_t started_;
-  std::optional<sql::Program> program_;
+  const std::function<std::string()> where_;
+  sql::Program program_;
 
   Batch rows_{""};
   int64_t now_ = INT64_MIN;
-  int line_ = 0;
-  bool any_parsed_ = false;
   uint64_t failures_ = 0;
   uint64_t out_of_order_ = 0;
 };
 
+void query_file(const QueryCommand& command, const Host& host) {
+  sql::Application application = load(command);
+  Input input(command.input, std::exchange(application.csv, std::nullopt), command.csv);
+  const TimeField rowtime_field("--rowtime", command.rowtime_field);
+  const TimeField arrival_field("--arrival", command.arrival_field);
+  if (!command.check_only || command.input != "-") application.discover_input = [&] { return input.discover(); };
+  int line = 0;
+  OfflineRun run(command, application, host, [&] { return Location{input.file().name(), line}.to_string(); });
+  if (command.check_only) return;
+
+  const auto first_input = std::ranges::find_if(run.program().streams(), &sql::PlannedStream::is_input);
+  if (!first_input->discovered) input.file().expect_columns(first_input->columns);
+  const int64_t started = epoch_millis(host.clock.now());
+  bool any_parsed = false;
+  for (uint64_t index = 0; const auto item = input.next(); ++index) {
+    line = item->line;
+    std::optional<int64_t> arrival;
+    int64_t time = 0;
+    try {
+      if (!item->record) throw sql::RowError{sql::kCoercionError, std::string(item->record.reason())};
+      any_parsed = true;
+      arrival = arrival_field.read(*item->record);
+      time = rowtime_field.read(*item->record).value_or(arrival.value_or(started));
+    } catch (const sql::RowError& error) {
+      run.program().reject(error, std::string(item->text));
+      continue;
+    }
+    const int64_t rowtime = run.advance_to(time);
+    run.program().push({.data = *item->record, .arrival = arrival.value_or(rowtime), .index = index});
+  }
+  line = 0;
+  run.finish(any_parsed || input.file().is_csv() ? "" : "; if they are CSV, add --csv");
+}
+
+std::vector<sql::Column> discover_in(StreamRange input) {
+  sql::Discovery discovery(false);
+  size_t seen = 0;
+  for (std::span<const StreamRecord> records;
+       seen < kRecordsToDiscoverFrom && !(records = input.next_objects()).empty();) {
+    for (const StreamRecord& record : records) discovery.add(record.data);
+    seen += records.size();
+  }
+  return discovery.columns(true);
+}
+
+void query_stream(const QueryCommand& command, const Host& host) {
+  const TimeRange range = TimeRange::parse(command.from, command.to, TimeZone::local(), host.clock.now());
+  sql::Application application = load(command);
+  const Topology topology(load_config_file(*command.config_path, host.clock, command.is_yaml), host);
+  Stream& stream = choose_stream(command.stream, topology);
+  const std::unique_ptr<Store> store = open_for_reading(stream, topology);
+  const std::string name = "stream " + stream.name();
+  application.discover_input = [&] {
+    return located_at({name}, [&] { return discover_in({stream, host.clock, range, FieldSelection::all()}); });
+  };
+  const StreamRecord* in_hand = nullptr;
+  OfflineRun run(command, application, host, [&] {
+    if (in_hand == nullptr) return name;
+    return fmt::format("{}, sequence number {}", shard_id(in_hand->shard), stream.sequence_number_of(*in_hand));
+  });
+  if (command.check_only) return;
+
+  run.program().sequence_number = [&](uint64_t /*index*/) { return stream.sequence_number_of(*in_hand); };
+  StreamRange input(stream, host.clock, range, run.program().fields());
+  for (std::span<const StreamRecord> records; !(records = input.next()).empty();) {
+    for (const StreamRecord& record : records) {
+      const int64_t arrival = epoch_millis(record.arrival);
+      run.advance_to(arrival);
+      in_hand = &record;
+      run.program().push({record.data, arrival, record.shard, record.partition_key, record.index, record.block});
+      in_hand = nullptr;
+      input.count(record, run.progress);
+    }
+  }
+  run.finish("");
+}
+
 }  // namespace
 
 void QueryCommand::run(const Host& host) const {
-  OfflineRun offline(*this, host);
-  if (!check_only) offline.run();
+  if (config_path) return query_stream(*this, host);
+  query_file(*this, host);
 }
 
 void run_discover(const std::string& path, const Host& host) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,7 +8,7 @@
 
 namespace lagline {
 
-/// `lagline query`: runs SQL over a file on the data's own clock, and prints the rows as JSON lines.
+/// `lagline query`: runs SQL over a file or a stream, on the data's own clock, and prints the rows as JSON lines.
 struct QueryCommand {
   std::vector<std::string> files;  // SQL, or a definition if the name ends in .json
   std::string input = "-";
@@ -19,6 +20,13 @@ struct QueryCommand {
   bool csv = false;
   bool check_only = false;
   bool allow_errors = false;
+
+  // For a stream in place of `input`.
+  std::optional<std::string> config_path;
+  bool is_yaml = false;
+  std::string stream;
+  std::optional<std::string> from;
+  std::optional<std::string> to;
 
   /// Throws Error; for rows that fail, once all the others are printed.
   void run(const Host& host) const;

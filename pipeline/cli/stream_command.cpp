@@ -4,10 +4,10 @@
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
 #include "pipeline/buffer/buffer_log.h"
+#include "pipeline/cli/stream_range.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/catalog.h"
 #include "pipeline/stream/consumer.h"
-#include "pipeline/stream/raw_records.h"
 #include "pipeline/text_table.h"
 
 namespace lagline {
@@ -137,15 +137,9 @@ Stream* choose_kafka_stream(const Topology& topology, const StreamCommand& comma
 }
 
 void cat_kafka(Stream& stream, const StreamCommand& command, const Host& host) {
-  Reporter reporter("stream:" + stream.name(), "stream", "kafka", host.clock);
-  const auto reader = stream.open_reader({.reporter = &reporter});
-  Arena arena;
-  std::vector<StreamRecord> records;
-  std::vector<StreamRecord> objects;
-  for (; reader->read(arena, records) || reader->await_more([] { return false; }); arena.clear(), records.clear()) {
-    deaggregate(records, 0);
-    print_records(as_objects(records, objects, arena, reporter), stream, command, host);
-  }
+  StreamRange input(stream, host.clock, {}, FieldSelection::all());
+  for (std::span<const StreamRecord> records; !(records = input.next_objects()).empty();)
+    print_records(records, stream, command, host);
 }
 
 LogReader::Losses verify(const EmbeddedStream& stream, const Host& host) {

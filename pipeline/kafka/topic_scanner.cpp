@@ -18,16 +18,15 @@ TopicScanner::TopicScanner(Properties properties, std::string topic, const ReadR
       start_(request.start),
       clock_(clock),
       amend_(std::move(amend)),
-      topic_(nullptr, rd_kafka_topic_destroy),
-      messages_(nullptr, rd_kafka_queue_destroy),
-      held_(nullptr, rd_kafka_message_destroy) {
+      topic_(nullptr, rd_kafka_topic_destroy) {
+  // Each partition has a queue of its own.
+  properties.insert({"queued.max.messages.kbytes", "256"});
   Prefetch::limit(properties);
   properties.insert({"fetch.wait.max.ms", "100"});
   properties["enable.auto.commit"] = properties["auto.commit.enable"] = "false";
   properties["auto.offset.reset"] = "earliest";
   properties["enable.partition.eof"] = "true";
   client_.emplace(Client::Kind::Consumer, properties, *request.reporter, clock, [](rd_kafka_conf_t*) {});
-  messages_.reset(rd_kafka_queue_new(client_->handle()));
   topic_.reset(rd_kafka_topic_new(client_->handle(), name_.c_str(), nullptr));
   if (!topic_) give_up(rd_kafka_err2str(rd_kafka_last_error()));
 
@@ -42,13 +41,14 @@ TopicScanner::TopicScanner(Properties properties, std::string topic, const ReadR
     if (first < 0 || first >= ends.at(name)) continue;
     unfinished_[name.second] = {first, ends.at(name)};
     // It fails only for a negative partition or offset.
-    rd_kafka_consume_start_queue(topic_.get(), name.second, first, messages_.get());
+    rd_kafka_consume_start(topic_.get(), name.second, first);
+    without_head_.push_back(name.second);
   }
   last_progress_ = std::chrono::steady_clock::now();
 }
 
 TopicScanner::~TopicScanner() {
-  held_.reset();
+  heads_.clear();
   for (const auto& [partition, range] : unfinished_) rd_kafka_consume_stop(topic_.get(), partition);
 }
 
@@ -73,10 +73,12 @@ Offsets TopicScanner::find_partitions() {
 
 bool TopicScanner::read(Arena& arena, std::vector<StreamRecord>& records) {
   const size_t before = records.size();
-  for (size_t bytes = 0; bytes < kBytesPerScan && (held_ || (held_ = next_message(0))); held_.reset()) {
-    const StreamRecord record = record_of(*held_, arena, clock_, amend_);
+  for (size_t bytes = 0; bytes < kBytesPerScan && fetch_heads(0) && !heads_.empty(); heads_.erase(heads_.begin())) {
+    const rd_kafka_message_t& message = *heads_.begin()->second;
+    const StreamRecord record = record_of(message, arena, clock_, amend_);
     if (records.size() > before && record.tag != records.back().tag) break;
-    bytes += held_->len + sizeof record;
+    bytes += message.len + sizeof record;
+    if (unfinished_.contains(message.partition)) without_head_.push_back(message.partition);
     // Producers' times need not rise.
     if (record.arrival >= start_) records.push_back(record);
   }
@@ -85,36 +87,39 @@ bool TopicScanner::read(Arena& arena, std::vector<StreamRecord>& records) {
 
 bool TopicScanner::await_more(const Cancelled& cancelled) {
   last_progress_ = std::chrono::steady_clock::now();
-  while (!held_ && !unfinished_.empty() && !cancelled()) {
-    held_ = next_message(100);
+  while (!fetch_heads(100)) {
+    if (cancelled()) return false;
     if (std::chrono::steady_clock::now() - last_progress_ > kScanTimeout) give_up("Kafka gives no answer");
   }
-  return held_ != nullptr;
+  return !heads_.empty();
 }
 
-FetchedMessage TopicScanner::next_message(int wait_ms) {
-  for (;; wait_ms = 0) {
-    if (prefetch_.is_due()) {
-      Offsets partitions;
-      for (const auto& [partition, range] : unfinished_) partitions[{name_, partition}] = 0;
-      prefetch_.wake(*client_, partitions);
-    }
-    FetchedMessage message(rd_kafka_consume_queue(messages_.get(), wait_ms), rd_kafka_message_destroy);
-    if (!message) return message;
-    const bool is_the_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
-    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_the_end) give_up(rd_kafka_message_errstr(message.get()));
-    last_progress_ = std::chrono::steady_clock::now();
-    prefetch_.note_taken(message->len);
-    const auto range = unfinished_.find(message->partition);
-    if (range == unfinished_.end()) continue;
-    const bool is_wanted = !is_the_end && message->offset < range->second.end;
-    range->second.next = message->offset + 1;
-    if (is_the_end || range->second.next >= range->second.end) {
-      rd_kafka_consume_stop(topic_.get(), range->first);
-      unfinished_.erase(range);
-    }
-    if (is_wanted) return message;
+bool TopicScanner::fetch_heads(int wait_ms) {
+  while (!without_head_.empty()) {
+    const int32_t partition = without_head_.back();
+    if (wait_ms > 0 && !std::exchange(has_woken_, true)) Prefetch().wake(*client_, {{{name_, partition}, 0}});
+    FetchedMessage message(rd_kafka_consume(topic_.get(), partition, wait_ms), rd_kafka_message_destroy);
+    if (!message) return false;
+    without_head_.pop_back();
+    take(std::move(message));
   }
+  return true;
+}
+
+void TopicScanner::take(FetchedMessage message) {
+  const bool is_the_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+  if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_the_end) give_up(rd_kafka_message_errstr(message.get()));
+  last_progress_ = std::chrono::steady_clock::now();
+  has_woken_ = false;
+  Range& range = unfinished_.at(message->partition);
+  const bool is_wanted = !is_the_end && message->offset < range.end;
+  range.next = message->offset + 1;
+  if (is_the_end || range.next >= range.end) {
+    rd_kafka_consume_stop(topic_.get(), message->partition);
+    unfinished_.erase(message->partition);
+  }
+  const int64_t timestamp = rd_kafka_message_timestamp(message.get(), nullptr);
+  if (is_wanted) heads_.emplace(timestamp, std::move(message));
 }
 
 uint64_t TopicScanner::unread() const {

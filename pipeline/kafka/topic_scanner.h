@@ -7,7 +7,8 @@ struct rd_kafka_topic_s;
 
 namespace lagline::kafka {
 
-/// Reads what a topic holds now, for a command. It joins no group and commits nothing. Only one thread may use it.
+/// Reads what a topic holds now, for a command, with its partitions merged by time. It joins no group and commits
+/// nothing. Only one thread may use it.
 class TopicScanner final : public StreamReader {
  public:
   /// Waits for the brokers. The request needs a reporter. Throws Error, as reading does.
@@ -27,7 +28,9 @@ class TopicScanner final : public StreamReader {
   };
 
   Offsets find_partitions();
-  FetchedMessage next_message(int wait_ms);
+  /// True once it has the next message of every partition that has one.
+  bool fetch_heads(int wait_ms);
+  void take(FetchedMessage message);
   [[noreturn]] void give_up(std::string_view why);
 
   const std::string name_;
@@ -36,12 +39,12 @@ class TopicScanner final : public StreamReader {
   const Amend amend_;
   std::map<int32_t, Range> unfinished_;  // by partition
   std::chrono::steady_clock::time_point last_progress_;
-  Prefetch prefetch_;
+  std::vector<int32_t> without_head_;
+  bool has_woken_ = false;  // since the last message came
 
   std::optional<Client> client_;
   std::unique_ptr<rd_kafka_topic_s, void (*)(rd_kafka_topic_s*)> topic_;
-  Queue messages_;
-  FetchedMessage held_;  // taken, but left for the next read
+  std::multimap<int64_t, FetchedMessage> heads_;  // each partition's next message, by its timestamp
 };
 
 }  // namespace lagline::kafka

@@ -67,6 +67,19 @@ def test_commands_read_a_kafka_stream(kafka, configure, lagline, stored):
     assert "cannot read topic logs" in failure and "Connection refused" in failure
 
 
+def test_a_query_reads_the_partitions_in_the_order_of_time(kafka, configure, lagline, stored, tmp_path):
+    kafka.topic("logs", partitions=3)
+    configure(stream(kafka))
+    for n in range(9):
+        kafka.kcat("-P", "-t", "logs", "-p", str(n % 3), stdin=f'{{"n":{n}}}\n')
+    (tmp_path / "q.sql").write_text("CREATE PUMP P AS INSERT INTO O SELECT STREAM n, SHARD_ID AS shard, "
+                                    "ROWTIME = APPROXIMATE_ARRIVAL_TIME AS on_time FROM SOURCE_SQL_STREAM_001;")
+    arrivals = [row["arrival"] for row in stored("--metadata")]
+    result = lagline("query", "q.sql", "-c", "lagline.conf", "--to", arrivals[8])
+    assert [tuple(row.values()) for row in json_lines(result.stdout)] == [
+        (n, f"shardId-{n % 3:012}", True) for n in range(8)]
+
+
 def test_fluentds_kafka_plugins(kafka, configure, lagline, tmp_path):
     for topic in ("usual", "special"):
         kafka.topic(topic)

@@ -174,3 +174,15 @@ def test_looking_creates_nothing(main_job, stream, tmp_path):
     main_job()
     assert f"nothing is stored in {tmp_path}/data" in stream("list").stderr
     assert not (tmp_path / "data").exists()
+
+
+def test_sql_runs_over_a_range_of_the_stream(fill, lagline, stored, tmp_path):
+    fill(3)
+    records = stored("--metadata")
+    (tmp_path / "ad_hoc.sql").write_text("CREATE PUMP P AS INSERT INTO O SELECT STREAM n, SEQUENCE_NUMBER AS place, "
+                                         "100 / (n - 25) AS part FROM SOURCE_SQL_STREAM_001;")
+    query = ("query", "ad_hoc.sql", "-c", "lagline.conf", "--stream", "logs", "--from", records[10]["arrival"])
+    rows = json_lines(lagline(*query, "--to", records[20]["arrival"]).stdout)
+    assert [row["PLACE"] for row in rows] == [record["sequence_number"] for record in records[10:20]]
+    assert f"sequence number {records[25]['sequence_number']}: pump P: " in lagline(*query, status=1).stderr
+    assert "--rowtime does not go with a stream" in lagline(*query, "--rowtime", "ts", status=2).stderr
