@@ -3,6 +3,7 @@ import argparse
 import sys
 
 import jobs
+import kafka
 import scaling
 import service
 from running import scratch_folder
@@ -13,7 +14,8 @@ SERVICE = {each.__name__: each
            for each in (service.cores, service.delay, service.memory, service.disk, service.idle, service.start)}
 SCALING = {each.__name__: each
            for each in (scaling.shards, scaling.files, scaling.groups, scaling.sliding, scaling.queries)}
-SETS = {"jobs": list(jobs.JOBS), "service": list(SERVICE), "scaling": list(SCALING)}
+BROKERS = {"kafka": kafka.kafka}
+SETS = {"jobs": list(jobs.JOBS), "service": list(SERVICE), "scaling": list(SCALING), "brokers": list(BROKERS)}
 
 
 def main() -> None:
@@ -37,7 +39,7 @@ def main() -> None:
             jobs.compare(chosen, options.programs, inputs, options.rounds)
         for name in names:
             sys.stdout.flush()
-            if measure := SERVICE.get(name) or SCALING.get(name):
+            if measure := SERVICE.get(name) or SCALING.get(name) or BROKERS.get(name):
                 measure(inputs, options.rounds)
 
 
