@@ -57,8 +57,9 @@ void GroupIncidents::note_own_verdict(const ReportRow& row) {
   const std::string group = to_json(row.group);
   const IncidentKey silence{scope_, std::string(kSilenceOf) + group};
   if (verdict.status == Status::Silent) log_.report(silence, finding_of(row));
-  if (row.tally.count == 0) return;
-  log_.resolve(silence);
+  if (row.tally.count > 0) log_.resolve(silence);
+  const WindowTally& tally = row.evidence();
+  if (tally.count == 0) return;
 
   if (verdict.status == Status::Unmeasured) {
     unmeasured_.insert(group);
@@ -68,10 +69,10 @@ void GroupIncidents::note_own_verdict(const ReportRow& row) {
   }
   unmeasured_.erase(group);
   const IncidentKey delay{scope_, std::string(kDelayOf) + group};
-  if (!row.tally.lateness() && !row.tally.skew()) {
+  if (!tally.lateness() && !tally.skew()) {
     log_.resolve(delay);
   } else if (verdict.downtime) {
-    log_.report_downtime(*verdict.downtime, describe_lateness(row.tally));
+    log_.report_downtime(*verdict.downtime, describe_lateness(tally));
   } else if (!is_about_a_backlog(verdict)) {
     log_.report(delay, finding_of(row));
   }
@@ -107,6 +108,19 @@ void GroupIncidents::forget(const Value& group) {
     log_.resolve({scope_, std::string(kind) + json}, Ending::Forgotten);
   if (unmeasured_.erase(json) > 0 && unmeasured_.empty())
     log_.resolve({scope_, std::string(kUnmeasured)}, Ending::Forgotten);
+}
+
+void GroupIncidents::forget_all_but(std::span<const ReportRow> rows) {
+  std::set<std::string, std::less<>> groups;
+  for (const ReportRow& row : rows) groups.insert(to_json(row.group));
+  const auto is_gone = [&](const IncidentKey& key) {
+    return std::ranges::any_of(std::array{kDelayOf, kSilenceOf}, [&](std::string_view kind) {
+      return key.name.starts_with(kind) && !groups.contains(std::string_view(key.name).substr(kind.size()));
+    });
+  };
+  log_.resolve_in(scope_, is_gone, Ending::Forgotten);
+  const size_t erased = std::erase_if(unmeasured_, [&](const std::string& group) { return !groups.contains(group); });
+  if (erased > 0 && unmeasured_.empty()) log_.resolve({scope_, std::string(kUnmeasured)}, Ending::Forgotten);
 }
 
 }  // namespace lagline

@@ -17,6 +17,8 @@ class GroupIncidents {
   /// One window's rows. `sees_stalls` is false for a window in which the daemon started.
   void note_window(std::span<const ReportRow> rows, bool sees_stalls);
   void forget(const Value& group);
+  /// Forgets every group that has no row.
+  void forget_all_but(std::span<const ReportRow> rows);
 
   [[nodiscard]] const std::string& scope() const { return scope_; }
   /// A group's values as people write them; empty without group_by.

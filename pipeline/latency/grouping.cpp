@@ -37,6 +37,7 @@ std::string_view Grouping::key_of(const Value& record) {
 
 Value Grouping::values_of(std::string_view key, Arena& arena) const {
   Record group(arena, {});
+  if (key.empty()) return group.object();
   ByteReader in(key);
   for (const FieldPath& field : fields_) group.append(field.text(), unpack(in, arena));
   return group.object();

@@ -33,7 +33,7 @@ class Grouping {
     return *groups.try_emplace(overflow_key_, arguments...).first;
   }
 
-  /// An object with each field's value. Its text views `key` and this grouping.
+  /// An object with each field's value, or with none for an empty key. Its text views `key` and this grouping.
   [[nodiscard]] Value values_of(std::string_view key, Arena& arena) const;
   /// What groups are sorted by.
   [[nodiscard]] std::string json_of(std::string_view key) const;

@@ -149,17 +149,23 @@ void Monitor::advance(Instant now, Outbox& out) {
   if (window_start_ms_ && *window_start_ms_ < current) {
     // Windows while the daemon was down were not watched, and make no row. Others that passed unseen make one.
     const Duration lead = wall_clock_lead(now);
-    if (!just_restored_ || oldest_open()) close_window(std::min(end_of_open_window(), current), lead, out);
+    if (!just_restored_ || has_records()) close_window(std::min(end_of_open_window(), current), lead, out);
     if (!just_restored_ && *window_start_ms_ < current) close_window(current, lead, out);
   }
   just_restored_ = false;
+  if (shared_) {
+    const std::optional<Instant> open_before = oldest_open();
+    publish(shared_->advance(now, out.earlier_rows_are_committed), wall_clock_lead(now), out);
+    out.wants_checkpoint |= oldest_open() != open_before;
+  }
   const std::lock_guard lock(mutex_);
   // A window that was opened under a shorter `window` setting keeps its start.
   window_start_ms_ = std::max(window_start_ms_.value_or(current), current);
 }
 
 /// The open window becomes the present one.
-void Monitor::rewind(Instant from, Instant to, Outbox& /*out*/) {
+void Monitor::rewind(Instant from, Instant to, Outbox& out) {
+  if (shared_) publish(shared_->finish(), Duration::zero(), out);
   const int64_t window_ms = options_.report.window_ms();
   const std::lock_guard lock(mutex_);
   window_start_ms_ = floor_div(epoch_millis(to), window_ms) * window_ms;
@@ -171,6 +177,11 @@ void Monitor::rewind(Instant from, Instant to, Outbox& /*out*/) {
 }
 
 std::optional<Instant> Monitor::next_deadline() const {
+  const std::optional<Instant> of_merging = shared_ ? shared_->next_deadline() : std::nullopt;
+  return of_merging ? std::min(*of_merging, end_of_window().value_or(Instant::max())) : end_of_window();
+}
+
+std::optional<Instant> Monitor::end_of_window() const {
   if (!window_start_ms_) return std::nullopt;
   const int64_t window_ms = options_.report.window_ms();
   return instant_from_millis((floor_div(*window_start_ms_, window_ms) + 1) * window_ms);
@@ -185,51 +196,75 @@ int64_t Monitor::end_of_open_window() const {
 
 void Monitor::finish(Outbox& out) {
   if (window_start_ms_) close_window(end_of_open_window(), Duration::zero(), out);
+  if (shared_) publish(shared_->finish(), Duration::zero(), out);
   const std::lock_guard lock(mutex_);
   window_start_ms_.reset();
   groups_.clear();
 }
 
-void Monitor::close_window(int64_t end_ms, Duration wall_lead, Outbox& out) {
-  const int64_t start_ms = *window_start_ms_;
-  const Instant end = instant_from_millis(end_ms);
-  const BackpressureAnalysis analysis(context_, instant_from_millis(start_ms) + wall_lead, end + wall_lead,
-                                      clock_.now());
-  const Duration lag = consumer_.lag();
-  Batch& batch = oldest_open() ? out.batch_for(options_.tag) : out.notices_for(options_.tag);
+void Monitor::share_through(std::unique_ptr<Broadcast> broadcast) {
+  const ReportOptions& report = options_.report;
+  const uint64_t agreed =
+      checksum(fmt::format("{} {} {}", fingerprint(), report.window_ms(), report.limits().threshold_ms));
+  shared_.emplace(SharedReport::Settings{context_.components.path_settings.node_name, agreed, path_, empty_, grouping_},
+                  std::move(broadcast), reporter_);
+}
 
+void Monitor::stop_sharing() {
+  if (shared_) shared_->send_receipts();
+  shared_.reset();
+}
+
+void Monitor::close_window(int64_t end_ms, Duration wall_lead, Outbox& out) {
+  ClosedWindow window = judge_window(end_ms, wall_lead);
+  if (!shared_) return publish({std::move(window), true, true, true}, wall_lead, out);
+  for (const ShardLag& each : consumer_.lag_by_shard()) window.shards.insert(each.shard);
+  shared_->add(std::move(window));
+}
+
+/// Opens the next one.
+ClosedWindow Monitor::judge_window(int64_t end_ms, Duration wall_lead) {
+  ClosedWindow window{*window_start_ms_, end_ms, consumer_.lag()};
+  const Instant end = instant_from_millis(end_ms);
+  const BackpressureAnalysis analysis(context_, instant_from_millis(window.start_ms) + wall_lead, end + wall_lead,
+                                      clock_.now());
   const std::lock_guard lock(mutex_);
   forget_silent_groups(analysis, end, wall_lead);
   if (options_.report.group_by.empty()) groups_.try_emplace("", empty_);
-  Arena arena;
-  std::map<std::string, std::pair<Value, Group*>> in_order;
-  for (auto& [key, group] : groups_) in_order[grouping_.json_of(key) + key] = {grouping_.values_of(key, arena), &group};
-
-  std::vector<ReportRow> rows;
-  const auto add_row = [&](const Value& values, Group& group) {
-    const WindowTally& tally = group.tally;
-    group.metrics.close_window(tally, judge(group, analysis, end, wall_lead), end_ms);
-    const Value oldest = tally.count > 0 ? fields_of(tally.oldest, consumer_.stream(), arena) : Value();
-    rows.push_back({path_, tally, *group.metrics.diagnosis(), start_ms, end_ms, values, oldest, lag});
-    rows.back().write_to(batch.add(end));
+  const auto close = [&](const std::string& key, Group& group) {
+    group.metrics.close_window(group.tally, judge(group, analysis, end, wall_lead), end_ms);
+    group.estimated_times = 0;
+    window.groups.try_emplace(key, ClosedWindow::Group{std::exchange(group.tally, empty_), *group.metrics.diagnosis()});
   };
-  for (const auto& entry : in_order) add_row(entry.second.first, *entry.second.second);
+  for (auto& [key, group] : groups_) close(key, group);
   const std::optional<Diagnosis> stall = analysis.stall();
-  const auto has_the_stall = [&](const ReportRow& row) { return row.diagnosis.reason == stall->reason; };
-  nobody_has_a_row_ = rows.empty() || (stall && std::ranges::none_of(rows, has_the_stall));
-  if (nobody_has_a_row_) add_row(Value::object({}), nobody_);
+  const auto has_the_stall = [&](const auto& entry) { return entry.second.diagnosis.reason == stall->reason; };
+  nobody_has_a_row_ = groups_.empty() || (stall && std::ranges::none_of(window.groups, has_the_stall));
+  if (nobody_has_a_row_) close("", nobody_);
+  window_start_ms_ = end_ms;
+  return window;
+}
 
+void Monitor::publish(const std::vector<SharedReport::Outcome>& outcomes, Duration wall_lead, Outbox& out) {
+  for (const SharedReport::Outcome& outcome : outcomes) publish(outcome, wall_lead, out);
+}
+
+void Monitor::publish(const SharedReport::Outcome& outcome, Duration wall_lead, Outbox& out) {
+  const ClosedWindow& window = outcome.window;
+  Arena arena;
+  const std::vector<ReportRow> rows = window.rows(path_, grouping_, consumer_.stream(), arena);
+  if (outcome.is_to_be_emitted) {
+    Batch& batch = window.has_records() ? out.batch_for(options_.tag) : out.notices_for(options_.tag);
+    for (const ReportRow& row : rows) row.write_to(batch.add(instant_from_millis(window.end_ms)));
+  }
+  if (!outcome.is_to_be_shown) return;
+  const std::lock_guard lock(mutex_);
   overview_.add(rows);
   // A window that is closed again after a crash was judged when it was due, with what was waiting then.
-  if (!is_recovering_) {
-    history_.add(rows, overview_.worst());
-    incidents_.note_window(rows, instant_from_millis(start_ms) + wall_lead > context_.components.started);
-  }
-  for (auto& [key, group] : groups_) {
-    group.tally = empty_;
-    group.estimated_times = 0;
-  }
-  window_start_ms_ = end_ms;
+  if (is_recovering_) return;
+  history_.add(rows, overview_.worst());
+  incidents_.note_window(rows, instant_from_millis(window.start_ms) + wall_lead > context_.components.started);
+  if (shared_ && outcome.is_whole) incidents_.forget_all_but(rows);
 }
 
 BackpressureAnalysis::Group Monitor::facts_of(const Group& group, Duration wall_lead) const {
@@ -283,7 +318,8 @@ void Monitor::forget_silent_groups(const BackpressureAnalysis& analysis, Instant
       ++each;
       continue;
     }
-    incidents_.forget(grouping_.values_of(each->first, arena));
+    // Another worker may have the group now.
+    if (!shared_) incidents_.forget(grouping_.values_of(each->first, arena));
     each = groups_.erase(each);
   }
 }
@@ -365,19 +401,24 @@ void Monitor::restore_groups(ByteReader& in) {
 
 Query::History Monitor::history() const {
   if (!window_start_ms_) return {};
-  const Instant start = instant_from_millis(*window_start_ms_);
-  return {start, {start}};
+  std::vector<Instant> starts = shared_ ? shared_->open_windows() : std::vector<Instant>();
+  starts.push_back(instant_from_millis(*window_start_ms_));
+  return {starts.front(), starts};
+}
+
+bool Monitor::has_records() const {
+  return std::ranges::any_of(groups_, [](const auto& entry) { return entry.second.tally.count > 0; });
 }
 
 std::optional<Instant> Monitor::oldest_open() const {
-  const bool any = std::ranges::any_of(groups_, [](const auto& entry) { return entry.second.tally.count > 0; });
-  return any ? std::optional(instant_from_millis(*window_start_ms_)) : std::nullopt;
+  const History open = history();
+  return open.window_starts.size() > 1 || has_records() ? open.since : std::nullopt;
 }
 
 LiveStalls Monitor::live_stalls() const {
   const Instant now = clock_.now();
   std::unique_lock lock(mutex_);
-  const std::optional<Instant> due = next_deadline();
+  const std::optional<Instant> due = end_of_window();
   lock.unlock();
   const Duration window = options_.report.window;
   const Duration look_back = std::min(window, std::max(options_.report.threshold, kLongestWaitForStall));

@@ -8,6 +8,7 @@
 #include "pipeline/latency/grouping.h"
 #include "pipeline/latency/overview.h"
 #include "pipeline/latency/report_options.h"
+#include "pipeline/latency/shared_report.h"
 #include "pipeline/stream/consumer.h"
 #include "pipeline/stream/query.h"
 
@@ -46,6 +47,11 @@ class Monitor final : public Query {
   void end_rebuild() override {}
   void resume(Instant /*now*/, Outbox& /*out*/) override { is_recovering_ = is_window_held_ = false; }
 
+  /// Merges its windows with those of the other workers of its consumer group.
+  void share_through(std::unique_ptr<Broadcast> broadcast);
+  /// Call it once the last rows are committed.
+  void stop_sharing();
+
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& stream_name() const { return context_.stream; }
   [[nodiscard]] const ReportOptions& report_options() const { return options_.report; }
@@ -83,6 +89,11 @@ class Monitor final : public Query {
   [[nodiscard]] Duration wall_clock_lead(Instant now) const;
   StampTime read_stamp(const Stamp& stamp, const StreamRecord& record, SameSecondCache& memo);
   void close_window(int64_t end_ms, Duration wall_lead, Outbox& out);
+  ClosedWindow judge_window(int64_t end_ms, Duration wall_lead);
+  void publish(const std::vector<SharedReport::Outcome>& outcomes, Duration wall_lead, Outbox& out);
+  void publish(const SharedReport::Outcome& outcome, Duration wall_lead, Outbox& out);
+  [[nodiscard]] bool has_records() const;
+  [[nodiscard]] std::optional<Instant> end_of_window() const;
   [[nodiscard]] BackpressureAnalysis::Group facts_of(const Group& group, Duration wall_lead) const;
   [[nodiscard]] Diagnosis judge(const Group& group, const BackpressureAnalysis& analysis, Instant end,
                                 Duration wall_lead) const;
@@ -100,6 +111,7 @@ class Monitor final : public Query {
   const BackpressureAnalysis::Context context_;
   const WindowTally empty_;
   Grouping grouping_;
+  std::optional<SharedReport> shared_;
   bool just_restored_ = false;
   bool is_recovering_ = false;
   bool is_window_held_ = false;  // while recovering: it is the one that was open last, so earlier records are counted

@@ -16,6 +16,12 @@ struct ReportRow {
   Value group;
   Value oldest;  // where the oldest record is
   std::optional<Duration> behind_latest;
+  // In a report that workers share.
+  std::span<const std::string> workers;
+  const WindowTally* worst_tally = nullptr;  // that of the worker whose diagnosis it is
+
+  /// The records that the diagnosis rests on.
+  [[nodiscard]] const WindowTally& evidence() const { return worst_tally != nullptr ? *worst_tally : tally; }
 
   /// Fills an empty record, which then views nothing outside its arena.
   void write_to(Record& record) const;

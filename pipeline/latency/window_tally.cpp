@@ -23,6 +23,24 @@ template <class Visit>
   }
 }
 
+Evidence& evidence_on(HopRange range, std::vector<Evidence>& by_range) {
+  const auto known = std::ranges::find_if(
+      by_range, [&](const Evidence& each) { return each.range.from == range.from && each.range.to == range.to; });
+  return known != by_range.end() ? *known : by_range.emplace_back(Evidence{range});
+}
+
+void merge_evidence(const std::vector<Evidence>& more, std::vector<Evidence>& by_range) {
+  for (const Evidence& theirs : more) {
+    Evidence& sum = evidence_on(theirs.range, by_range);
+    sum.records += theirs.records;
+    sum.sum_ms += theirs.sum_ms;
+    sum.sum_of_ends_ms += theirs.sum_of_ends_ms;
+    const bool agree = sum.half_hours == theirs.half_hours;
+    if (theirs.lead > sum.lead) sum.half_hours = theirs.half_hours;
+    sum.lead = agree ? sum.lead + theirs.lead : std::max(sum.lead, theirs.lead) - std::min(sum.lead, theirs.lead);
+  }
+}
+
 void save_evidence(ByteWriter& out, const std::vector<Evidence>& all) {
   out.varint(all.size());
   for (const Evidence& each : all) {
@@ -98,6 +116,24 @@ bool WindowTally::add(StampTimes times, const RecordPlace& place) {
   return true;
 }
 
+void WindowTally::merge(const WindowTally& other) {
+  count += other.count;
+  missing_stamp += other.missing_stamp;
+  skewed += other.skewed;
+  for (size_t i = 0; i < min_stamps.size(); ++i) min_stamps[i] = std::min(min_stamps[i], other.min_stamps[i]);
+  for (size_t i = 0; i < hops.size(); ++i) hops[i].merge(other.hops[i]);
+  total.merge(other.total);
+  if (other.oldest_stamp_ < oldest_stamp_) {
+    oldest_stamp_ = other.oldest_stamp_;
+    oldest = other.oldest;
+  }
+  merge_evidence(other.skewed_at_, skewed_at_);
+  if (other.late == 0) return;
+  merge_evidence(other.late_at_, late_at_);
+  late += other.late - 1;
+  add_late(other.slowest_, other.slowest_ms_, other.slowest);
+}
+
 void WindowTally::add_late(StampTimes times, int64_t whole_way_ms, const RecordPlace& place) {
   ++late;
   if (whole_way_ms <= slowest_ms_) return add_evidence(times, late_at_);
@@ -114,9 +150,7 @@ void WindowTally::add_evidence(StampTimes times, std::vector<Evidence>& by_range
 }
 
 void WindowTally::note(StampTimes times, HopRange range, int64_t millis, std::vector<Evidence>& by_range) const {
-  const auto known = std::ranges::find_if(
-      by_range, [&](const Evidence& each) { return each.range.from == range.from && each.range.to == range.to; });
-  Evidence& evidence = known != by_range.end() ? *known : by_range.emplace_back(Evidence{range});
+  Evidence& evidence = evidence_on(range, by_range);
   ++evidence.records;
   evidence.sum_ms += static_cast<double>(millis);
   evidence.sum_of_ends_ms += static_cast<double>(times[range.to].ms) * static_cast<double>(millis);

@@ -65,6 +65,8 @@ class WindowTally {
 
   /// Returns false if the record is skewed, and so stays out of the quantiles.
   bool add(StampTimes times, const RecordPlace& place);
+  /// Adds the records of a tally with the same stamps and limits.
+  void merge(const WindowTally& other);
 
   /// If most records went back in time: where most did.
   [[nodiscard]] std::optional<Evidence> skew() const;

@@ -4,6 +4,7 @@
 #include "formats/time/any_time.h"
 #include "pipeline/context/component_registry.h"
 #include "pipeline/storage/store.h"
+#include "pipeline/stream/broadcast.h"
 #include "pipeline/stream/raw_records.h"
 
 namespace lagline {
@@ -131,6 +132,10 @@ void Consumer::open(std::optional<std::string> position, FieldSelection fields, 
   const Instant start = start_.value_or(emitter.store().has_lost_entries() ? Instant::min() : Instant::max());
   reader_ = stream_->open_reader(
       {claim_.stored_as, std::move(position), start, std::move(fields), &emitter.waker(), reporter_, measures_hops_});
+}
+
+std::unique_ptr<Broadcast> Consumer::open_broadcast(const Emitter& emitter) const {
+  return stream_->open_broadcast({.consumer = claim_.stored_as, .waker = &emitter.waker(), .reporter = reporter_});
 }
 
 bool Consumer::read(Arena& arena, std::vector<StreamRecord>& records) {

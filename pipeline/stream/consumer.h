@@ -34,6 +34,8 @@ class Consumer {
   [[nodiscard]] std::unique_ptr<StreamReader> open_another_reader(std::string position, FieldSelection fields) const {
     return stream_->open_reader({name(), std::move(position), Instant::min(), std::move(fields), nullptr, reporter_});
   }
+  /// As Stream::open_broadcast().
+  [[nodiscard]] std::unique_ptr<Broadcast> open_broadcast(const Emitter& emitter) const;
   // These work as in StreamReader.
   bool read(Arena& arena, std::vector<StreamRecord>& records);
   bool await_more(const Emitter& emitter) {

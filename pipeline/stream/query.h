@@ -17,7 +17,9 @@ class Outbox {
   std::deque<Batch> batches;
   std::deque<Batch> uncommitted;
   bool commit_is_overdue = false;
-  size_t dropped_records = 0;  // those that the query could not use, and has counted as dropped
+  bool earlier_rows_are_committed = false;
+  bool wants_checkpoint = false;  // oldest_open() has moved on, although there are no rows
+  size_t dropped_records = 0;     // those that the query could not use, and has counted as dropped
 
  private:
   static Batch& find_or_add(std::deque<Batch>& list, std::string_view tag) {

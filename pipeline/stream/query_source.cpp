@@ -152,8 +152,10 @@ bool QuerySource::step() {
   while (arena_.bytes_held() < limit && consumer_.read(arena_, records_)) unsaved_ = true;
 
   outbox_.commit_is_overdue = committing_ && !committed_ && clock_->uptime() - saved_at_ > kLongestCommit;
+  outbox_.earlier_rows_are_committed = !committing_ && outbox_.batches.empty();
   follow_clock();
   take_records(std::move(position), time_->now(), outbox_);
+  if (std::exchange(outbox_.wants_checkpoint, false)) unsaved_ = true;
   for (Batch& rows : std::exchange(outbox_.uncommitted, {})) hand_on(std::move(rows), {});
   if (records_.empty()) return false;
   size_t bytes = 0;

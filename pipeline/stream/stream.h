@@ -15,6 +15,7 @@
 namespace lagline {
 
 class BoundedQueue;
+class Broadcast;
 class LazyBlock;
 class Store;
 class Waker;
@@ -120,6 +121,8 @@ class Stream : public Plugin {
   [[nodiscard]] virtual BoundedQueue* queue() { return nullptr; }
 
   [[nodiscard]] virtual std::unique_ptr<StreamReader> open_reader(const ReadRequest& request) = 0;
+  /// Connects the daemons that read as the request's consumer. Null if the stream has no way to.
+  [[nodiscard]] virtual std::unique_ptr<Broadcast> open_broadcast(const ReadRequest& request);
   [[nodiscard]] virtual std::string sequence_number(uint32_t /*shard*/, uint64_t index) const {
     return std::to_string(index);
   }

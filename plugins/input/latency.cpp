@@ -22,12 +22,26 @@ struct Latency final : QuerySource {
     setup.claim("the monitor name " + name, "give each its own tag or @id");
     auto monitor =
         std::make_unique<Monitor>(options, name, consumer_, setup.components().path_monitor->incidents(), setup);
-    setup.components().monitors.push_back(monitor.get());
+    monitor_ = monitor.get();
+    setup.components().monitors.push_back(monitor_);
     setup.metrics().add([&source = *monitor](MetricWriter& out) { source.collect(out); });
     define(std::move(monitor), setup, options.tag);
   }
 
+  void start(Emitter& emitter) override {
+    if (auto broadcast = consumer_.open_broadcast(emitter)) monitor_->share_through(std::move(broadcast));
+    QuerySource::start(emitter);
+  }
+
+  void stop() override {
+    QuerySource::stop();
+    monitor_->stop_sharing();
+  }
+
   [[nodiscard]] std::vector<std::string> tags() const override { return {options.tag}; }
+
+ private:
+  Monitor* monitor_ = nullptr;
 };
 
 const Register<Latency> registered{"latency"};

@@ -2,6 +2,7 @@
 #include "formats/text.h"
 #include "pipeline/kafka/group_reader.h"
 #include "pipeline/kafka/producer.h"
+#include "pipeline/kafka/topic_broadcast.h"
 #include "pipeline/kafka/topic_scanner.h"
 #include "plugins/shared/embedded_only.h"
 
@@ -15,6 +16,7 @@ constexpr std::string_view kTimeHeader = "lagline.time";
 struct Kafka final : RemoteStream {
   std::string stream_name;
   std::string topic;
+  std::string report_topic;
   kafka::Cluster cluster;
   EmbeddedOnly embedded_only;
 
@@ -22,12 +24,15 @@ struct Kafka final : RemoteStream {
     s.summary("A Kafka topic as a stream, which several daemons can share. See scaling-out.md.");
     s.argument("name", &Kafka::stream_name).required().help("The stream's name in this config.");
     s.option("topic", &Kafka::topic).help("The topic, if it is not named as the stream is.");
+    s.option("report_topic", &Kafka::report_topic)
+        .help("A topic through which the daemons that share a latency source's @id merge their reports.");
     s.include(&Kafka::cluster);
     s.include(&Kafka::embedded_only);
   }
 
   void configure(const Setup& setup) {
     if (topic.empty()) topic = stream_name;
+    if (report_topic == topic) fail_at(setup.where("report_topic"), "report_topic must not be the stream's own topic");
     // Keys go where Java's producers would put them.
     cluster.configure(setup, {{"enable.idempotence", "true"}, {"partitioner", "murmur2_random"}});
     if (cluster.properties().contains("group.id")) {
@@ -57,6 +62,11 @@ struct Kafka final : RemoteStream {
       return std::make_unique<kafka::TopicScanner>(cluster.properties(), topic, request, *clock_, amend);
     return std::make_unique<kafka::GroupReader>(cluster.properties(), kafka::Topics{.names = {topic}}, request, *clock_,
                                                 amend);
+  }
+
+  [[nodiscard]] std::unique_ptr<Broadcast> open_broadcast(const ReadRequest& request) override {
+    if (report_topic.empty()) return nullptr;
+    return std::make_unique<kafka::TopicBroadcast>(cluster.properties(), report_topic, topic, request, *clock_);
   }
 
   void send(Chunk& chunk, const FieldPath* partition_key, const std::function<void(Batch&)>& prepare) override {

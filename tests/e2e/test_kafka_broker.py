@@ -10,6 +10,7 @@ from kafka_admin import DESCRIBE, GROUP, READ, TOPIC, WRITE
 from kafka_cluster import KafkaCluster
 from main_job import line
 from running import json_lines
+from shared_report import check_that_all_name_a_delay_on_one_worker
 
 pytestmark = [pytest.mark.services,
               pytest.mark.skipif("LAGLINE_SANITIZED" in os.environ, reason="the mock's tests run the same code")]
@@ -101,7 +102,7 @@ def test_rdkafka2_logs_in_without_tls_unless_it_has_an_authority(cluster, delive
         "password_without_tls", "password"]
 
 
-def test_commands_need_no_group_and_read_a_range_of_time(cluster, configure, lagline, stored):
+def test_commands_need_no_group_and_read_a_range_of_time(cluster, configure, lagline, stored, tmp_path):
     topic = cluster.topic(partitions=3, settings={"message.timestamp.type": "LogAppendTime"})
     configure(f"<stream logs>\n@type kafka\ntopic {topic}\n{cluster.options('password')}\n</stream>")
     assert "Topic authorization failed" in lagline("stream", "cat", "-c", "lagline.conf", status=1).stderr
@@ -114,6 +115,14 @@ def test_commands_need_no_group_and_read_a_range_of_time(cluster, configure, lag
     report = lagline("latency", "-c", "lagline.conf", "--stamp", "event=ts", "--format", "json",
                      "--from", arrivals[1], "--to", arrivals[321]).stdout
     assert sum(row["count"] for row in json_lines(report)) == 320
+    (tmp_path / "q.sql").write_text("CREATE PUMP P AS INSERT INTO O SELECT STREAM COUNT(*) AS records FROM "
+                                    "SOURCE_SQL_STREAM_001 AS s GROUP BY STEP(s.ROWTIME BY INTERVAL '1' HOUR);")
+    windows = lagline("query", "q.sql", "-c", "lagline.conf", "--from", arrivals[1], "--to", arrivals[321]).stdout
+    assert sum(row["RECORDS"] for row in json_lines(windows)) == 320
+
+
+def test_all_workers_of_a_group_name_a_delay_on_one(cluster, fleet):
+    check_that_all_name_a_delay_on_one_worker(cluster, fleet, partitions=12)
 
 
 @pytest.mark.skipif(not kafka_admin.has_old_scram(), reason="this librdkafka can log in")
