@@ -16,6 +16,7 @@
 #include "pipeline/cli/query_command.h"
 #include "pipeline/cli/status_command.h"
 #include "pipeline/cli/stream_command.h"
+#include "pipeline/cli/watch_command.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/system_options.h"
 #include "pipeline/schema/reference.h"
@@ -66,7 +67,9 @@ std::string config_of(const CLI::App& command, const std::string& own) {
 /// $FLUENT_CONF alone does not ask for a stream, since it may be set for the daemon's sake.
 bool names_a_config(const CLI::App& command, const std::string& path) {
   const char* usual = std::getenv("FLUENT_CONF");
-  return command.count("--config") + command.get_parent()->count("--config") > 0 && (usual == nullptr || path != usual);
+  const CLI::App* parent = command.get_parent();
+  const bool is_given = command.count("--config") > 0 || (parent != nullptr && parent->count("--config") > 0);
+  return is_given && (usual == nullptr || path != usual);
 }
 
 auto written_as(std::string_view form) {
@@ -187,6 +190,27 @@ void add_demo(CLI::App& app) {
   });
 }
 
+void add_watch(CLI::App& app) {
+  auto command = std::make_shared<WatchCommand>();
+  CLI::App* watch =
+      app.add_subcommand("watch", "Follow log files from their end, and show the report and the dashboard");
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return watch->add_option(name, value, help)->type_name(type)->allow_extra_args(false);
+  };
+  watch->add_option("paths", command->paths, "Files, or quoted patterns with *")->type_name("FILE")->required();
+  add("--format", command->format, "NAME", "A parser, such as nginx or logfmt")->capture_default_str();
+  add("--time-field", command->time_field, "FIELD", "The field with each line's time, if the parser does not find it");
+  add("--group-by", command->group_by, "FIELD", "A field whose values each get a row")->delimiter(',');
+  add("--window", command->window, "TIME", "The length of each window")->capture_default_str();
+  add("--threshold", command->threshold, "TIME", "A record is late above this total delay")->capture_default_str();
+  add("--port", command->port, "N", "The dashboard's port on 127.0.0.1")->capture_default_str();
+  watch->add_flag("--print-config", command->prints_config, "Only print the config that does the same");
+  watch->callback([&app, command] {
+    if (names_a_config(app, app["--config"]->as<std::string>())) throw CLI::ValidationError("watch needs no config");
+    command->run();
+  });
+}
+
 /// Commands that run once and end have no use for a time on each line of their log.
 void log_plainly() { log_to(tell); }
 
@@ -249,7 +273,6 @@ void add_stream(CLI::App& app) {
     std::string config_path;
     bool is_yaml = false;
     std::string action;
-    uint32_t shard = 0;
   };
   static constexpr std::array<std::string_view, 4> kActions{"list", "describe", "cat", "verify"};
   auto given = std::make_shared<Arguments>();
@@ -266,16 +289,26 @@ void add_stream(CLI::App& app) {
           fmt::format("{{{}}}", join(kActions, ",")));
   stream->add_option("name", given->command.name, "The stream; the default is all of them")->type_name("NAME");
   add_config_option(*stream, given->config_path, given->is_yaml);
-  CLI::Option* shard =
-      stream->add_option("--shard", given->shard, "With cat: only this shard's records")->type_name("N");
-  stream->add_flag("--metadata", given->command.with_metadata,
-                   "With cat: add each record's shard, sequence number, times and key");
-  stream->callback([given, stream, shard] {
+  CatCommand& cat = given->command.cat;
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return stream->add_option(name, value, help)->type_name(type);
+  };
+  const std::array cat_options{
+      add("--shard", cat.shard, "SHARD", "With cat: only this shard's records, by its number or name"),
+      add("--from", cat.from, "TIME", "With cat: the first arrival time to print, or an age such as 2h"),
+      add("--to", cat.to, "TIME", "With cat: the arrival time to stop at, or an age"),
+      stream->add_flag("--follow", cat.follows, "With cat: wait for new records; without --from, print only those")
+          ->excludes("--to"),
+      add("--sequence", cat.sequence, "N", "With cat: only the record with this sequence number")
+          ->excludes("--shard", "--from", "--to", "--follow"),
+      stream->add_flag("--metadata", cat.with_metadata,
+                       "With cat: add each record's shard, sequence number, times and key")};
+  stream->callback([given, stream, cat_options] {
     StreamCommand& command = given->command;
     command.action = static_cast<StreamCommand::Action>(std::ranges::find(kActions, given->action) - kActions.begin());
-    if (shard->count() > 0) command.shard = given->shard;
-    if (command.action != StreamCommand::Action::Cat && (command.shard || command.with_metadata)) {
-      throw CLI::ValidationError("--shard and --metadata go with cat");
+    for (const CLI::Option* option : cat_options) {
+      if (command.action != StreamCommand::Action::Cat && option->count() > 0)
+        throw CLI::ValidationError(option->get_name() + " goes with cat");
     }
     log_plainly();
     const Host host = Host::system();
@@ -308,6 +341,13 @@ void add_latency(CLI::App& app) {
   add("--max-groups", flags.max_groups, "N", "Most groups to keep apart; 1000 by default");
   add("--format", given->format, "FORMAT", "The default is a table on a terminal")
       ->check(CLI::IsMember({"table", "json"}));
+  CLI::Option* records =
+      latency->add_flag("--records", flags.shows_records, "Print the late records as JSON lines, the slowest first");
+  records->excludes("--format")->excludes("--window")->excludes("--group-by")->excludes("--max-groups");
+  add("--limit", flags.limit, "N", "Most records to print")
+      ->capture_default_str()
+      ->check(CLI::Range(1, 1'000'000).description(""))
+      ->needs(records);
   add_config_option(*latency, given->config_path, flags.is_yaml);
   add("--stream", flags.stream, "NAME", "Read this stream of the config, not files");
   add("--monitor", flags.monitor, "NAME", "Read as this latency source of the config does, by its @id or tag");
@@ -390,7 +430,7 @@ int run_command_line(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.failure_message(explain_usage);
   for (const auto add :
-       {add_daemon, add_demo, add_query, add_discover, add_latency, add_status, add_forget, add_stream})
+       {add_daemon, add_demo, add_watch, add_query, add_discover, add_latency, add_status, add_forget, add_stream})
     add(app);
   try {
     app.parse(argc, argv);

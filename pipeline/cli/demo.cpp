@@ -11,10 +11,10 @@
 #include "pipeline/cli/daemon.h"
 #include "pipeline/cli/demo_configs.h"
 #include "pipeline/cli/demo_faults.h"
+#include "pipeline/cli/scratch_folder.h"
 #include "pipeline/cli/signals.h"
 #include "pipeline/context/host.h"
 #include "pipeline/net/http_server.h"
-#include "pipeline/os/descriptor.h"
 
 namespace lagline {
 namespace {
@@ -31,23 +31,6 @@ bool is_free(uint16_t port) {
     return false;
   }
 }
-
-class ScratchFolder {
- public:
-  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "lagline-demo-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) fail_with_errno("create", path_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 /// Logs 50 requests a second, each about `backlog` after it happened, as a logger with a long queue would.
 std::jthread start_service(const std::string& folder, const std::string& name, Duration backlog, const Clock& clock) {
@@ -83,7 +66,7 @@ void show_log_line(std::string_view line, const Host& host, std::atomic<uint16_t
 void run_demo(std::optional<Duration> time_limit) {
   hold_signals();
   const Host host = Host::system();
-  const ScratchFolder folder;
+  const ScratchFolder folder("lagline-demo");
   const std::string config = folder.path() + "/demo.conf";
   std::ofstream(config) << kDemoConfig;
   std::ofstream(folder.path() + "/web-1.conf") << kDemoForwarderConfig;

@@ -11,6 +11,7 @@
 #include "pipeline/latency/historical_report.h"
 #include "pipeline/latency/monitor.h"
 #include "pipeline/latency/report_table.h"
+#include "pipeline/latency/slowest_records.h"
 #include "pipeline/sql/input/sample_file.h"
 
 namespace lagline {
@@ -26,6 +27,7 @@ class Run {
         options_(std::move(options)),
         path_(path_of(options_, std::move(last_stamp))),
         report_(options_, path_),
+        slowest_(path_, options_.limits(), command.limit),
         times_(path_.stamps.size()),
         found_(options_.stamps.size()),
         unseen_group_fields_(options_.group_by) {}
@@ -47,7 +49,7 @@ class Run {
       warn([&] { return fmt::format("{}: {}", where(), stamp.describe_fault(record, stamp_time.reason())); });
     }
     std::erase_if(unseen_group_fields_, [&](const FieldPath& field) { return field.find(record) != nullptr; });
-    report_.add(record, times_, place);
+    command_.shows_records ? slowest_.add(record, times_, place) : report_.add(record, times_, place);
   }
 
   void warn(const std::function<std::string()>& explain) {
@@ -64,7 +66,12 @@ class Run {
       log(LogLevel::Warn, "{} records are in the group {}, since there are more than --max-groups {}",
           report_.overflowed(), Grouping::kOverflowValue, options_.max_groups);
     }
-    report_.report(until, locate, [&](const Batch& rows) { host_.print(text_of(rows)); });
+    if (command_.shows_records) {
+      host_.print(text_of(slowest_.rows(locate)));
+      if (slowest_.left_out() > 0) log(LogLevel::Warn, "{} more records are late; see --limit", slowest_.left_out());
+    } else {
+      report_.report(until, locate, [&](const Batch& rows) { host_.print(text_of(rows)); });
+    }
     if (records_ == 0 && faults_ > 0) fail("no record could be read");
     if (records_ == 0) return log(LogLevel::Warn, "there are no records to report on");
     for (const FieldPath& field : unseen_group_fields_) {
@@ -89,7 +96,7 @@ class Run {
 
   [[nodiscard]] std::string text_of(const Batch& rows) const {
     std::string text;
-    if (command_.format == LatencyCommand::Format::Table) {
+    if (command_.format == LatencyCommand::Format::Table && !command_.shows_records) {
       append_report_tables(text, rows.records);
     } else {
       for (const Record& row : rows.records) text += to_json(row.object()) + '\n';
@@ -103,6 +110,7 @@ class Run {
   const ReportOptions options_;
   const Path path_;
   HistoricalReport report_;
+  SlowestRecords slowest_;
   std::vector<StampTime> times_;
   std::vector<bool> found_;  // by stamp
   std::vector<FieldPath> unseen_group_fields_;
@@ -173,7 +181,7 @@ void report_on_stream(const LatencyCommand& command, const Host& host) {
   const ReportOptions options =
       report_options_of(command, monitor != nullptr ? &monitor->report_options() : nullptr, now);
   Run run(command, host, options, "stream");
-  StreamRange input(stream, host.clock, range, options.fields());
+  StreamRange input(stream, host.clock, range, command.shows_records ? FieldSelection::all() : options.fields());
   for (std::span<const StreamRecord> records; !(records = input.next_objects()).empty();) {
     for (const StreamRecord& record : records) {
       run.add(record.data, record.time, record.trail, record.arrival, {record.shard, record.index},

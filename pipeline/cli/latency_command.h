@@ -23,6 +23,8 @@ struct LatencyCommand {
   std::optional<std::string> max_groups;
   std::vector<std::string> group_by;
   Format format = Format::Json;
+  bool shows_records = false;  // in place of the report
+  size_t limit = 100;
 
   // For a stream. What the flags above leave open is taken from the config's latency source.
   std::optional<std::string> config_path;

@@ -1,10 +1,8 @@
 #include "pipeline/cli/stream_command.h"
 
-#include "formats/json.h"
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
 #include "pipeline/buffer/buffer_log.h"
-#include "pipeline/cli/stream_range.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/catalog.h"
 #include "pipeline/stream/consumer.h"
@@ -91,42 +89,6 @@ LogReader::Losses describe_stream(EmbeddedStream* stream, const Store& store, co
   return losses;
 }
 
-void append_with_metadata(std::string& out, const Stream& stream, const StreamRecord& record) {
-  Arena arena;
-  Record line(arena, {});
-  line.set_text("shard", shard_id(record.shard));
-  line.set_text("sequence_number", stream.sequence_number(record.shard, record.index));
-  line.set_text("arrival", to_iso8601(record.arrival));
-  line.set("partition_key", record.partition_key.empty() ? Value() : Value::text(record.partition_key));
-  line.set_text("tag", record.tag);
-  line.set_text("time", to_iso8601(record.time));
-  line.set("data", record.data);
-  if (record.metadata != nullptr) line.set("metadata", *record.metadata);
-  append_json(out, line.object());
-}
-
-void print_records(std::span<const StreamRecord> records, const Stream& stream, const StreamCommand& command,
-                   const Host& host) {
-  std::string out;
-  for (const StreamRecord& record : records) {
-    if (command.shard && *command.shard != record.shard) continue;
-    if (command.with_metadata) {
-      append_with_metadata(out, stream, record);
-    } else {
-      append_json(out, record.data);
-    }
-    out += '\n';
-  }
-  host.print(out);
-}
-
-LogReader::Losses cat(const EmbeddedStream& stream, const StreamCommand& command, const Host& host) {
-  if (const size_t count = stream.shard_map()->shards().size(); command.shard && *command.shard >= count) {
-    fail("stream {} has no shard {}; its last is {}", stream.name(), *command.shard, count - 1);
-  }
-  return scan(stream, FieldSelection::all(), [&](auto records) { print_records(records, stream, command, host); });
-}
-
 /// The Kafka stream that `cat` is to read, if it is one.
 Stream* choose_kafka_stream(const Topology& topology, const StreamCommand& command) {
   for (const auto& stream : topology.streams()) {
@@ -134,12 +96,6 @@ Stream* choose_kafka_stream(const Topology& topology, const StreamCommand& comma
     if (is_meant && stream->resuming() == Stream::Resuming::ByGroup) return stream.get();
   }
   return nullptr;
-}
-
-void cat_kafka(Stream& stream, const StreamCommand& command, const Host& host) {
-  StreamRange input(stream, host.clock, {}, FieldSelection::all());
-  for (std::span<const StreamRecord> records; !(records = input.next_objects()).empty();)
-    print_records(records, stream, command, host);
 }
 
 LogReader::Losses verify(const EmbeddedStream& stream, const Host& host) {
@@ -183,7 +139,7 @@ std::vector<EmbeddedStream*> choose_streams(const Catalog& catalog, const Stream
 void StreamCommand::run(const Topology& topology) const {
   const Host& host = topology.host();
   if (Stream* remote = action == Action::Cat ? choose_kafka_stream(topology, *this) : nullptr)
-    return cat_kafka(*remote, *this, host);
+    return cat.run_on_kafka(*remote, host);
   if (host.disk.list(topology.root_dir()).empty())
     log(LogLevel::Warn, "nothing is stored in {} yet", topology.root_dir());
   Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
@@ -208,7 +164,7 @@ void StreamCommand::run(const Topology& topology) const {
     switch (action) {
       case Action::List: break;
       case Action::Describe: losses = describe_stream(stream, store, host); break;
-      case Action::Cat: losses = cat(*stream, *this, host); break;
+      case Action::Cat: losses = cat.run_on_embedded(*stream, topology); break;
       case Action::Verify: losses = verify(*stream, host); break;
     }
     for (const std::string& problem : problems_in(losses, *stream)) problems += problem + '\n';

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
-#include "pipeline/engine/topology.h"
+#include "pipeline/cli/cat_command.h"
 
 namespace lagline {
 
@@ -13,9 +12,8 @@ struct StreamCommand {
   enum class Action { List, Describe, Cat, Verify };
 
   Action action = Action::List;
-  std::string name;               // empty for every stream
-  std::optional<uint32_t> shard;  // for Cat
-  bool with_metadata = false;     // for Cat
+  std::string name;  // empty for every stream
+  CatCommand cat;
 
   /// Throws Error, also when it finds damage.
   void run(const Topology& topology) const;

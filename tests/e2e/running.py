@@ -29,14 +29,15 @@ def json_lines(text):
 class Daemon:
     """One run of lagline.conf in `folder`, with its output and its log in files of its own."""
 
-    def __init__(self, binary, folder, number, arguments, stdout=None, environment=None):
+    def __init__(self, binary, folder, number, arguments, stdout=None, environment=None, config="lagline.conf"):
         self.output_path = folder / f"run{number}.out"
         self.log_path = folder / f"run{number}.err"
         environment = {**os.environ, "LOG_DIR": str(folder), "METRICS_PORT": "0", "DASHBOARD_PORT": "0",
                        **(environment or {})}
+        command = [binary, *(["-c", config] if config else []), *arguments]
         with self.output_path.open("wb") as output, self.log_path.open("wb") as log:
-            self.process = subprocess.Popen([binary, "-c", "lagline.conf", *arguments], cwd=folder, env=environment,
-                                            stdin=subprocess.DEVNULL, stdout=stdout or output, stderr=log)
+            self.process = subprocess.Popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL,
+                                            stdout=stdout or output, stderr=log)
 
     def log(self):
         return self.log_path.read_text()
@@ -53,7 +54,7 @@ class Daemon:
         return wait_for(check, lambda: f"{self.log()}\n{self.output_path.read_text()[-2000:]}")
 
     def ready(self):
-        self.until(lambda: "running lagline.conf" in self.log())
+        self.until(lambda: re.search(r"running \S+\.conf", self.log()))
         return self
 
     def port(self):

@@ -101,3 +101,28 @@ def test_a_time_range_of_a_stream_is_read_as_its_latency_source_says(main_job, l
     assert sum(row["count"] for row in rows("--from", zoneless.isoformat(), "--timezone=-07:00")) == 7
     assert list(rows("--stamp", "written=ts", "--group-by", "n")[0]["hops"]) == ["written_to_stream"]
     assert "did you mean logs?" in lagline("latency", "-c", "lagline.conf", "--stream", "log", status=1).stderr
+
+
+def test_records_shows_the_late_ones_with_the_slowest_first(lagline, tmp_path):
+    start = 1_700_000_000_000
+    records = [{"n": n, "a": start, "b": start + first, "c": start + total}
+               for n, (first, total) in enumerate([(1, 2), (6000, 7000), (1, 9000), (-9000, 20000), (1, 8000)])]
+    del records[2]["b"]
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    command = ("latency", "in.jsonl", "--stamp", "a=a", "--stamp", "b=b", "--stamp", "c=c", "--records")
+    rows = json_lines(lagline(*command).stdout)
+    assert [row["record"]["n"] for row in rows] == [2, 4, 1]
+    assert rows[0]["hops"] == {"a_to_c": 9000}
+    assert rows[2] == {"total_ms": 7000, "hops": {"a_to_b": 6000, "b_to_c": 1000},
+                       "place": {"file": "in.jsonl", "line": 2}, "record": records[1]}
+    limited = lagline(*command, "--limit", 2)
+    assert json_lines(limited.stdout) == rows[:2]
+    assert "1 more records are late" in limited.stderr
+
+
+def test_records_of_a_stream_are_whole_and_name_their_place(main_job, lagline, stored):
+    main_job().write_text(json.dumps({"ts": "2024-03-05T10:00:00.000+0000", "user_id": "u", "text": "old"}) + "\n")
+    lagline("-c", "lagline.conf", "--once")
+    row, = json_lines(lagline("latency", "-c", "lagline.conf", "--stamp", "event=ts", "--records").stdout)
+    assert row["record"]["text"] == "old"
+    assert stored("--sequence", row["place"]["sequence_number"]) == [row["record"]]

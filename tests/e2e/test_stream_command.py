@@ -166,7 +166,7 @@ def test_mistakes_are_explained(fill, stream):
     fill(1)
     assert "did you mean logs?" in stream("cat", "lgos", status=1).stderr
     assert "did you mean verify?" in stream("verfy", status=2).stderr
-    assert "go with cat" in stream("list", "--metadata", status=2).stderr
+    assert "goes with cat" in stream("list", "--metadata", status=2).stderr
     assert "has no shard 4" in stream("cat", "--shard", 4, status=1).stderr
 
 
@@ -186,3 +186,30 @@ def test_sql_runs_over_a_range_of_the_stream(fill, lagline, stored, tmp_path):
     assert [row["PLACE"] for row in rows] == [record["sequence_number"] for record in records[10:20]]
     assert f"sequence number {records[25]['sequence_number']}: pump P: " in lagline(*query, status=1).stderr
     assert "--rowtime does not go with a stream" in lagline(*query, "--rowtime", "ts", status=2).stderr
+
+
+def test_cat_seeks_by_time_and_sequence_number(fill, stream, stored):
+    fill(3)
+    records = stored("--metadata")
+    assert stored("--metadata", "--from", records[10]["arrival"], "--to", records[20]["arrival"]) == records[10:20]
+    assert stored("--metadata", "--from", "1h") == records
+    assert stored("--metadata", "--sequence", records[17]["sequence_number"]) == [records[17]]
+    shard = records[0]["shard"]
+    assert stored("--metadata", "--shard", shard) == [record for record in records if record["shard"] == shard]
+
+    later = records[17]["sequence_number"][:14] + f"{99:020}{0:06}"
+    assert "does not hold the record" in stream("cat", "--sequence", later, status=1).stderr
+    assert "12 is no sequence number of stream logs" in stream("cat", "--sequence", "12", status=1).stderr
+    assert "neither a number nor a name" in stream("cat", "--shard", "first", status=1).stderr
+    assert "--from goes with cat" in stream("list", "--from", "1h", status=2).stderr
+
+
+def test_cat_follows_the_daemon_through_a_restart(main_job, start):
+    log = main_job()
+    follower = start("stream", "cat", "logs", "--follow", "--from", "1h")
+    for first in (0, 10):
+        daemon = start()
+        append(log, range(first, first + 10))
+        follower.until(lambda: len(follower.rows()) >= first + 10)
+        daemon.stop()
+    assert [row["n"] for row in follower.rows()] == list(range(20))

@@ -1,0 +1,136 @@
+#include "pipeline/cli/cat_command.h"
+
+#include <thread>
+
+#include "formats/json.h"
+#include "formats/text.h"
+#include "formats/time/iso8601.h"
+#include "pipeline/cli/stream_range.h"
+#include "pipeline/stream/embedded_stream.h"
+
+namespace lagline {
+namespace {
+
+constexpr Duration kFollowInterval = std::chrono::milliseconds(250);
+
+/// Takes a number, or a name as reports print it.
+uint32_t parse_shard(std::string_view text) {
+  constexpr std::string_view kPrefix = "shardId-";
+  const std::optional<int64_t> number = parse_integer(text.substr(text.starts_with(kPrefix) ? kPrefix.size() : 0));
+  if (!number || *number < 0 || *number > INT32_MAX)
+    fail("--shard: \"{}\" is neither a number nor a name like {}", printable(text), shard_id(0));
+  return static_cast<uint32_t>(*number);
+}
+
+class RecordPrinter {
+ public:
+  RecordPrinter(const CatCommand& command, const Host& host)
+      : shard(command.shard ? std::optional(parse_shard(*command.shard)) : std::nullopt),
+        range(TimeRange::parse(command.from, command.to, TimeZone::local(), host.clock.now())),
+        with_metadata_(command.with_metadata),
+        host_(host) {}
+
+  const std::optional<uint32_t> shard;
+  const TimeRange range;
+
+  void print(std::span<const StreamRecord> records, const Stream& stream) const {
+    std::string out;
+    for (const StreamRecord& record : records) {
+      if (shard && *shard != record.shard) continue;
+      Arena arena;
+      append_json(out, with_metadata_ ? metadata_of(record, stream, arena) : record.data);
+      out += '\n';
+    }
+    host_.print(out);
+  }
+
+ private:
+  static Value metadata_of(const StreamRecord& record, const Stream& stream, Arena& arena) {
+    Record line(arena, {});
+    line.set_text("shard", shard_id(record.shard));
+    line.set_text("sequence_number", stream.sequence_number(record.shard, record.index));
+    line.set_text("arrival", to_iso8601(record.arrival));
+    line.set("partition_key", record.partition_key.empty() ? Value() : Value::text(record.partition_key));
+    line.set_text("tag", record.tag);
+    line.set_text("time", to_iso8601(record.time));
+    line.set("data", record.data);
+    if (record.metadata != nullptr) line.set("metadata", *record.metadata);
+    return line.object();
+  }
+
+  const bool with_metadata_;
+  const Host& host_;
+};
+
+/// Prints the records from `position` on, and moves it. False once they are past the range's end.
+bool print_from(LogPosition& position, const EmbeddedStream& stream, const RecordPrinter& printer,
+                LogReader::Losses& losses) {
+  LogReader reader(stream.log(), position);
+  Arena arena;
+  std::vector<StreamRecord> records;
+  bool is_in_range = true;
+  for (; const auto frame = reader.next(arena); arena.clear(), records.clear()) {
+    is_in_range = frame->header.time < printer.range.to;
+    if (!is_in_range) break;
+    losses.damaged_records += decode_stream_frame(*frame, FieldSelection::all(), arena, records);
+    if (frame->header.time >= printer.range.from) printer.print(records, stream);
+  }
+  position = reader.position();
+  const LogReader::Losses more = reader.take_losses();
+  losses.damaged_records += more.damaged_records;
+  losses.damage.insert(losses.damage.end(), more.damage.begin(), more.damage.end());
+  if (more.expired_records > 0)
+    log(LogLevel::Warn, "{} records of stream {} expired while it was being read", more.expired_records, stream.name());
+  return is_in_range;
+}
+
+void print_one(std::string_view sequence, const EmbeddedStream& stream, const RecordPrinter& printer) {
+  std::optional<uint64_t> index;
+  for (uint32_t shard = 0; !index && shard < stream.shard_map()->shards().size(); ++shard)
+    index = stream.index_of(sequence, shard);
+  if (!index) fail("--sequence: {} is no sequence number of stream {}", printable(sequence), stream.name());
+  Arena arena;
+  std::vector<StreamRecord> records;
+  if (const auto frame = LogReader(stream.log(), LogReader::seek_index(stream.log(), *index)).next(arena))
+    decode_stream_frame(*frame, FieldSelection::all(), arena, records);
+  std::erase_if(records, [&](const StreamRecord& record) { return stream.sequence_number_of(record) != sequence; });
+  if (records.empty()) fail("stream {} does not hold the record {}; it may have expired", stream.name(), sequence);
+  printer.print(records, stream);
+}
+
+}  // namespace
+
+LogReader::Losses CatCommand::run_on_embedded(const EmbeddedStream& stream, const Topology& topology) const {
+  const Host& host = topology.host();
+  const RecordPrinter printer(*this, host);
+  if (const size_t count = stream.shard_map()->shards().size(); printer.shard && *printer.shard >= count)
+    fail("stream {} has no shard {}; its last is {}", stream.name(), *printer.shard, count - 1);
+  LogReader::Losses losses;
+  if (sequence) {
+    print_one(*sequence, stream, printer);
+    return losses;
+  }
+  LogPosition position = LogReader::seek(stream.log(), follows && !from ? Instant::max() : printer.range.from);
+  Reporter reporter("stream:" + stream.name(), "stream", "stream", host.clock);
+  for (bool goes_on = print_from(position, stream, printer, losses) && follows;
+       goes_on && losses.damaged_records == 0;) {
+    std::this_thread::sleep_for(kFollowInterval);
+    // Only the journal says what has been committed since.
+    Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
+    EmbeddedStream newer;
+    newer.define(stream.settings(), host.clock, reporter);
+    newer.open(store);
+    goes_on = print_from(position, newer, printer, losses);
+  }
+  return losses;
+}
+
+void CatCommand::run_on_kafka(Stream& stream, const Host& host) const {
+  if (sequence || follows) fail("--sequence and --follow need an embedded stream, and {} is in Kafka", stream.name());
+  const RecordPrinter printer(*this, host);
+  StreamRange input(stream, host.clock, printer.range, FieldSelection::all());
+  for (std::span<const StreamRecord> records; !(records = input.next_objects()).empty();)
+    printer.print(records, stream);
+}
+
+}  // namespace lagline
