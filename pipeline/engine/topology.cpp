@@ -5,6 +5,7 @@
 #include "formats/text.h"
 #include "pipeline/buffer/buffer_assignment.h"
 #include "pipeline/buffer/fluentd_chunks.h"
+#include "pipeline/engine/exactly_once.h"
 #include "pipeline/engine/own_log.h"
 #include "pipeline/engine/route_map.h"
 #include "pipeline/plugin/holding_filter.h"
@@ -56,6 +57,7 @@ class Topology::Builder final : TopologyBuilder {
       add_own_log(root);
       connect_error_labels();
       follow_routes();
+      connect_transactions();
       warn_of_dead_ends();
     }
     throw_errors_beside(config.faults);
@@ -377,6 +379,14 @@ class Topology::Builder final : TopologyBuilder {
                             "its records with the tag {} go back into stream {}, where it reads them again",
                             printable(tag), stream->name());
       }
+    }
+  }
+
+  void connect_transactions() {
+    if (built_.system_.without_source) return;
+    for (const OutputHandle& handle : built_.output_handles_) {
+      noting_errors(built_.components_.sections.at(&handle.reporter()).at,
+                    [&] { connect_exactly_once(handle, built_.inputs_, built_.components_); });
     }
   }
 

@@ -5,6 +5,7 @@
 #include <condition_variable>
 
 #include "formats/text.h"
+#include "pipeline/kafka/start_finder.h"
 #include "pipeline/os/waker.h"
 
 namespace lagline::kafka {
@@ -14,8 +15,6 @@ using namespace std::chrono_literals;
 using SteadyClock = std::chrono::steady_clock;
 
 constexpr Duration kRequestTimeout = 3s;
-/// A look-up cannot be cancelled, so a stop may have to wait this long.
-constexpr Duration kLongestLookUp = 10s;
 constexpr Duration kLongestJoin = 30s;
 constexpr Duration kLongestWaitForTheEnd = 2min;
 constexpr Duration kPatternInterval = 10s;
@@ -39,9 +38,15 @@ Watermarks watermarks_of(const Client& client, const PartitionName& name) {
   return marks;
 }
 
-bool is_due_to_a_rebalance(rd_kafka_resp_err_t error) {
-  return error == RD_KAFKA_RESP_ERR_REBALANCE_IN_PROGRESS || error == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION ||
-         error == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID || error == RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST;
+GroupReader::Membership membership_of(const Client& client) {
+  rd_kafka_consumer_group_metadata_t* metadata = rd_kafka_consumer_group_metadata(client.handle());
+  if (metadata == nullptr) return nullptr;
+  const GroupReader::Membership membership(metadata, rd_kafka_consumer_group_metadata_destroy);
+  // It may have been put out of the group already, and Kafka does not fence a commit that names no member.
+  char* member = rd_kafka_memberid(client.handle());
+  const bool is_a_member = member != nullptr && *member != '\0';
+  rd_kafka_mem_free(client.handle(), member);
+  return is_a_member ? membership : nullptr;
 }
 
 }  // namespace
@@ -49,6 +54,7 @@ bool is_due_to_a_rebalance(rd_kafka_resp_err_t error) {
 GroupReader::GroupReader(Properties properties, Topics topics, const ReadRequest& request, const Clock& clock,
                          Amend amend)
     : topics_(std::move(topics)),
+      is_transactional_(request.is_transactional),
       start_(request.start == Instant::max() ? std::chrono::floor<std::chrono::milliseconds>(clock.now())
                                              : request.start),
       reporter_(*request.reporter),
@@ -64,6 +70,9 @@ GroupReader::GroupReader(Properties properties, Topics topics, const ReadRequest
   properties["enable.auto.commit"] = "false";
   properties["auto.offset.reset"] = "earliest";
   properties["enable.partition.eof"] = "true";
+  group_ = properties["group.id"];
+  // This also makes it wait for offsets that are in an open transaction.
+  if (is_transactional_) properties["isolation.level"] = "read_committed";
   // A broker answers in order, so a request may wait behind an idle fetch.
   request_timeout_ = kRequestTimeout + 1ms * parse_integer(properties["fetch.wait.max.ms"]).value_or(0);
   client_.emplace(Client::Kind::Consumer, properties, reporter_, clock, [](rd_kafka_conf_t* conf) {
@@ -74,7 +83,9 @@ GroupReader::GroupReader(Properties properties, Topics topics, const ReadRequest
         });
     rd_kafka_conf_set_offset_commit_cb(
         conf, [](rd_kafka_t*, rd_kafka_resp_err_t error, rd_kafka_topic_partition_list_t* list, void* client) {
-          reader_of(client).note_commit(error, list);
+          GroupReader& self = reader_of(client);
+          const std::lock_guard lock(self.mutex_);
+          self.committer_.note_answer(*self.client_, error, list);
         });
   });
   client_->owner = this;
@@ -96,7 +107,7 @@ void GroupReader::serve_group(const std::stop_token& stop) {
     const FetchedMessage event(rd_kafka_consumer_poll(client_->handle(), 200), rd_kafka_message_destroy);
     if (event && event->err != RD_KAFKA_RESP_ERR_NO_ERROR) note_group_error(*event);
     const std::lock_guard lock(mutex_);
-    send_commits_if_idle();
+    committer_.send_if_idle(*client_);
   }
 }
 
@@ -125,7 +136,12 @@ void GroupReader::note_group_error(const rd_kafka_message_s& error) {
 }
 
 void GroupReader::take_partitions(rd_kafka_topic_partition_list_s& list) {
-  const Commits starts = choose_starts(offsets_in(list));
+  const Membership membership = is_transactional_ ? membership_of(*client_) : nullptr;
+  const auto note_failure = [this](std::string_view why) {
+    const std::lock_guard lock(mutex_);
+    client_->report(why, group_fault_);
+  };
+  const Commits starts = StartFinder{*client_, start_, is_closed_, note_failure}.choose_starts(offsets_in(list));
   for (const auto& [name, start] : starts) {
     const char* topic = name.first.c_str();
     rd_kafka_topic_partition_list_set_offset(&list, topic, name.second,
@@ -138,7 +154,9 @@ void GroupReader::take_partitions(rd_kafka_topic_partition_list_s& list) {
     Partition& partition = partitions_[name];
     partition.assigned = Assignment{.expected = start.offset, .skip_before = start.skip_before};
     if (partition.next < 0 || partition.next < start.offset) partition.caught_up = clock_.now();
+    committer_.assign(name, start.offset);
   }
+  membership_ = membership;
   joining_since_.reset();
   group_fault_.reset();
   lock.unlock();
@@ -155,8 +173,13 @@ void GroupReader::give_up_partitions(rd_kafka_topic_partition_list_s& list) {
   const bool keeps_the_rest = is_cooperative(*client_);
   const bool must_join = !keeps_the_rest || rd_kafka_assignment_lost(client_->handle()) != 0;
   std::unique_lock lock(mutex_);
-  send_commits();
-  for (const auto& [name, offset] : offsets_in(list)) partitions_[name].assigned.reset();
+  committer_.send(*client_);
+  for (const auto& [name, offset] : offsets_in(list)) {
+    partitions_[name].assigned.reset();
+    committer_.revoke(name);
+  }
+  membership_.reset();
+  must_restart_ = is_transactional_;
   if (must_join && !joining_since_) joining_since_ = clock_.now();
   lock.unlock();
   if (keeps_the_rest) {
@@ -165,57 +188,6 @@ void GroupReader::give_up_partitions(rd_kafka_topic_partition_list_s& list) {
     rd_kafka_assign(client_->handle(), nullptr);
   }
   if (!is_closed_) reporter_.log(LogLevel::Info, "gave up {} partitions", list.cnt);
-}
-
-template <class Answer>
-std::optional<Answer> GroupReader::ask(int tries, const std::function<Result<Answer>(Duration)>& request) {
-  for (Duration timeout = kRequestTimeout; tries-- > 0 && !is_closed_;
-       timeout = std::min(2 * timeout, kLongestLookUp)) {
-    const auto began = SteadyClock::now();
-    const Result<Answer> answer = request(timeout);
-    if (answer) return *answer;
-    std::unique_lock lock(mutex_);
-    client_->report(fmt::format("cannot settle where to start: {}", answer.reason()), group_fault_);
-    lock.unlock();
-    std::this_thread::sleep_until(began + 500ms);
-  }
-  return std::nullopt;
-}
-
-/// A partition that the group has no offset for starts at the first message from `start_` on. Returns none if the
-/// reader is closed before the group's offsets are known.
-Commits GroupReader::choose_starts(const Offsets& partitions) {
-  // Without these, any start might skip or repeat records.
-  Commits starts = ask<Commits>(INT_MAX, [&](Duration timeout) {
-                     return fetch_commits(*client_, partitions, timeout);
-                   }).value_or(Commits());
-  Offsets fresh;
-  for (const auto& [name, start] : starts) {
-    if (start.offset < 0) fresh[name] = 0;
-  }
-  if (fresh.empty() || start_ == Instant::min()) return starts;
-  Commits chosen;
-  for (const auto& [name, offset] : search_for_start(fresh)) chosen[name] = starts[name] = {offset, start_};
-  // Before anything is read, so that after a crash the next reader starts here and not at its own "now".
-  ask<size_t>(3, [&](Duration timeout) { return store_commits(*client_, chosen, timeout); });
-  return starts;
-}
-
-/// Returns `partitions` as they are if it fails. That only costs time, since older messages are skipped anyway.
-Offsets GroupReader::search_for_start(const Offsets& partitions) {
-  const auto search = [&](int64_t time) {
-    return ask<Offsets>(3, [&](Duration timeout) { return offsets_at(*client_, partitions, time, timeout); });
-  };
-  std::optional<Offsets> found = search(std::max<int64_t>(0, epoch_millis(start_)));
-  const std::optional<Offsets> firsts = found ? search(kFirstOffset) : std::nullopt;
-  const std::optional<Offsets> ends = firsts ? search(kEndOffset) : std::nullopt;
-  if (!ends) return partitions;
-  for (auto& [name, offset] : *found) {
-    // Messages may have come since the search, so it starts some way back.
-    constexpr int64_t kMargin = 10'000;
-    if (offset < 0) offset = std::max({int64_t{0}, firsts->at(name), ends->at(name) - kMargin});
-  }
-  return *found;
 }
 
 bool GroupReader::read(Arena& arena, std::vector<StreamRecord>& records) {
@@ -239,6 +211,7 @@ FetchedMessage GroupReader::next_message() {
     if (prefetch_.is_due()) prefetch_.wake(*client_, assigned_partitions());
     // No rebalance may come between taking a message and accepting it.
     const std::lock_guard lock(mutex_);
+    if (must_restart_) return {nullptr, rd_kafka_message_destroy};
     FetchedMessage message(rd_kafka_consume_queue(messages_.get(), 0), rd_kafka_message_destroy);
     if (message) prefetch_.note_taken(message->len);
     // It may return nothing although more is queued, and no wake-up would follow.
@@ -267,11 +240,10 @@ bool GroupReader::accept(const rd_kafka_message_s& message) {
   if (message.offset < partition.next) return false;
   if (!is_the_end && rd_kafka_message_timestamp(&message, nullptr) < epoch_millis(assigned.skip_before)) return false;
   assigned.skip_before = Instant::min();
-  if (std::exchange(partition.next, message.offset) < 0) {
+  if (std::exchange(partition.next, message.offset) < 0 && !is_transactional_) {
     // So that the group has a place here, by which records that expire are noticed.
-    assigned.acknowledged = message.offset;
-    assigned.owes_commit = true;
-    send_commits_if_idle();
+    committer_.acknowledge(name, message.offset);
+    committer_.send_if_idle(*client_);
   }
   return !is_the_end;
 }
@@ -285,6 +257,7 @@ void GroupReader::check_for_reset(const PartitionName& name, Partition& partitio
   // The last message alone may come again when librdkafka pauses for a rebalance.
   if (has_shrunk || offset + 1 < assigned.expected) {
     partition.next = assigned.first = assigned.end = -1;
+    committer_.reset(name);
     return reporter_.count_event("offset_reset", 1, [&] {
       return fmt::format("{} [{}] has no offset {}, so it is read again from {}; it was truncated or created anew",
                          name.first, name.second, reached, offset);
@@ -314,7 +287,7 @@ void GroupReader::check_timestamp_type(const rd_kafka_message_s& message) {
 bool GroupReader::await_more(const Cancelled& cancelled) {
   const auto deadline = SteadyClock::now() + kLongestWaitForTheEnd;
   for (; !cancelled(); std::this_thread::sleep_for(10ms)) {
-    if (held_ || (held_ = next_message())) return true;
+    if (held_ || (held_ = next_message()) || must_restart_) return true;
     if (is_at_the_end()) break;
     const std::optional<Backlog> trouble = fault();
     const bool has_failed_for_long = trouble && clock_.now() - trouble->since > 10s;
@@ -412,66 +385,30 @@ Offsets GroupReader::assigned_partitions() const {
 }
 
 std::string GroupReader::position() const {
-  ByteWriter out;
+  Offsets reached;
   const std::lock_guard lock(mutex_);
   for (const auto& [name, partition] : partitions_) {
-    if (partition.next < 0) continue;
-    out.text(name.first);
-    out.varint(name.second);
-    out.varint(partition.next);
+    if (partition.next >= 0) reached.emplace_hint(reached.end(), name, partition.next);
   }
-  return out.str();
+  return encode_position(reached);
 }
 
 void GroupReader::acknowledge(const std::string& position) {
   const std::lock_guard lock(mutex_);
-  for (ByteReader in(position); !in.at_end();) {
-    const PartitionName name{std::string(in.text()), static_cast<int32_t>(in.varint())};
-    const auto offset = static_cast<int64_t>(in.varint());
-    std::optional<Assignment>& assigned = partitions_[name].assigned;
-    if (assigned && std::exchange(assigned->acknowledged, offset) != offset) assigned->owes_commit = true;
-  }
-  send_commits_if_idle();
+  for (const auto& [name, offset] : decode_position(position)) committer_.acknowledge(name, offset);
+  committer_.send_if_idle(*client_);
 }
 
-/// The coordinator answers in order and waits for its replicas, so a queue of commits would starve the heartbeats.
-void GroupReader::send_commits_if_idle() {
-  if (commits_under_way_ == 0 && SteadyClock::now() >= commit_retry_at_) send_commits();
-}
-
-void GroupReader::send_commits() {
-  // librdkafka would keep them for session.timeout.ms, and could not be closed until then.
-  if (client_->is_cut_off()) return;
-  Offsets offsets;
-  for (auto& [name, partition] : partitions_) {
-    if (partition.assigned && std::exchange(partition.assigned->owes_commit, false))
-      offsets[name] = partition.assigned->acknowledged;
-  }
-  if (!offsets.empty() && rd_kafka_commit(client_->handle(), list_of(offsets).get(), /*async=*/1) == 0)
-    ++commits_under_way_;
-}
-
-void GroupReader::note_commit(int error, const rd_kafka_topic_partition_list_s* list) {
-  std::optional<Backlog> refusal;
+GroupReader::Membership GroupReader::membership() const {
   const std::lock_guard lock(mutex_);
-  // The answer to store_commits() comes here too.
-  if (commits_under_way_ > 0) --commits_under_way_;
-  if (list == nullptr) return;
-  for (const rd_kafka_topic_partition_t& entry : std::span(list->elems, list->cnt)) {
-    const rd_kafka_resp_err_t code = entry.err != 0 ? entry.err : static_cast<rd_kafka_resp_err_t>(error);
-    const bool is_a_fault = code != RD_KAFKA_RESP_ERR_NO_ERROR && !is_due_to_a_rebalance(code);
-    if (is_a_fault && !refusal)
-      client_->report(fmt::format("cannot commit offsets: {}", rd_kafka_err2str(code)), refusal);
-    std::optional<Assignment>& assigned = partitions_[{entry.topic, entry.partition}].assigned;
-    if (!assigned || assigned->acknowledged < 0) continue;
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
-      assigned->commit_fault.reset();
-    } else {
-      assigned->owes_commit = true;
-      commit_retry_at_ = SteadyClock::now() + 1s;
-      if (is_a_fault && !assigned->commit_fault) assigned->commit_fault = refusal;
-    }
-  }
+  return must_restart_ ? nullptr : membership_;
+}
+
+void GroupReader::restart() {
+  held_.reset();
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, partition] : partitions_) partition.next = -1;
+  must_restart_ = false;
 }
 
 void GroupReader::close() {
@@ -483,7 +420,7 @@ void GroupReader::close() {
   rd_kafka_queue_cb_event_enable(messages_.get(), nullptr, nullptr);
   {
     const std::lock_guard lock(mutex_);
-    send_commits();
+    committer_.send(*client_);
   }
   // Closing completes the last commits and leaves the group, but would wait long for a cluster that is down.
   const Queue events(rd_kafka_queue_new(client_->handle()), rd_kafka_queue_destroy);
@@ -548,9 +485,8 @@ std::optional<Backlog> GroupReader::fault() const {
     // Nothing would show that a partition can be fetched again while it has nothing new.
     if (assigned->fetch_fault && (!assigned->has_fetched || unread_in(name, partition) > 0))
       return assigned->fetch_fault;
-    if (assigned->commit_fault) return assigned->commit_fault;
   }
-  return std::nullopt;
+  return committer_.fault();
 }
 
 }  // namespace lagline::kafka

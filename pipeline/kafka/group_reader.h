@@ -3,12 +3,16 @@
 #include <thread>
 
 #include "pipeline/kafka/message.h"
+#include "pipeline/kafka/offset_committer.h"
 #include "pipeline/kafka/prefetch.h"
 #include "pipeline/kafka/topics.h"
 
+struct rd_kafka_consumer_group_metadata_s;
+
 namespace lagline::kafka {
 
-/// Reads topics as one member of a consumer group. The group's offsets move only by acknowledge().
+/// Reads topics as one member of a consumer group. The group's offsets move only by acknowledge(), or by the
+/// transactions of a TransactionalProducer.
 ///
 /// Messages have a queue of their own, which only read() empties, and fetching pauses while it is full. A thread of the
 /// reader's own serves the group, so a reader under back pressure holds up no rebalance. Another asks the brokers what
@@ -28,18 +32,28 @@ class GroupReader final : public StreamReader {
   [[nodiscard]] uint64_t unread() const override;
   [[nodiscard]] std::optional<Backlog> fault() const override;
 
+  // For transactions. They need a rebalance to revoke all partitions.
+
+  /// A member in one generation of its group.
+  using Membership = std::shared_ptr<rd_kafka_consumer_group_metadata_s>;
+  /// That in which position() was reached, or null if it is over.
+  [[nodiscard]] Membership membership() const;
+  /// True from a revocation until restart(). Meanwhile it reads nothing.
+  [[nodiscard]] bool must_restart() const { return must_restart_; }
+  /// Forgets what it has read, so that it goes on from the group's offsets.
+  void restart();
+  [[nodiscard]] const std::string& group() const { return group_; }
+  [[nodiscard]] const Client& client() const { return *client_; }
+
  private:
   /// What is known of a partition since it was last assigned. An offset is negative until it is known.
   struct Assignment {
     int64_t expected = -1;  // of the next message from librdkafka
     int64_t first = -1;     // these two are from the last probe
     int64_t end = -1;
-    int64_t acknowledged = -1;
-    bool owes_commit = false;
     bool has_fetched = false;
     Instant skip_before = Instant::min();
     std::optional<Backlog> fetch_fault;
-    std::optional<Backlog> commit_fault;
   };
   struct Partition {
     std::optional<Assignment> assigned;
@@ -55,11 +69,6 @@ class GroupReader final : public StreamReader {
   void note_group_error(const rd_kafka_message_s& error);
   void take_partitions(rd_kafka_topic_partition_list_s& list);
   void give_up_partitions(rd_kafka_topic_partition_list_s& list);
-  Commits choose_starts(const Offsets& partitions);
-  Offsets search_for_start(const Offsets& partitions);
-  template <class Answer>
-  std::optional<Answer> ask(int tries, const std::function<Result<Answer>(Duration)>& request);
-  void note_commit(int error, const rd_kafka_topic_partition_list_s* list);
 
   // On the prober's.
   void probe(const std::stop_token& stop);
@@ -79,15 +88,15 @@ class GroupReader final : public StreamReader {
   // With the mutex held.
   bool accept(const rd_kafka_message_s& message);
   void check_for_reset(const PartitionName& name, Partition& partition, int64_t offset);
-  void send_commits_if_idle();
-  void send_commits();
   [[nodiscard]] int64_t unread_in(const PartitionName& name, const Partition& partition) const;
 
   const Topics topics_;
+  const bool is_transactional_;
   const Instant start_;
   Reporter& reporter_;
   const Clock& clock_;
   const Amend amend_;
+  std::string group_;
   Duration request_timeout_;
   bool owes_timestamp_warning_;
   Prefetch prefetch_;
@@ -99,8 +108,9 @@ class GroupReader final : public StreamReader {
   TopicNames subscribed_;
   std::optional<Instant> joining_since_;  // nothing while it is a member
   std::optional<Backlog> group_fault_;    // since it last joined
-  int commits_under_way_ = 0;
-  std::chrono::steady_clock::time_point commit_retry_at_;
+  OffsetCommitter committer_;
+  Membership membership_;
+  std::atomic<bool> must_restart_ = false;
 
   std::optional<Client> client_;
   Queue messages_;

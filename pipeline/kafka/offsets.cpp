@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "formats/bytes.h"
 #include "formats/text.h"
 
 namespace lagline::kafka {
@@ -30,6 +31,25 @@ PartitionList list_of(const Offsets& offsets) {
 Offsets offsets_in(const rd_kafka_topic_partition_list_s& list) {
   Offsets offsets;
   for (const auto& entry : std::span(list.elems, list.cnt)) offsets[{entry.topic, entry.partition}] = entry.offset;
+  return offsets;
+}
+
+std::string encode_position(const Offsets& offsets) {
+  ByteWriter out;
+  for (const auto& [name, offset] : offsets) {
+    out.text(name.first);
+    out.varint(name.second);
+    out.varint(offset);
+  }
+  return out.str();
+}
+
+Offsets decode_position(std::string_view position) {
+  Offsets offsets;
+  for (ByteReader in(position); !in.at_end();) {
+    const PartitionName name{std::string(in.text()), static_cast<int32_t>(in.varint())};
+    offsets[name] = static_cast<int64_t>(in.varint());
+  }
   return offsets;
 }
 

@@ -27,6 +27,10 @@ constexpr int64_t kFirstOffset = -2;
 PartitionList list_of(const Offsets& offsets);
 Offsets offsets_in(const rd_kafka_topic_partition_list_s& list);
 
+/// As StreamReader::position().
+std::string encode_position(const Offsets& offsets);
+Offsets decode_position(std::string_view position);
+
 // These ask about the keys of `partitions`. They fail unless all are answered in time. An offset is negative where
 // there is none.
 

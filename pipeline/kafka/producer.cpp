@@ -58,6 +58,29 @@ void watch_transmissions(rd_kafka_conf_t* conf, std::atomic<bool>& flag) {
 
 }  // namespace
 
+int enqueue(const Client& client, const ProducerRecord& message, int32_t partition, void* opaque) {
+  std::vector<rd_kafka_vu_t> parts;
+  const auto add = [&](rd_kafka_vtype_t type) -> auto& { return parts.emplace_back(rd_kafka_vu_t{.vtype = type}).u; };
+  const auto add_bytes = [&](rd_kafka_vtype_t type, std::string_view bytes) {
+    add(type).mem = {const_cast<char*>(bytes.empty() ? "" : bytes.data()), bytes.size()};
+  };
+  add(RD_KAFKA_VTYPE_TOPIC).cstr = message.topic.c_str();
+  add(RD_KAFKA_VTYPE_PARTITION).i32 = partition;
+  add(RD_KAFKA_VTYPE_OPAQUE).ptr = opaque;
+  add(RD_KAFKA_VTYPE_MSGFLAGS).i = RD_KAFKA_MSG_F_COPY;
+  add_bytes(RD_KAFKA_VTYPE_VALUE, message.value);
+  if (message.key) add_bytes(RD_KAFKA_VTYPE_KEY, *message.key);
+  if (message.time) add(RD_KAFKA_VTYPE_TIMESTAMP).i64 = epoch_millis(*message.time);
+  std::vector<std::string> names;
+  names.reserve(message.headers.size());
+  for (const auto& [name, value] : message.headers) {
+    add(RD_KAFKA_VTYPE_HEADER).header = {names.emplace_back(name).c_str(), value.data(), std::ssize(value)};
+  }
+  const std::unique_ptr<rd_kafka_error_t, decltype(&rd_kafka_error_destroy)> error(
+      rd_kafka_produceva(client.handle(), parts.data(), parts.size()), rd_kafka_error_destroy);
+  return rd_kafka_error_code(error.get());
+}
+
 uint64_t Producer::send(Chunk& chunk, const std::function<void(const Produce&)>& write) {
   const std::lock_guard lock(mutex_);
   if (!client_) connect();
@@ -158,30 +181,11 @@ void Producer::produce(const ProducerRecord& message, uint64_t place) {
   const int32_t partition = message.partition       ? *message.partition
                             : message.partition_key ? partition_for(message.topic, *message.partition_key)
                                                     : RD_KAFKA_PARTITION_UA;
-  std::vector<rd_kafka_vu_t> parts;
-  const auto add = [&](rd_kafka_vtype_t type) -> auto& { return parts.emplace_back(rd_kafka_vu_t{.vtype = type}).u; };
-  const auto add_bytes = [&](rd_kafka_vtype_t type, std::string_view bytes) {
-    add(type).mem = {const_cast<char*>(bytes.empty() ? "" : bytes.data()), bytes.size()};
-  };
-  add(RD_KAFKA_VTYPE_TOPIC).cstr = message.topic.c_str();
-  add(RD_KAFKA_VTYPE_PARTITION).i32 = partition;
-  add(RD_KAFKA_VTYPE_OPAQUE).ptr = &places_.emplace_back(place);
-  add(RD_KAFKA_VTYPE_MSGFLAGS).i = RD_KAFKA_MSG_F_COPY;
-  add_bytes(RD_KAFKA_VTYPE_VALUE, message.value);
-  if (message.key) add_bytes(RD_KAFKA_VTYPE_KEY, *message.key);
-  if (message.time) add(RD_KAFKA_VTYPE_TIMESTAMP).i64 = epoch_millis(*message.time);
-  std::vector<std::string> names;
-  names.reserve(message.headers.size());
-  for (const auto& [name, value] : message.headers) {
-    add(RD_KAFKA_VTYPE_HEADER).header = {names.emplace_back(name).c_str(), value.data(), std::ssize(value)};
-  }
-
+  uint64_t& opaque = places_.emplace_back(place);
   for (;; await_reports()) {
-    const std::unique_ptr<rd_kafka_error_t, decltype(&rd_kafka_error_destroy)> error(
-        rd_kafka_produceva(client_->handle(), parts.data(), parts.size()), rd_kafka_error_destroy);
-    const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
+    const auto code = static_cast<rd_kafka_resp_err_t>(enqueue(*client_, message, partition, &opaque));
     if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
-    if (!error) {
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
       ++unreported_;
     } else if (is_about_the_record(code)) {
       chunk_->mark_refused(place, rd_kafka_err2str(code));

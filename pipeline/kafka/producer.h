@@ -18,6 +18,9 @@ struct ProducerRecord {
   std::vector<std::pair<std::string_view, std::string_view>> headers;
 };
 
+/// Copies a message to the client's queue, and returns librdkafka's code. Its delivery report gets `opaque`.
+int enqueue(const Client& client, const ProducerRecord& message, int32_t partition, void* opaque);
+
 /// Sends a chunk's messages, and waits until the cluster has them all. Any thread may use it; they take turns.
 class Producer {
  public:

@@ -258,6 +258,22 @@ std::optional<int64_t> Program::shortest_window() const {
   return shortest;
 }
 
+std::optional<std::string> Program::why_never_empty() const {
+  std::set<const Operator*> off_the_clock;  // their rows' times are not those of reading
+  std::set<std::pair<int64_t, int64_t>> window_ends;
+  for (const OperatorPtr& each : plan_.operators) {
+    const bool reads_off_the_clock =
+        std::ranges::any_of(each->inputs(), [&](const Operator* input) { return off_the_clock.contains(input); });
+    const std::optional<int64_t> end = each->end_of_window(plan_.runtime.context.started);
+    if (!end && !each->is_row_by_row()) return "it remembers records other than in tumbling windows of ROWTIME";
+    if (end && reads_off_the_clock) return "one of its windows reads another window, or a changed ROWTIME";
+    if (end) window_ends.emplace(*end, is_time(*end) ? each->end_of_window(*end).value_or(*end) : *end);
+    if (end || reads_off_the_clock || each->sets_rowtime()) off_the_clock.insert(each.get());
+  }
+  if (window_ends.size() > 1) return "its windows do not all end at the same times";
+  return std::nullopt;
+}
+
 std::map<const Operator*, int64_t> Program::input_delays() const {
   std::map<const Operator*, int64_t> delays;
   for (const OperatorPtr& each : plan_.operators) {

@@ -81,6 +81,8 @@ class Program {
   /// The ROWTIME of the oldest input row that is still part of a window that will close.
   [[nodiscard]] std::optional<int64_t> oldest_open() const;
   [[nodiscard]] std::optional<int64_t> shortest_window() const;
+  /// As Query::why_never_empty().
+  [[nodiscard]] std::optional<std::string> why_never_empty() const;
 
   /// What rebuilding the state from the input would take, as Query::History.
   struct History {

@@ -29,6 +29,7 @@ class SqlQuery final : public Query {
 
   [[nodiscard]] std::optional<Instant> oldest_open() const override;
   [[nodiscard]] History history() const override;
+  [[nodiscard]] std::optional<std::string> why_never_empty() const override { return program_->why_never_empty(); }
   void save(ByteWriter& out) override { program_->save(out); }
   void save_progress(ByteWriter& out) override { program_->save_progress(out); }
   std::optional<Instant> restore(const Saved& saved) override;

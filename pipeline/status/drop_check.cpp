@@ -21,7 +21,7 @@ void DropCheck::end_window(IncidentLog& log, const PathSettings& settings, Insta
     const uint64_t count = total - before_.dropped[reason];
     if (may_be_no_record(reason) && count < 3) continue;
     records += count;
-    if (reason == "filtered_out") continue;
+    if (reason == "filtered_out" || reason == "rolled_back") continue;
     drops += count;
     commonest = std::max(commonest, {count, reason});
   }

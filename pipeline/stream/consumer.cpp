@@ -10,6 +10,8 @@
 namespace lagline {
 namespace {
 
+constexpr size_t kBytesPerStep = 128 << 10;
+
 constexpr Metric kLag{"lagline_consumer_lag_seconds", "Age of the oldest record that a consumer has not read."};
 
 std::optional<Instant> parse_start(std::string_view text) {
@@ -130,8 +132,8 @@ void Consumer::configure_as(const Setup& setup, std::string_view identity, std::
 void Consumer::open(std::optional<std::string> position, FieldSelection fields, const Emitter& emitter) {
   // If its position was lost, "now" would skip what it had not read.
   const Instant start = start_.value_or(emitter.store().has_lost_entries() ? Instant::min() : Instant::max());
-  reader_ = stream_->open_reader(
-      {claim_.stored_as, std::move(position), start, std::move(fields), &emitter.waker(), reporter_, measures_hops_});
+  reader_ = stream_->open_reader({claim_.stored_as, std::move(position), start, std::move(fields), &emitter.waker(),
+                                  reporter_, measures_hops_, is_transactional_});
 }
 
 std::unique_ptr<Broadcast> Consumer::open_broadcast(const Emitter& emitter) const {
@@ -144,6 +146,12 @@ bool Consumer::read(Arena& arena, std::vector<StreamRecord>& records) {
   deaggregate(records, before);
   if (any) last_read_ = clock_->now();
   return any;
+}
+
+void Consumer::read_step(Arena& arena, std::vector<StreamRecord>& records) {
+  const size_t limit = arena.bytes_held() + kBytesPerStep;
+  while (arena.bytes_held() < limit && read(arena, records)) {
+  }
 }
 
 void Consumer::acknowledge(std::string position, Transaction& transaction) {

@@ -21,6 +21,8 @@ class Consumer {
 
   /// Declares that arrival times are used to measure the latency of a hop.
   void measure_hops() { measures_hops_ = true; }
+  /// Declares that a TransactionalWriter commits its position.
+  void use_transactions() { is_transactional_ = true; }
 
   /// The prefix of the journal keys of a stream's consumers.
   static std::string key_prefix(std::string_view stream) { return fmt::format("consumer/{}/", stream); }
@@ -36,6 +38,9 @@ class Consumer {
   }
   /// As Stream::open_broadcast().
   [[nodiscard]] std::unique_ptr<Broadcast> open_broadcast(const Emitter& emitter) const;
+  [[nodiscard]] StreamReader& reader() { return *reader_; }
+  /// Reads as much as a query should take at one ROWTIME.
+  void read_step(Arena& arena, std::vector<StreamRecord>& records);
   // These work as in StreamReader.
   bool read(Arena& arena, std::vector<StreamRecord>& records);
   bool await_more(const Emitter& emitter) {
@@ -63,6 +68,7 @@ class Consumer {
   StateClaim claim_;
   std::optional<Instant> start_;  // nothing for "now"
   bool measures_hops_ = false;
+  bool is_transactional_ = false;
   Stream* stream_ = nullptr;
   const Clock* clock_ = nullptr;
   Reporter* reporter_ = nullptr;

@@ -69,6 +69,8 @@ class Query {
   /// Records read before this time have no bearing on the state any more. Nothing if none has.
   [[nodiscard]] virtual std::optional<Instant> oldest_open() const = 0;
   [[nodiscard]] virtual History history() const = 0;
+  /// Transactions need moments at which it holds no record, however many come. If it has none, this says why.
+  [[nodiscard]] virtual std::optional<std::string> why_never_empty() const { return "it is not SQL"; }
 
   virtual void save(ByteWriter& out) = 0;
   /// For the checkpoints between two calls of save(): what an edited query could not work out from the records, such as
@@ -87,5 +89,14 @@ class Query {
   /// one's.
   virtual void resume(Instant now, Outbox& out) = 0;
 };
+
+/// Query::process(), which also counts the records that the query has not dropped as passed on.
+inline void process_and_count(Query& query, std::span<const StreamRecord> records, Instant now, Outbox& out,
+                              Reporter& reporter) {
+  query.process(records, now, out);
+  const size_t used = records.size() - std::exchange(out.dropped_records, 0);
+  reporter.count_in(used);
+  reporter.count_out(used);
+}
 
 }  // namespace lagline

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/packed.h"
+#include "formats/text.h"
 #include "pipeline/os/waker.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/state_limit.h"
@@ -12,7 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kBytesPerStep = 128 << 10;
 constexpr size_t kMaxRowBytes = 2 << 20;
 constexpr size_t kSmallState = 32 << 10;
 // Steps can be taken again only while the stream retains their records.
@@ -56,8 +56,31 @@ void QuerySource::define(std::unique_ptr<Query> query, const Setup& setup, std::
   setup.metrics().add([this](MetricWriter& out) { out.counter(kRows, reporter_->labels(), rows_handed_on_); });
 }
 
+const TransactionalQuery& QuerySource::write_in_transactions(const TransactionalStream& destination) {
+  if (!transactional_) transactional_.emplace(*query_, consumer_, destination, *clock_, *reporter_);
+  transactional_->check_destination(destination);
+  if (const std::optional<std::string> why = query_->why_never_empty())
+    fail("exactly_once cannot hold for {}, since {}", printable(reporter_->id()), *why);
+  return *transactional_;
+}
+
+void QuerySource::start_in_transactions() {
+  consumer_.open(std::nullopt, query_->fields(), *emitter_);
+  Transaction changes;
+  // By this entry a consumer without an @id keeps its group when it is renamed.
+  changes.put(consumer_.key(), snapshot({}));
+  // Rows that a run without transactions has left. The group's offsets are still before their records.
+  for (const auto& left : emitter_->store().get_all(outbox_prefix())) changes.erase(outbox_prefix() + left.first);
+  emitter_->save(std::move(changes));
+  transactional_->start(*emitter_, [this](Batch rows) {
+    rows_handed_on_ += rows.records.size();
+    emitter_->emit(std::move(rows));
+  });
+}
+
 void QuerySource::start(Emitter& emitter) {
   emitter_ = &emitter;
+  if (transactional_) return start_in_transactions();
   // In a group, another daemon may have taken over meanwhile what the open windows held.
   const std::optional<std::string> saved = is_in_a_group() ? std::nullopt : emitter.store().get(consumer_.key());
   time_.emplace(*clock_, *reporter_);
@@ -74,6 +97,8 @@ void QuerySource::start(Emitter& emitter) {
 }
 
 Duration QuerySource::poll() {
+  if (transactional_)
+    return step_unless_halted() ? kPollAgain : halted_ ? kSleepUntilWoken : transactional_->time_to_sleep();
   try {
     if (recovery_ && recovery_->history) return step_unless_halted() ? kPollAgain : kSleepUntilWoken;
   } catch (const Error& error) {
@@ -94,6 +119,7 @@ Duration QuerySource::poll() {
 }
 
 void QuerySource::drain() {
+  if (transactional_ && !halted_) return transactional_->drain();
   for (await_checkpoint(); step_unless_halted() || (!halted_ && consumer_.await_more(*emitter_)); await_checkpoint()) {
     if (emitter_->stopping()) return;
     if (!recovery_ && !committing_ && time_to_checkpoint(false) <= 0s) checkpoint(usual_saving());
@@ -106,6 +132,10 @@ void QuerySource::drain() {
 }
 
 void QuerySource::stop() {
+  if (transactional_) {
+    transactional_->stop();
+    return consumer_.close();
+  }
   await_checkpoint();
   // A halted query stopped in the middle of a row, so the next run must start from the last checkpoint.
   if (!halted_ && !recovery_) checkpoint(Saving::Snapshot);
@@ -115,7 +145,7 @@ void QuerySource::stop() {
 }
 
 std::optional<Backlog> QuerySource::backlog(Instant now) const {
-  std::optional<Backlog> waiting = consumer_.backlog(now);
+  std::optional<Backlog> waiting = transactional_ ? transactional_->backlog(now) : consumer_.backlog(now);
   if (waiting && halted_) {
     waiting->why = fmt::format("the query has halted ({})", why_halted_);
     waiting->failing = true;
@@ -126,6 +156,7 @@ std::optional<Backlog> QuerySource::backlog(Instant now) const {
 bool QuerySource::step_unless_halted() {
   try {
     if (halted_) return false;
+    if (transactional_) return transactional_->step();
     if (!recovery_) return step();
     recover();
     return true;
@@ -148,8 +179,8 @@ bool QuerySource::step() {
   arena_.clear();
   records_.clear();
   std::string position = consumer_.position();
-  const size_t limit = arena_.bytes_held() + kBytesPerStep;
-  while (arena_.bytes_held() < limit && consumer_.read(arena_, records_)) unsaved_ = true;
+  consumer_.read_step(arena_, records_);
+  unsaved_ |= !records_.empty();
 
   outbox_.commit_is_overdue = committing_ && !committed_ && clock_->uptime() - saved_at_ > kLongestCommit;
   outbox_.earlier_rows_are_committed = !committing_ && outbox_.batches.empty();
@@ -178,10 +209,7 @@ void QuerySource::take_records(std::string position_before, Instant now, Outbox&
   const Query::History history = query_->history();
   marks_.forget_before(history.since);
   marks_.add(now, std::move(position_before), history.window_starts);
-  query_->process(records_, now, out);
-  const size_t used = records_.size() - std::exchange(out.dropped_records, 0);
-  reporter_->count_in(used);
-  reporter_->count_out(used);
+  process_and_count(*query_, records_, now, out, *reporter_);
 }
 
 /// Does a part of it, and in the end saves the outcome.

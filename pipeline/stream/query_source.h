@@ -6,6 +6,7 @@
 #include "pipeline/stream/query.h"
 #include "pipeline/stream/query_clock.h"
 #include "pipeline/stream/step_log.h"
+#include "pipeline/stream/transactional_query.h"
 
 namespace lagline {
 
@@ -22,7 +23,8 @@ namespace lagline {
 /// until that is done, so an interrupted rebuild just starts again.
 ///
 /// In a consumer group no state is saved. The group is told of the position before the oldest open window, once the
-/// rows of the earlier ones are delivered, and whoever reads on from there counts each record at least once.
+/// rows of the earlier ones are delivered, and whoever reads on from there counts each record at least once. If an
+/// output asks for exactly once there, a TransactionalQuery does the work instead.
 ///
 /// It never waits for the disk, so that a report on a stuck pipeline is not stuck with it. One checkpoint is under way
 /// at a time, and reading pauses once the rows for the next grow large.
@@ -34,6 +36,9 @@ class QuerySource : public Source {
   void stop() override;
   [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override;
   [[nodiscard]] bool emits_results() const override { return true; }
+
+  /// Call it while the config loads, for each output that has exactly_once. Throws Error.
+  const TransactionalQuery& write_in_transactions(const TransactionalStream& destination);
 
  protected:
   /// Call it from configure().
@@ -53,6 +58,7 @@ class QuerySource : public Source {
   };
   enum class Saving { Snapshot, Steps };
 
+  void start_in_transactions();
   std::string restore(std::string_view saved, StepLog::Saved since);
   void recover();
   void replay(std::span<const StepLog::Step> steps);
@@ -77,6 +83,7 @@ class QuerySource : public Source {
   const Clock* clock_ = nullptr;
   Reporter* reporter_ = nullptr;
   Emitter* emitter_ = nullptr;
+  std::optional<TransactionalQuery> transactional_;
 
   std::optional<QueryClock> time_;
   std::optional<Recovery> recovery_;

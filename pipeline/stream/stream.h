@@ -95,6 +95,8 @@ struct ReadRequest {
   /// Gets a report of records that were removed before they could be read.
   Reporter* reporter = nullptr;
   bool measures_hops = false;
+  /// A TransactionalWriter commits its position, in place of acknowledge().
+  bool is_transactional = false;
 };
 
 /// The plugin in a <stream> section: what queries read. Outputs append to an EmbeddedStream, and send

@@ -4,6 +4,7 @@
 #include "pipeline/kafka/producer.h"
 #include "pipeline/kafka/topic_broadcast.h"
 #include "pipeline/kafka/topic_scanner.h"
+#include "pipeline/kafka/transactional_producer.h"
 #include "plugins/shared/embedded_only.h"
 
 namespace lagline {
@@ -13,7 +14,7 @@ namespace {
 constexpr std::string_view kTagHeader = "lagline.tag";
 constexpr std::string_view kTimeHeader = "lagline.time";
 
-struct Kafka final : RemoteStream {
+struct Kafka final : RemoteStream, TransactionalStream {
   std::string stream_name;
   std::string topic;
   std::string report_topic;
@@ -71,28 +72,61 @@ struct Kafka final : RemoteStream {
 
   void send(Chunk& chunk, const FieldPath* partition_key, const std::function<void(Batch&)>& prepare) override {
     const uint64_t taken = producer_->send(chunk, [&](const kafka::Producer::Produce& produce) {
-      kafka::ProducerRecord message{topic};
-      std::string json;
       chunk.for_each_batch([&](Batch& batch) {
         prepare(batch);
-        for (const Record& record : batch.records) {
-          const Value* value = partition_key != nullptr ? partition_key->find(record) : nullptr;
-          const std::string key = value != nullptr ? to_text(*value) : "";
-          const std::string time = std::to_string(epoch_nanos(record.time));
-          json.clear();
-          append_json(json, record.object());
-          message.value = json;
-          message.key = key.empty() ? std::nullopt : std::optional<std::string_view>(key);
-          message.headers = {{kTagHeader, batch.tag}, {kTimeHeader, time}};
-          produce(message);
-        }
+        encode(batch, partition_key, produce);
       });
     });
-    reporter_->count_in(taken);
-    reporter_->count_out(taken);
+    count_written(taken);
+  }
+
+  void check_transactions(const Stream& input, const TransactionalStream& other) const override {
+    const auto* source = dynamic_cast<const Kafka*>(&input);
+    if (source == nullptr || source->cluster.brokers() != cluster.brokers())
+      fail("exactly_once needs {} to be a Kafka stream with the same brokers as {}", input.name(), stream_name);
+    if (const auto& second = dynamic_cast<const Kafka&>(other); second.cluster.properties() != cluster.properties())
+      fail("exactly_once writes to {} and {} with one client, so only their topics may differ", stream_name,
+           second.name());
+    for (const auto& [property, value] : source->cluster.properties()) {
+      const bool is_incremental =
+          (property == "partition.assignment.strategy" && value.find("cooperative") != std::string::npos) ||
+          (property == "group.protocol" && value == "consumer");
+      if (is_incremental)
+        fail("exactly_once needs rebalances that revoke every partition, but {} is {}", property, value);
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<TransactionalWriter> open_writer(StreamReader& reader, Reporter& reporter,
+                                                                 const Waker& waker) const override {
+    const auto encode_rows = [](const StagedRows& rows, const kafka::Producer::Produce& produce) {
+      dynamic_cast<const Kafka&>(*rows.stream).encode(rows.batch, rows.partition_key, produce);
+    };
+    return std::make_unique<kafka::TransactionalProducer>(
+        cluster.properties(), dynamic_cast<kafka::GroupReader&>(reader), encode_rows, reporter, *clock_, waker);
+  }
+
+  void count_written(uint64_t records) const override {
+    reporter_->count_in(records);
+    reporter_->count_out(records);
   }
 
  private:
+  void encode(const Batch& batch, const FieldPath* partition_key, const kafka::Producer::Produce& produce) const {
+    kafka::ProducerRecord message{topic};
+    std::string json;
+    for (const Record& record : batch.records) {
+      const Value* value = partition_key != nullptr ? partition_key->find(record) : nullptr;
+      const std::string key = value != nullptr ? to_text(*value) : "";
+      const std::string time = std::to_string(epoch_nanos(record.time));
+      json.clear();
+      append_json(json, record.object());
+      message.value = json;
+      message.key = key.empty() ? std::nullopt : std::optional<std::string_view>(key);
+      message.headers = {{kTagHeader, batch.tag}, {kTimeHeader, time}};
+      produce(message);
+    }
+  }
+
   const Clock* clock_ = nullptr;
   Reporter* reporter_ = nullptr;
   std::optional<kafka::Producer> producer_;

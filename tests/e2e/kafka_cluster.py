@@ -18,7 +18,8 @@ SECURITY = "org.apache.kafka.common.security"
 
 
 class KafkaCluster:
-    def __init__(self, root, version, size, folder, certificates):
+    def __init__(self, root, version, size, folder, certificates, settings=None):
+        self.own_settings = settings or {}
         self.jars, self.folder, self.certificates = root / "build/kafka" / version, folder, certificates
         self.nodes = range(1, size + 1)
         self.processes = {}
@@ -78,7 +79,8 @@ class KafkaCluster:
             "num.io.threads": 2, "log.index.size.max.bytes": 65536,
             # A busy machine must not look like a failure.
             "controller.quorum.fetch.timeout.ms": 5000, "controller.quorum.request.timeout.ms": 10000,
-            "broker.session.timeout.ms": 30000, "initial.broker.registration.timeout.ms": 5000 * DEADLINE}
+            "broker.session.timeout.ms": 30000, "initial.broker.registration.timeout.ms": 5000 * DEADLINE,
+            **self.own_settings}
 
     def java(self, *arguments):
         return [*JAVA, "-cp", f"{self.jars}/*", *map(str, arguments)]
@@ -138,7 +140,12 @@ class KafkaCluster:
     def grant(self, operation, kind, name):
         kafka_admin.grant(self.brokers, USER, operation, kind, name)
 
-    def options(self, login="none"):
+    def is_whole(self):
+        """Whether every replica of every partition is in sync."""
+        partitions = [each for topic in self.metadata().get("topics", []) for each in topic["partitions"]]
+        return partitions and all(len(each["isrs"]) == len(self.nodes) for each in partitions)
+
+    def options(self, login="none", properties=None):
         """How lagline connects."""
         authority = f"ssl_ca_cert {self.certificates}/ca.crt"
         password = f"username {USER}\npassword {PASSWORD}"
@@ -149,7 +156,8 @@ class KafkaCluster:
             "password": ("SASLTLS", f"{authority}\n{password}"),
             "password_without_tls": ("SASL", password),
             "scram": ("SASLTLS", f"{authority}\n{password}\nscram_mechanism sha512")}[login]
-        quick = {"session.timeout.ms": 6000, "heartbeat.interval.ms": 500, "fetch.wait.max.ms": 100}
+        quick = {"session.timeout.ms": 6000, "heartbeat.interval.ms": 500, "fetch.wait.max.ms": 100,
+                 **(properties or {})}
         return f"brokers {self.addresses(listener)}\n{more}\nrdkafka_options {json.dumps(quick)}"
 
     def kcat(self, *arguments, stdin=""):

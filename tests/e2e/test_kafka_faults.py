@@ -16,6 +16,7 @@ from running import json_lines
 # The protocol's numbers for requests, and for errors.
 PRODUCE, FETCH, OFFSET_COMMIT, OFFSET_FETCH, JOIN_GROUP, HEARTBEAT = 0, 1, 8, 9, 11, 12
 MESSAGE_TOO_LARGE, TOPIC_AUTHORIZATION_FAILED, GROUP_AUTHORIZATION_FAILED, FENCED_INSTANCE_ID = 10, 29, 30, 82
+REBALANCE_IN_PROGRESS = 27
 
 PRINT = "<match **>\n@type stdout\nformat json\n</match>\n"
 
@@ -181,6 +182,20 @@ def test_commits_do_not_queue_up_in_front_of_the_heartbeats(kafka, configure, st
     daemon.until(lambda: daemon.metric("lagline_plugin_records_out_total", plugin_id="g") == 40)
     daemon.until(lambda: kafka.faults_left(2, OFFSET_COMMIT) < 100)
     assert kafka.faults_left(2, OFFSET_COMMIT) >= 97
+
+
+def test_a_commit_that_a_rebalance_refuses_is_made_after_it(kafka, configure, start):
+    kafka.topic("logs", partitions=1)
+    write(kafka, range(5))
+    kafka.refuse(OFFSET_COMMIT, REBALANCE_IN_PROGRESS)
+    configure(source(kafka, session_timeout_ms=4000) + PRINT)
+    daemon = start()
+    daemon.until(lambda: len(daemon.rows()) == 5)
+    kafka.refuse(HEARTBEAT, REBALANCE_IN_PROGRESS, times=1)
+    daemon.until(lambda: daemon.log().count("was assigned 1 partitions") >= 2)
+    kafka.allow(OFFSET_COMMIT)
+    daemon.until(lambda: kafka_admin.committed(kafka.brokers, "g", "logs") == 5)
+    assert numbers(daemon.rows()) == list(range(5))
 
 
 def test_a_batch_that_is_too_large_is_sent_in_parts(kafka, deliver, set_aside):

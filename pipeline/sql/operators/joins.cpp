@@ -65,6 +65,8 @@ class TableJoin final : public JoinBase<Operator> {
   TableJoin(Join join, size_t table_side, std::shared_ptr<const TableRows> table)
       : JoinBase(std::move(join)), side_(1 - table_side), table_(std::move(table)) {}
 
+  [[nodiscard]] bool is_row_by_row() const override { return true; }
+
   void push(const Row& row, size_t /*port*/) override {
     if (!index_) build_index();
     std::optional<std::string> key;
@@ -101,6 +103,8 @@ class StreamJoin final : public JoinBase<Merge> {
   explicit StreamJoin(const Join& join) : JoinBase(join, std::vector{join.sides[0].types, join.sides[1].types}) {
     for (const JoinSide& side : join_.sides) note_reach(side.extent.millis.value_or(0));
   }
+
+  [[nodiscard]] bool is_row_by_row() const override { return false; }
 
   [[nodiscard]] std::optional<int64_t> deadline() const override {
     const int64_t first = std::min(last_moment(0), last_moment(1));

@@ -15,6 +15,7 @@ class Merge : public Operator {
   void advance(int64_t bound, size_t port) final;
   [[nodiscard]] std::optional<int64_t> oldest_held() const override;
   bool rewind(int64_t millis) override;
+  [[nodiscard]] bool is_row_by_row() const override { return true; }
 
   [[nodiscard]] const std::deque<HeldRow>& waiting_at(size_t port) const { return ports_[port].waiting; }
   [[nodiscard]] int64_t bound_at(size_t port) const { return ports_[port].bound; }

@@ -52,6 +52,13 @@ class Operator {
   /// Returns 0 if it has no time window.
   [[nodiscard]] virtual int64_t window_length() const { return reach_; }
 
+  /// True if what it makes of a row does not depend on the rows before.
+  [[nodiscard]] virtual bool is_row_by_row() const { return false; }
+  /// True if it gives rows another ROWTIME, other than by holding them in a window.
+  [[nodiscard]] virtual bool sets_rowtime() const { return false; }
+  /// If it is a tumbling window that ends by ROWTIME, the first time after the window that holds `time`.
+  [[nodiscard]] virtual std::optional<int64_t> end_of_window(int64_t /*time*/) const { return std::nullopt; }
+
   /// The time of the oldest row in a window that will close.
   [[nodiscard]] virtual std::optional<int64_t> oldest_held() const { return std::nullopt; }
   /// The largest delay so far between an input row and an output row computed from it.

@@ -16,6 +16,9 @@ class Periodic : public WindowOperator {
   [[nodiscard]] std::optional<int64_t> oldest_held() const final { return opened_at_; }
   bool rewind(int64_t millis) final;
   [[nodiscard]] int64_t window_length() const final { return length_; }
+  [[nodiscard]] std::optional<int64_t> end_of_window(int64_t time) const final {
+    return boundary_.end_of ? std::optional(boundary_.end_of(time).closes_at) : std::nullopt;
+  }
 
  protected:
   virtual void gather(const Row& row) = 0;

@@ -18,6 +18,7 @@ class PumpSink final : public Operator {
   void push(const Row& row, size_t port) override;
   void advance(int64_t bound, size_t port) override;
   bool rewind(int64_t millis) override;
+  [[nodiscard]] bool is_row_by_row() const override { return true; }
 
   void start_recording() { is_recording_ = true; }
   [[nodiscard]] bool is_recording() const { return is_recording_; }

@@ -15,6 +15,7 @@ class Tap final : public Operator {
     if (observe_) observe_(row);
     emit(row);
   }
+  [[nodiscard]] bool is_row_by_row() const override { return true; }
 
  private:
   std::function<void(const Row&)> observe_;
@@ -29,6 +30,7 @@ class Filter final : public Operator {
     attempt(row, [&] { wanted = condition_.is_true(row, context()); });
     if (wanted) emit(row);
   }
+  [[nodiscard]] bool is_row_by_row() const override { return true; }
 
  private:
   Expr condition_;
@@ -49,6 +51,7 @@ class Projection final : public Operator {
     };
     if (attempt(row, compute)) emit({row.time, values_});
   }
+  [[nodiscard]] bool is_row_by_row() const override { return true; }
 
  private:
   std::vector<Expr> columns_;
@@ -81,6 +84,10 @@ class Retiming final : public Operator {
     latest_ = INT64_MIN;
     return true;
   }
+
+  /// A time from the records must not be before the last one's.
+  [[nodiscard]] bool is_row_by_row() const override { return map_bound_ != nullptr; }
+  [[nodiscard]] bool sets_rowtime() const override { return true; }
 
  private:
   void check(const Value& time) const {
