@@ -39,7 +39,8 @@ foreach(suite IN LISTS end_to_end)
 endforeach()
 
 # Their servers take both cores of a small machine.
-set_tests_properties(services/e2e/test_kafka_broker.py services/e2e/test_node.py PROPERTIES PROCESSORS 2)
+set_tests_properties(services/e2e/test_kafka_broker.py services/e2e/test_kafka_exactly_once.py
+  services/e2e/test_node.py PROPERTIES PROCESSORS 2)
 
 add_executable(bench_floor bench/floor.cpp)
 target_link_libraries(bench_floor PRIVATE PkgConfig::RAPIDJSON)
