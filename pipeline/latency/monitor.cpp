@@ -1,6 +1,7 @@
 #include "pipeline/latency/monitor.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "formats/json.h"
 #include "formats/packed.h"
@@ -195,8 +196,14 @@ int64_t Monitor::end_of_open_window() const {
 }
 
 void Monitor::finish(Outbox& out) {
-  if (window_start_ms_) close_window(end_of_open_window(), Duration::zero(), out);
-  if (shared_) publish(shared_->finish(), Duration::zero(), out);
+  if (shared_) {
+    await_receipts();
+    std::optional<ClosedWindow> last;
+    if (window_start_ms_) last = judge_window(end_of_open_window(), Duration::zero());
+    publish(shared_->finish(std::move(last)), Duration::zero(), out);
+  } else if (window_start_ms_) {
+    close_window(end_of_open_window(), Duration::zero(), out);
+  }
   const std::lock_guard lock(mutex_);
   window_start_ms_.reset();
   groups_.clear();
@@ -208,6 +215,13 @@ void Monitor::share_through(std::unique_ptr<Broadcast> broadcast) {
       checksum(fmt::format("{} {} {}", fingerprint(), report.window_ms(), report.limits().threshold_ms));
   shared_.emplace(SharedReport::Settings{context_.components.path_settings.node_name, agreed, path_, empty_, grouping_},
                   std::move(broadcast), reporter_);
+}
+
+void Monitor::await_receipts() {
+  constexpr Duration kPause = std::chrono::milliseconds(10);
+  // It counts its own pauses, since the wall clock may go back meanwhile.
+  for (Instant now = clock_.now(); shared_ && shared_->expects_receipt(now); now += kPause)
+    std::this_thread::sleep_for(kPause);
 }
 
 void Monitor::stop_sharing() {

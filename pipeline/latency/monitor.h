@@ -49,6 +49,8 @@ class Monitor final : public Query {
 
   /// Merges its windows with those of the other workers of its consumer group.
   void share_through(std::unique_ptr<Broadcast> broadcast);
+  /// Call it before the last checkpoint. It may take a few seconds.
+  void await_receipts();
   /// Call it once the last rows are committed.
   void stop_sharing();
 

@@ -13,6 +13,8 @@ namespace {
 
 /// Later than this after a window's end, a receipt might reach its worker too late.
 constexpr Duration kLatestMerge = std::chrono::seconds(10);
+/// For a message to pass, or for rows to be committed.
+constexpr Duration kUsualDelay = std::chrono::seconds(1);
 constexpr size_t kMaxWorkers = 1000;
 
 uint64_t random_worker_id() {
@@ -37,7 +39,7 @@ ByteWriter SharedReport::start_message(Kind kind) const {
   return out;
 }
 
-void SharedReport::add(ClosedWindow window) {
+void SharedReport::sign(ClosedWindow& window) const {
   window.workers = {settings_.node_name};
   for (auto& [key, group] : window.groups) {
     Diagnosis& diagnosis = group.diagnosis;
@@ -46,10 +48,14 @@ void SharedReport::add(ClosedWindow window) {
     if (is_trouble(diagnosis.status) && diagnosis.status != Status::Silent)
       diagnosis.reason = fmt::format("On {}: {}", printable(settings_.node_name), diagnosis.reason);
   }
+}
+
+void SharedReport::add(ClosedWindow window) {
+  sign(window);
   ByteWriter message = start_message(Kind::Window);
   window.save(message);
   broadcast_->send(message.view());
-  unreceipted_.push_back(window);
+  unreceipted_.push_back({window});
   const int64_t end_ms = window.end_ms;
   unmerged_[end_ms].insert_or_assign(id_, std::move(window));
 }
@@ -59,7 +65,11 @@ void SharedReport::take(std::string_view message, Instant now) {
   if (in.fixed<uint64_t>() != settings_.fingerprint) fail("its window, threshold, stamps or groups are not the same");
   const auto kind = static_cast<Kind>(in.fixed<uint8_t>());
   const auto sender = in.fixed<WorkerId>();
-  if (sender == id_) return;
+  if (kind == Kind::Probe) {
+    const int64_t end_ms = in.signed_varint();
+    for (Unreceipted& window : unreceipted_) window.probe_is_back |= sender == id_ && window.end_ms == end_ms;
+    return;
+  }
   if (kind == Kind::Receipt) {
     const int64_t end_ms = in.signed_varint();
     while (!in.at_end()) {
@@ -72,12 +82,13 @@ void SharedReport::take(std::string_view message, Instant now) {
   ClosedWindow window = ClosedWindow::restore(in, settings_.empty, settings_.grouping);
   if (instant_from_millis(window.end_ms) - now > kMergeTimeout)
     fail("the clock of {} is ahead of this one", printable(window.workers.front()));
+  if (window.shards.contains(0)) leaders_.try_emplace(window.end_ms, sender);
+  if (sender == id_) return;
   Windows& windows = unmerged_[window.end_ms];
   if (windows.size() < kMaxWorkers) windows.insert_or_assign(sender, std::move(window));
 }
 
-std::vector<SharedReport::Outcome> SharedReport::advance(Instant now, bool rows_are_committed) {
-  if (rows_are_committed) send_receipts();
+void SharedReport::listen(Instant now) {
   for (const std::string& message : broadcast_->receive()) {
     try {
       take(message, now);
@@ -86,6 +97,12 @@ std::vector<SharedReport::Outcome> SharedReport::advance(Instant now, bool rows_
                             [&] { return fmt::format("a worker's window cannot be merged: {}", error.cause()); });
     }
   }
+  leaders_.erase(leaders_.begin(), leaders_.lower_bound(epoch_millis(now - kReceiptTimeout)));
+}
+
+std::vector<SharedReport::Outcome> SharedReport::advance(Instant now, bool rows_are_committed) {
+  if (rows_are_committed) send_receipts();
+  listen(now);
   std::vector<Outcome> outcomes;
   for (auto each = unmerged_.begin(); each != unmerged_.end();) {
     const auto& [end_ms, windows] = *each;
@@ -95,15 +112,40 @@ std::vector<SharedReport::Outcome> SharedReport::advance(Instant now, bool rows_
       each = is_due ? unmerged_.erase(each) : std::next(each);
       continue;
     }
-    if (!is_due && !is_complete(windows)) break;
+    if (!is_due && !(is_complete(windows) && leaders_.contains(end_ms))) break;
     outcomes.push_back(merge(windows, now));
     each = unmerged_.erase(each);
   }
-  while (!unreceipted_.empty() && now - instant_from_millis(unreceipted_.front().end_ms) >= kReceiptTimeout) {
-    outcomes.push_back({std::move(unreceipted_.front()), false, true, false});
-    unreceipted_.pop_front();
-  }
+  give_up_on_receipts(now, outcomes);
   return outcomes;
+}
+
+/// If this worker was held up, its receipt may lie unread in the topic. So it first sends a probe.
+void SharedReport::give_up_on_receipts(Instant now, std::vector<Outcome>& outcomes) {
+  for (auto each = unreceipted_.begin(); each != unreceipted_.end();) {
+    if (!each->probed_at && now >= each->deadline()) {
+      ByteWriter probe = start_message(Kind::Probe);
+      probe.signed_varint(each->end_ms);
+      broadcast_->send(probe.view());
+      each->probed_at = now;
+    }
+    if (each->probe_is_back || now >= each->deadline()) {
+      outcomes.push_back({std::move(*each), false, true, false});
+      each = unreceipted_.erase(each);
+    } else {
+      ++each;
+    }
+  }
+}
+
+bool SharedReport::expects_receipt(Instant now) {
+  listen(now);
+  return std::ranges::any_of(unreceipted_, [&](const ClosedWindow& window) {
+    const Duration age = now - instant_from_millis(window.end_ms);
+    const auto leader = leaders_.find(window.end_ms);
+    return window.has_records() &&
+           (leader == leaders_.end() ? age < kUsualDelay : leader->second != id_ && age < kMergeTimeout + kUsualDelay);
+  });
 }
 
 void SharedReport::send_receipts() {
@@ -113,29 +155,37 @@ void SharedReport::send_receipts() {
 bool SharedReport::is_complete(const Windows& windows) const {
   std::set<uint32_t> shards;
   for (const auto& [worker, window] : windows) shards.insert(window.shards.begin(), window.shards.end());
+  const size_t shard_count = broadcast_->shard_count();
   // A worker that has just lost its shards still has records to report.
-  return !shards.empty() && shards.size() >= broadcast_->shard_count() &&
+  return shard_count > 0 && shards.size() >= shard_count &&
          std::ranges::all_of(last_workers_, [&](WorkerId worker) { return windows.contains(worker); });
 }
 
 SharedReport::Outcome SharedReport::merge(const Windows& windows, Instant now) {
   const ClosedWindow& own = windows.at(id_);
-  // This worker was held up. What it has not heard meanwhile says nothing of the others.
-  if (now - instant_from_millis(own.end_ms) > kLatestMerge) return {own, true, false, false};
-
   ClosedWindow merged{own.start_ms, own.end_ms};
+  for (const auto& [worker, window] : windows) merged.merge(window);
+  const auto add_verdict = [&](const Diagnosis& verdict) {
+    merged.merge({own.start_ms, own.end_ms, {}, {{"", {settings_.empty, verdict}}}});
+  };
+  // What a worker that was held up has not heard says nothing of the others.
+  if (now - instant_from_millis(own.end_ms) > kLatestMerge) {
+    if (!is_complete(windows))
+      add_verdict({.status = Status::Unmeasured, .reason = "This worker was held up, and lacks the others' figures."});
+    return {std::move(merged), true, false, false};
+  }
+
   ByteWriter receipt = start_message(Kind::Receipt);
   receipt.signed_varint(own.end_ms);
   last_workers_.clear();
   for (const auto& [worker, window] : windows) {
-    merged.merge(window);
     receipt.fixed(worker);
     last_workers_.insert(worker);
   }
   const std::optional<Diagnosis> gap = check_shards(windows, own.end_ms);
-  if (gap) merged.merge({own.start_ms, own.end_ms, {}, {{"", {settings_.empty, *gap}}}});
+  if (gap) add_verdict(*gap);
 
-  const bool is_leader = own.shards.contains(0);
+  const bool is_leader = own.shards.contains(0) && leaders_.try_emplace(own.end_ms, id_).first->second == id_;
   if (is_leader) {
     std::erase_if(unreceipted_, [&](const ClosedWindow& window) { return window.end_ms == own.end_ms; });
     if (windows.size() > 1) unsent_receipts_.push_back(receipt.str());
@@ -146,6 +196,8 @@ SharedReport::Outcome SharedReport::merge(const Windows& windows, Instant now) {
 /// A rebalance can leave shards unread at one window's end, so only a gap that lasts is a stall.
 std::optional<Diagnosis> SharedReport::check_shards(const Windows& windows, int64_t end_ms) {
   shards_.resize(broadcast_->shard_count());
+  if (shards_.empty())
+    return Diagnosis{.status = Status::Unmeasured, .reason = "It is not known yet how many shards the stream has."};
   for (ShardState& shard : shards_) shard.missing_since_ms = shard.missing_since_ms.value_or(end_ms);
   for (const auto& [worker, window] : windows) {
     for (const uint32_t shard : window.shards) {
@@ -171,13 +223,18 @@ std::optional<Diagnosis> SharedReport::check_shards(const Windows& windows, int6
   return Diagnosis{Status::Stalled, settings_.path.hop_out_of_stream(), Cause::Unknown, reason};
 }
 
-std::vector<SharedReport::Outcome> SharedReport::finish() {
+std::vector<SharedReport::Outcome> SharedReport::finish(std::optional<ClosedWindow> last) {
   std::vector<Outcome> outcomes;
   for (ClosedWindow& window : std::exchange(unreceipted_, {})) {
     const bool is_unmerged = unmerged_.contains(window.end_ms);
     outcomes.push_back({std::move(window), is_unmerged, true, false});
   }
+  if (last) {
+    sign(*last);
+    outcomes.push_back({std::move(*last), true, true, false});
+  }
   unmerged_.clear();
+  leaders_.clear();
   shards_.clear();
   return outcomes;
 }
@@ -185,7 +242,7 @@ std::vector<SharedReport::Outcome> SharedReport::finish() {
 std::optional<Instant> SharedReport::next_deadline() const {
   Instant next = Instant::max();
   if (!unmerged_.empty()) next = instant_from_millis(unmerged_.begin()->first) + kMergeTimeout;
-  if (!unreceipted_.empty()) next = std::min(next, instant_from_millis(unreceipted_.front().end_ms) + kReceiptTimeout);
+  for (const Unreceipted& window : unreceipted_) next = std::min(next, window.deadline());
   return next != Instant::max() ? std::optional(next) : std::nullopt;
 }
 

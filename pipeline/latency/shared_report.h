@@ -15,6 +15,9 @@ namespace lagline {
 /// shard 0 emits the merged rows, and once they are committed broadcasts a receipt. A worker that gets no receipt for
 /// its window emits that window's rows itself. Until either has happened the window counts as open, so its records
 /// would be read again after a crash.
+///
+/// All hear the messages in one order. So of two that believe they have shard 0 the earlier leads, and a worker that
+/// hears its own probe knows that it has missed no receipt before it.
 class SharedReport {
  public:
   /// How long after a window's end the others' windows are waited for, and a receipt.
@@ -44,8 +47,10 @@ class SharedReport {
   std::vector<Outcome> advance(Instant now, bool rows_are_committed);
   /// Call it once those rows are committed.
   void send_receipts();
-  /// Stops waiting for the others.
-  std::vector<Outcome> finish();
+  /// Listens, and says whether another worker is about to count records that a stop now would leave to be read again.
+  bool expects_receipt(Instant now);
+  /// Stops waiting for the others. `last` is a window that is cut short, and which they do not get.
+  std::vector<Outcome> finish(std::optional<ClosedWindow> last = {});
 
   [[nodiscard]] std::optional<Instant> next_deadline() const;
   /// The starts of this worker's windows that have records, and whose rows are not known to be emitted.
@@ -54,15 +59,27 @@ class SharedReport {
  private:
   using WorkerId = uint64_t;  // random for each run
   using Windows = std::map<WorkerId, ClosedWindow>;
-  enum class Kind : uint8_t { Window = 1, Receipt = 2 };
+  enum class Kind : uint8_t { Window = 1, Receipt = 2, Probe = 3 };
 
   struct ShardState {
     std::string last_worker;
     std::optional<int64_t> missing_since_ms;  // the end of the first window that lacked it
   };
 
+  struct Unreceipted : ClosedWindow {
+    std::optional<Instant> probed_at;
+    bool probe_is_back = false;
+
+    [[nodiscard]] Instant deadline() const {
+      return probed_at ? *probed_at + kMergeTimeout : instant_from_millis(end_ms) + kReceiptTimeout;
+    }
+  };
+
   [[nodiscard]] ByteWriter start_message(Kind kind) const;
+  void sign(ClosedWindow& window) const;
+  void listen(Instant now);
   void take(std::string_view message, Instant now);
+  void give_up_on_receipts(Instant now, std::vector<Outcome>& outcomes);
   [[nodiscard]] bool is_complete(const Windows& windows) const;
   Outcome merge(const Windows& windows, Instant now);
   std::optional<Diagnosis> check_shards(const Windows& windows, int64_t end_ms);
@@ -73,7 +90,8 @@ class SharedReport {
   const WorkerId id_;
 
   std::map<int64_t, Windows> unmerged_;  // by end
-  std::deque<ClosedWindow> unreceipted_;
+  std::map<int64_t, WorkerId> leaders_;  // by end: the first that was heard to have shard 0
+  std::deque<Unreceipted> unreceipted_;
   std::vector<std::string> unsent_receipts_;
   std::set<WorkerId> last_workers_;
   std::vector<ShardState> shards_;

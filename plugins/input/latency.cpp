@@ -34,6 +34,7 @@ struct Latency final : QuerySource {
   }
 
   void stop() override {
+    monitor_->await_receipts();
     QuerySource::stop();
     monitor_->stop_sharing();
   }

@@ -26,6 +26,7 @@ struct TopicLink final : Broadcast {
     if (!is_cut) topic.messages.emplace_back(message);
   }
   std::vector<std::string> receive() override {
+    if (is_behind) return {};
     const auto first = static_cast<ptrdiff_t>(std::exchange(next, topic.messages.size()));
     if (is_cut) return {};
     return {topic.messages.begin() + first, topic.messages.end()};
@@ -38,6 +39,7 @@ struct TopicLink final : Broadcast {
   ReportTopic& topic;
   size_t next;
   bool is_cut = false;
+  bool is_behind = false;
 };
 
 std::string key_of_service(std::string_view service) {
@@ -72,6 +74,10 @@ struct ReportGroup {
 
   /// Ends the worker's window with records of one service that each spent `delay_ms` before the stream.
   void close(size_t worker, int records, int64_t delay_ms = 10, std::string_view service = "cart") {
+    workers[worker].report->add(window_of(worker, records, delay_ms, service));
+  }
+
+  ClosedWindow window_of(size_t worker, int records, int64_t delay_ms = 10, std::string_view service = "cart") {
     const int64_t end_ms = epoch_millis(clock.now()) / kSharedWindowMs * kSharedWindowMs;
     WindowTally tally = empty;
     const std::array<StampTime, 3> times{{{end_ms - 2 - delay_ms}, {end_ms - 2}, {end_ms - 1}}};
@@ -79,7 +85,7 @@ struct ReportGroup {
     ClosedWindow window{end_ms - kSharedWindowMs, end_ms};
     window.groups.try_emplace(key_of_service(service), ClosedWindow::Group{tally, diagnose(path, tally, "a shard")});
     window.shards = workers[worker].shards;
-    workers[worker].report->add(std::move(window));
+    return window;
   }
 
   /// Lets the workers hear one another.
@@ -198,6 +204,59 @@ TEST_CASE_FIXTURE(ReportGroup, "a worker with other options reports alone") {
   CHECK(emitted.at(0).workers == Lines{"w0", "w1"});
   CHECK(reporter.counts().events.at("unmerged_window") > 0);
   pass(1min);
+  CHECK(records_emitted() == 30);
+}
+
+TEST_CASE_FIXTURE(ReportGroup, "of two workers that believe they have shard 0, one emits the merged rows") {
+  workers[2].shards = {0, 2};
+  for (size_t i = 0; i < 3; ++i) close(i, 10);
+  pass();
+  pass(1min);
+  CHECK(emitted.size() == 1);
+  CHECK(records_emitted() == 30);
+}
+
+TEST_CASE_FIXTURE(ReportGroup, "a worker that was held up is unmeasured, and does not repeat what was counted") {
+  workers[1].link->is_behind = true;
+  for (size_t i = 0; i < 3; ++i) close(i, 10);
+  pass();
+  pass(1min);
+  CHECK(workers[1].shown->groups.at("").diagnosis.status == Status::Unmeasured);
+  workers[1].link->is_behind = false;
+  pass(1s);
+  pass(1min);
+  CHECK(records_emitted() == 30);
+}
+
+TEST_CASE_FIXTURE(ReportGroup, "a shared report is unmeasured while the number of shards is not known") {
+  topic.shards = 0;
+  close(0, 10);
+  pass();
+  CHECK(emitted.empty());
+  pass(SharedReport::kMergeTimeout);
+  CHECK(emitted.at(0).groups.at("").diagnosis.status == Status::Unmeasured);
+}
+
+TEST_CASE_FIXTURE(ReportGroup, "a worker that stops waits a moment for a receipt") {
+  SharedReport& stopping = *workers[1].report;
+  close(1, 10);
+  CHECK(stopping.expects_receipt(clock.now()));
+  CHECK(!stopping.expects_receipt(clock.now() + 1s));
+  close(0, 10);
+  CHECK(stopping.expects_receipt(clock.now() + 5s));
+  CHECK(!stopping.expects_receipt(clock.now() + 6s));
+  CHECK(!workers[0].report->expects_receipt(clock.now()));
+  close(2, 10);
+  pass();
+  CHECK(!stopping.expects_receipt(clock.now()));
+}
+
+TEST_CASE_FIXTURE(ReportGroup, "the window that a worker cuts short is in its own rows alone") {
+  emitted.push_back(workers[1].report->finish(window_of(1, 10)).at(0).window);
+  CHECK(emitted[0].workers == Lines{"w1"});
+  close(0, 10);
+  close(2, 10);
+  pass(SharedReport::kMergeTimeout);
   CHECK(records_emitted() == 30);
 }
 
