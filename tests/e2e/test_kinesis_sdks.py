@@ -13,8 +13,8 @@ from kinesis_wire import KEYS, over_tls, shard
 from running import DEADLINE, json_lines, wait_for
 from services import AWS_ENVIRONMENT
 
-pytestmark = pytest.mark.services
-needs_java = pytest.mark.skipif("LAGLINE_SANITIZED" in os.environ, reason="the tests of fan-out run the same code")
+pytestmark = [pytest.mark.services,
+              pytest.mark.skipif("LAGLINE_SANITIZED" in os.environ, reason="the tests of fan-out run the same code")]
 
 CLIENTS = Path(__file__).parent / "kinesis_clients"
 ENVIRONMENT = {**AWS_ENVIRONMENT, "AWS_REGION": "eu-west-1", "PATH": os.environ["PATH"]}
@@ -56,7 +56,6 @@ def test_the_node_sdk_needs_only_the_endpoint(endpoint, root, certificates):
                 NODE_PATH=str(root / "build/kinesis_node/node_modules"), NODE_EXTRA_CA_CERTS=certificates / "ca.crt")
 
 
-@needs_java
 def test_the_java_sdks_need_only_the_endpoint(endpoint, java, certificates, tmp_path):
     subprocess.run(["keytool", "-importcert", "-noprompt", "-file", certificates / "ca.crt", "-storepass", "public",
                     "-keystore", tmp_path / "trusted"], check=True, timeout=DEADLINE)
@@ -64,7 +63,6 @@ def test_the_java_sdks_need_only_the_endpoint(endpoint, java, certificates, tmp_
     check_calls([*java, *trust, "SdkCalls", endpoint], ["sdk1", "sync", "async"])
 
 
-@needs_java
 def test_the_kcl_reads_through_a_split_and_a_merge_checkpoints_and_resumes(kinesis_api, java, moto, tmp_path):
     output, log = tmp_path / "kcl.out", tmp_path / "kcl.err"
 
