@@ -42,7 +42,11 @@ class Session {
   /// For a reply that is sent piece by piece. It is called whenever all that was sent has left, and may send about
   /// kPieceSize more.
   virtual void send_more(Connection& /*connection*/) {}
+  /// Tells it, about once a second, of time in which the socket would have taken more.
+  virtual void pass_time(Duration /*elapsed*/) {}
 
+  /// How long a peer may leave a reply unread.
+  static constexpr Duration kTimeToTakeReplies = std::chrono::seconds(30);
   /// Small enough that a connection with a piece unsent still takes messages.
   static constexpr size_t kPieceSize = 15 << 10;
 };

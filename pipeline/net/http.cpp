@@ -130,7 +130,11 @@ std::string_view HttpRequest::header(std::string_view name) const {
 }
 
 void HttpReply::send(const HttpResponse& response) const {
-  promise.keep_with([encode = encode, response] { return encode(response); });
+  if (memory) *memory += response.body.size();
+  promise.keep_with([encode = encode, memory = memory, response] {
+    if (memory) *memory -= response.body.size();
+    return encode(response);
+  });
 }
 
 ResponseStream HttpReply::stream(const HttpResponse& head) const {
@@ -176,7 +180,7 @@ size_t HttpProtocol::receive(Connection& connection, std::string_view bytes) {
                             const HttpResponse& response) { return bytes_of(response, keep_alive, without_body); };
     const auto send_head = [&](const HttpResponse& head) {
       connection.send(chunked_head_of(head));
-      return session.streamed = std::make_shared<OutgoingBody>();
+      return session.streamed = std::make_shared<OutgoingBody>(std::make_shared<ReplyMemory>());
     };
     handler_(done->request, {connection.promise(), encode, send_head});
     if (!done->keep_alive() && !session.streamed) connection.close();

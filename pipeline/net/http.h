@@ -39,10 +39,13 @@ struct HttpReply {
   void send(const HttpResponse& response) const;
   /// In place of send(), for a body that is made piece by piece. Only the handler itself may call it.
   [[nodiscard]] ResponseStream stream(const HttpResponse& head) const;
+  /// The bytes of other replies that wait for this client. Look at it before making a large one.
+  [[nodiscard]] size_t held_by_connection() const { return memory ? memory->load() : 0; }
 
   Promise promise;
   std::function<std::string(const HttpResponse&)> encode;  // runs on the server's thread
   std::function<std::shared_ptr<OutgoingBody>(const HttpResponse&)> send_head;
+  std::shared_ptr<ReplyMemory> memory;  // null in HTTP/1.1, which has one reply at a time
 };
 
 /// HTTP/1.1 for a TcpServer, whose `replies_owed` must be 1 so that replies keep their order. It answers malformed and

@@ -99,6 +99,7 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
     if (found == outgoing_.end()) return {kBodyDeferred, NGHTTP2_DATA_FLAG_NONE};
     Outgoing& outgoing = found->second;
     const size_t size = outgoing.body->take(room.first(std::min(room.size(), Session::kPieceSize)));
+    outgoing.unread_for = {};
     if (!outgoing.body->has_ended()) {
       outgoing.is_deferred = size == 0;
       return {outgoing.is_deferred ? kBodyDeferred : size, NGHTTP2_DATA_FLAG_NONE};
@@ -127,7 +128,7 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
     const std::vector<nghttp2_nv> list = list_of(headers);
     const nghttp2_data_provider provider = body_provider();
     nghttp2_submit_response(get(), stream, list.data(), list.size(), has_body ? &provider : nullptr);
-    return has_body ? (outgoing_[stream] = {std::make_shared<OutgoingBody>(), response.trailers}).body : nullptr;
+    return has_body ? (outgoing_[stream] = {std::make_shared<OutgoingBody>(memory), response.trailers}).body : nullptr;
   }
 
   /// Has nghttp2 ask again for the bodies that have grown or ended.
@@ -136,6 +137,15 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
       if (!outgoing.is_deferred || (outgoing.body->size() == 0 && !outgoing.body->is_whole)) continue;
       outgoing.is_deferred = false;
       nghttp2_session_resume_data(get(), stream);
+    }
+  }
+
+  /// Gives up the whole responses whose client has long granted no window. The others have a writer to end them.
+  void cancel_unread(Duration elapsed) {
+    for (auto& [stream, outgoing] : outgoing_) {
+      if (outgoing.body->is_whole && (outgoing.unread_for += elapsed) >= Session::kTimeToTakeReplies) {
+        nghttp2_submit_rst_stream(get(), NGHTTP2_FLAG_NONE, stream, NGHTTP2_CANCEL);
+      }
     }
   }
 
@@ -150,6 +160,7 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
     widen_window(unfinished.begin()->first, largest_body);
   }
 
+  const std::shared_ptr<ReplyMemory> memory = std::make_shared<ReplyMemory>();
   uint64_t largest_body = 0;
   Requests unfinished;
   std::vector<Requests::node_type> finished;  // whole or refused
@@ -160,6 +171,7 @@ class Http2Protocol::Streams final : public Http2Session<Streams> {
     std::shared_ptr<OutgoingBody> body;
     Headers trailers;
     bool is_deferred = false;
+    Duration unread_for{};
   };
 
   void widen_window(int32_t stream, uint64_t by) {
@@ -186,6 +198,8 @@ struct Http2Protocol::StreamsSession final : Session {
   }
   /// Above the streams' limit, so that only a client that resets its requests has to wait.
   [[nodiscard]] std::optional<size_t> replies_owed() const override { return 2 * kMaxStreams; }
+
+  void pass_time(Duration elapsed) override { streams->cancel_unread(elapsed); }
 
   void send_more(Connection& connection) override {
     streams->resume_bodies();
@@ -226,7 +240,7 @@ void Http2Protocol::receive_frames(Connection& connection, const std::shared_ptr
     const auto encode = [streams, stream = node.key(), without_body = request.method == "HEAD"](
                             const HttpResponse& response) { return streams->respond(stream, response, without_body); };
     const auto send_head = [&](const HttpResponse& head) { return streams->submit_head(node.key(), head, true); };
-    const HttpReply reply{connection.promise(), encode, send_head};
+    const HttpReply reply{connection.promise(), encode, send_head, streams->memory};
     if (incoming.refusal == 0) {
       handler_(request, reply);
       continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -7,31 +8,40 @@
 
 namespace lagline {
 
+/// The bytes that one connection's responses hold in memory.
+using ReplyMemory = std::atomic<size_t>;
+
 /// What a connection has yet to send of one response's body.
 class OutgoingBody {
  public:
-  void append(std::string bytes) {
-    bytes_ = size() == 0 ? std::move(bytes) : bytes_.substr(taken_) + bytes;
-    taken_ = 0;
-  }
+  explicit OutgoingBody(std::shared_ptr<ReplyMemory> memory) : memory_(std::move(memory)) {}
+  OutgoingBody(const OutgoingBody&) = delete;
+  ~OutgoingBody() { *memory_ -= bytes_.size(); }
+
+  void append(std::string bytes) { hold(size() == 0 ? std::move(bytes) : bytes_.substr(taken_) + bytes); }
 
   /// Moves its first bytes into `room`, and returns how many.
   size_t take(std::span<char> room) {
     const size_t count = bytes_.copy(room.data(), room.size(), taken_);
     taken_ += count;
-    if (size() == 0) {
-      std::string().swap(bytes_);
-      taken_ = 0;
-    }
+    if (size() == 0) hold({});
     return count;
   }
 
   [[nodiscard]] size_t size() const { return bytes_.size() - taken_; }
   [[nodiscard]] bool has_ended() const { return is_whole && size() == 0; }
+  [[nodiscard]] size_t held_by_connection() const { return *memory_; }
 
   bool is_whole = false;  // nothing more will be appended
 
  private:
+  void hold(std::string bytes) {
+    *memory_ += bytes.size() - bytes_.size();
+    bytes_.swap(bytes);
+    taken_ = 0;
+  }
+
+  std::shared_ptr<ReplyMemory> memory_;
   std::string bytes_;
   size_t taken_ = 0;
 };
@@ -59,6 +69,12 @@ class ResponseStream {
   [[nodiscard]] size_t unsent() const {
     const std::shared_ptr<OutgoingBody> body = body_.lock();
     return body ? body->size() : 0;
+  }
+
+  /// As HttpReply::held_by_connection().
+  [[nodiscard]] size_t held_by_connection() const {
+    const std::shared_ptr<OutgoingBody> body = body_.lock();
+    return body ? body->held_by_connection() : 0;
   }
 
   void write(std::string bytes) const {

@@ -24,7 +24,6 @@ constexpr size_t kAlwaysAllowed = 4 << 10;  // so that small messages pass while
 constexpr size_t kMaxUnsent = 16 << 10;
 constexpr Duration kCheckInterval = seconds(1);
 constexpr Duration kTimeToIntroduce = seconds(30);
-constexpr Duration kTimeToTakeReplies = seconds(30);
 constexpr Duration kTimeToLinger = seconds(2);
 constexpr Duration kTurnInterval = seconds(10);
 constexpr size_t kMinInTurnInterval = 256 << 10;
@@ -329,9 +328,10 @@ void TcpServer::settle(Connection& connection) {
 }
 
 void TcpServer::check_times() {
-  checked_at_ = uptime_;
+  const Duration elapsed = uptime_ - std::exchange(checked_at_, uptime_);
   out_of_descriptors_ = false;
   for_each_connection([&](Connection& connection) {
+    if (connection.session && connection.unsent_.empty()) connection.session->pass_time(elapsed);
     const std::optional<std::string_view> why = why_overdue(connection);
     if (!why) return;
     owner_.reporter->log(LogLevel::Debug, "closing the connection from {}: {}", connection.peer_.to_string(), *why);
@@ -343,7 +343,7 @@ void TcpServer::check_times() {
 std::optional<std::string_view> TcpServer::why_overdue(const Connection& connection) {
   const Duration quiet = uptime_ - connection.active_at_;
   if (connection.state_ == Connection::State::Lingering && quiet >= kTimeToLinger) return "it has had its reply";
-  if (!connection.unsent_.empty() && quiet >= kTimeToTakeReplies) return "it does not read its replies";
+  if (!connection.unsent_.empty() && quiet >= Session::kTimeToTakeReplies) return "it does not read its replies";
   const bool admitted =
       connection.socket_.is_established() && (!connection.session || connection.session->is_admitted());
   if (!admitted && uptime_ - connection.opened_at_ >= kTimeToIntroduce) return "its handshake took too long";

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import cbor2
+import h2.events
 import pytest
 
 from configs import WRITE
@@ -185,3 +186,49 @@ def test_subscribers_that_do_not_read_hold_little_memory_and_hold_up_nobody(kine
     # They have 290 MiB to read.
     assert resident() - before < 100 << 20 or "LAGLINE_SANITIZED" in os.environ
     assert take(stalled[0], len(data))[0] == data
+
+
+def test_replies_that_one_connection_does_not_read_are_bounded(kinesis_api):
+    daemon, client = kinesis_api(LOGS)
+    data = random.Random(1).randbytes(9 << 20)
+    put(client, data)
+    consumer = register(client)
+    http2 = Http2Client(daemon.port())
+    iterator = http2.call("GetShardIterator", StreamName="logs", ShardId=shard(0), ShardIteratorType="TRIM_HORIZON")
+    calls = [http2.send("GetRecords", iterator) for _ in range(20)]
+    assert all(http2.reply(each)["__type"] == "ProvisionedThroughputExceededException" for each in calls[6:])
+    events = http2.subscribe(consumer, 0, Type="TRIM_HORIZON")
+    assert http2.call("ListStreams")["StreamNames"] == ["logs"]
+    assert not any(isinstance(each, h2.events.DataReceived) for each in http2.arrived[http2.subscription])
+
+    http2.http.reset_stream(calls[0])
+    assert take(events, 1)[0] == [data]
+    assert http2.call("GetRecords", **iterator)["Records"][0]["Data"] == data
+
+
+def test_a_connection_with_many_unread_replies_gets_small_ones(kinesis_api):
+    daemon, client = kinesis_api(LOGS)
+    put(client, *[bytes(100_000)] * 90)
+    http2 = Http2Client(daemon.port())
+    iterator = http2.call("GetShardIterator", StreamName="logs", ShardId=shard(0), ShardIteratorType="TRIM_HORIZON")
+    calls = [http2.send("GetRecords", iterator) for _ in range(3)]
+    assert len(http2.reply(calls[2])["Records"]) == 1
+    assert len(http2.reply(calls[0])["Records"]) == 90
+
+
+def test_a_shards_range_of_numbers_lies_around_its_records(kinesis_api):
+    _, client = kinesis_api(LOGS)
+    put(client, b"parent's")
+    client.split_shard(StreamName="logs", ShardToSplit=shard(0), NewStartingHashKey=str(2 ** 127))
+    put(client, b"child's")
+    parent, child, _ = (each["SequenceNumberRange"] for each in client.list_shards(StreamName="logs")["Shards"])
+    numbers = []
+    for number, start, data in (0, parent, b"parent's"), (1, child, b"child's"):
+        for kind in "AT_SEQUENCE_NUMBER", "AFTER_SEQUENCE_NUMBER":
+            iterator = client.get_shard_iterator(StreamName="logs", ShardId=shard(number), ShardIteratorType=kind,
+                                                 StartingSequenceNumber=start["StartingSequenceNumber"])
+            [record] = client.get_records(ShardIterator=iterator["ShardIterator"])["Records"]
+            assert record["Data"] == data
+        numbers += [start["StartingSequenceNumber"], record["SequenceNumber"]]
+    numbers.insert(2, parent["EndingSequenceNumber"])
+    assert numbers == sorted(set(numbers), key=int)

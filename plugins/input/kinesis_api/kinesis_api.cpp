@@ -123,9 +123,9 @@ struct KinesisApi final : network::Listener {
       return reply.stream(head);
     };
     const std::string region = sigv4::region_in(request.header("Authorization"));
-    operations_->perform(
-        target.substr(kTargetPrefix.size()),
-        {Members(*body, format), format, region.empty() ? "us-east-1" : region, now, send, send_events});
+    operations_->perform(target.substr(kTargetPrefix.size()),
+                         {Members(*body, format), format, region.empty() ? "us-east-1" : region, now, send, send_events,
+                          reply.held_by_connection()});
   }
 
   void check_access(const HttpRequest& request, Instant now) const {

@@ -19,6 +19,7 @@ struct Call {
   std::function<void(const Value&)> answer;
   /// In place of that, and before the operation returns.
   std::function<ResponseStream()> answer_with_events;
+  size_t held_by_connection;  // bytes of earlier replies that the client has yet to read
 
   /// For a reply with one member.
   void answer_with(std::string_view name, const Value& value) const {

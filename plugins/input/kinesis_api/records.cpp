@@ -10,6 +10,8 @@ using Put = EmbeddedStream::Put;
 
 constexpr size_t kLargestRecord = 10 << 20;
 constexpr size_t kLargestCall = 10 << 20;
+constexpr size_t kHeldBeforeSmallPages = 16 << 20;
+constexpr size_t kSmallPage = 128 << 10;
 
 size_t size_of(const Put& put) { return put.data.size() + put.key.size(); }
 
@@ -133,13 +135,15 @@ void Operations::get_records(const Call& call) {
     refuse(kNotFound, "The iterator is for an earlier stream named {}.", stream.name());
   }
   ShardQuota* quota = quota_of(stream, cursor.shard);
-  if (quota != nullptr && (!quota->reads.covers(1, call.now) || !quota->read_bytes.covers(0, call.now))) {
+  if (call.held_by_connection >= kMaxHeldByConnection ||
+      (quota != nullptr && (!quota->reads.covers(1, call.now) || !quota->read_bytes.covers(0, call.now)))) {
     reporter_.count_event("throttled", 1);
     throw Refusal{kThrottled, throttling_of(stream, cursor.shard)};
   }
 
   Arena arena;
-  Page page = read_page(stream, cursor, {most, kLargestCall}, call.format, call.now, reporter_, arena);
+  const size_t room = call.held_by_connection < kHeldBeforeSmallPages ? kLargestCall : kSmallPage;
+  Page page = read_page(stream, cursor, {most, room}, call.format, call.now, reporter_, arena);
   if (quota != nullptr) {
     quota->reads.spend(1);
     quota->read_bytes.spend(page.bytes);

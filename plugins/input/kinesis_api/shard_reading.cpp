@@ -5,8 +5,7 @@
 namespace lagline::kinesis_api {
 namespace {
 
-// A continuation number is that of the last record passed, with this added to its shard. No stream has so many shards,
-// so it lies between two records' numbers.
+// A number between two records is that of the earlier, with this added to its shard. No stream has so many shards.
 constexpr uint32_t kContinuationMark = 500'000;
 constexpr std::string_view kBeforeEveryRecord = "0";
 
@@ -60,9 +59,8 @@ ShardCursor StartingPosition::cursor_in(const EmbeddedStream& stream, uint32_t s
   return ShardCursor::at_index(stream, shard, std::min(tip, *named + (passed || type_ == Type::AfterNumber ? 1 : 0)));
 }
 
-std::string continuation_number(const EmbeddedStream& stream, const ShardCursor& cursor) {
-  return cursor.index == 0 ? std::string(kBeforeEveryRecord)
-                           : stream.sequence_number(cursor.shard + kContinuationMark, cursor.index - 1);
+std::string number_before(const EmbeddedStream& stream, uint32_t shard, uint64_t index) {
+  return index == 0 ? std::string(kBeforeEveryRecord) : stream.sequence_number(shard + kContinuationMark, index - 1);
 }
 
 Page read_page(const EmbeddedStream& stream, ShardCursor& cursor, ShardCursor::Limits limits, WireFormat format,

@@ -7,6 +7,9 @@
 
 namespace lagline::kinesis_api {
 
+/// While a connection's replies hold this much, it is given no more records.
+constexpr size_t kMaxHeldByConnection = 48 << 20;
+
 /// Where a request wants to start reading. Its methods throw Refusal.
 class StartingPosition {
  public:
@@ -22,8 +25,8 @@ class StartingPosition {
   std::optional<Instant> time_;
 };
 
-/// A sequence number of no record. Starting at it, or after it, continues from `cursor`.
-std::string continuation_number(const EmbeddedStream& stream, const ShardCursor& cursor);
+/// A sequence number of no record. Starting at it, or after it, continues from the stream's record `index`.
+std::string number_before(const EmbeddedStream& stream, uint32_t shard, uint64_t index);
 
 struct Page {
   Record members;  // Records, MillisBehindLatest and, at the shard's end, ChildShards

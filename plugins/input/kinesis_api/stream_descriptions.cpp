@@ -45,8 +45,8 @@ Selection selection_in(const Members& request, Instant horizon) {
 
 Value shard_value(const EmbeddedStream& stream, uint32_t number, const Shard& shard, Arena& arena) {
   Record numbers(arena, {});
-  numbers.set_text("StartingSequenceNumber", stream.sequence_number(number, shard.opened.index));
-  if (shard.closed) numbers.set_text("EndingSequenceNumber", stream.sequence_number(number, shard.closed->index));
+  numbers.set_text("StartingSequenceNumber", number_before(stream, number, shard.opened.index));
+  if (shard.closed) numbers.set_text("EndingSequenceNumber", number_before(stream, number, shard.closed->index));
   Record value(arena, {});
   value.set_text("ShardId", shard_id(number));
   if (!shard.parents.empty()) value.set_text("ParentShardId", shard_id(shard.parents[0]));

@@ -83,7 +83,8 @@ std::optional<Duration> Subscriptions::serve(Subscription& subscription, size_t&
   const Duration life_left = subscription.started_at + kSubscriptionLife - now;
   if (!subscription.response.is_open() || life_left <= Duration::zero()) return std::nullopt;
   // The server's own work wakes this thread when the client reads on.
-  if (subscription.response.unsent() > 0) return life_left;
+  if (subscription.response.unsent() > 0 || subscription.response.held_by_connection() >= kMaxHeldByConnection)
+    return life_left;
 
   const EmbeddedStream& stream = *subscription.stream;
   ShardCursor& cursor = subscription.cursor;
@@ -100,7 +101,8 @@ std::optional<Duration> Subscriptions::serve(Subscription& subscription, size_t&
   if (page.record_count == 0 && !has_ended && to_heartbeat > Duration::zero()) {
     return page.outcome.behind > Duration::zero() ? Task::kPollAgain : to_heartbeat;
   }
-  if (!has_ended) page.members.set_text("ContinuationSequenceNumber", continuation_number(stream, cursor));
+  if (!has_ended)
+    page.members.set_text("ContinuationSequenceNumber", number_before(stream, cursor.shard, cursor.index));
   subscription.send("SubscribeToShardEvent", page.members.object());
   subscription.quota.spend(page.bytes);
   subscription.heartbeat_at = now + kHeartbeatInterval;

@@ -74,6 +74,24 @@ TEST_CASE("kinesis_api: a second subscription is refused for five seconds, and t
   rig.drain(second, R"("Data":"aGk=")");
 }
 
+TEST_CASE("kinesis_api: an HTTP/2 reply that is granted no window is cancelled after 30 seconds") {
+  using namespace std::string_literals;
+  const auto frame = [](char type, char flags, char stream, const std::string& payload) {
+    return std::string{0, 0, static_cast<char>(payload.size()), type, flags, 0, 0, 0, stream} + payload;
+  };
+  FanOutRig rig;
+  Sender client(rig);
+  const std::string no_window = frame(4, 0, 0, "\0\4\0\0\0\0"s);
+  const std::string get_root = frame(1, 5, 1, "\x82\x86\x84\1\1h");
+  const std::string cancel = frame(3, 0, 1, "\0\0\0\x08"s);
+  client.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + no_window + get_root);
+  rig.drain(client, "\1\4\0\0\0\1"s);  // the reply's head
+  rig.wait(28);
+  CHECK(rig.drain(client).empty());
+  rig.wait(3);
+  CHECK(rig.drain(client, cancel) == cancel);
+}
+
 TEST_CASE("kinesis_api: with quotas a subscription is sent 2 MiB a second") {
   FanOutRig rig("quotas kinesis");
   for (const char* key : {"first", "second", "third", "fourth"}) {
