@@ -51,7 +51,8 @@ def check_that_all_name_a_delay_on_one_worker(cluster, fleet, partitions):
         return sum(row["count"] for row in rows()) >= sum(written)
 
     def incidents_on_all():
-        write(shards_of(nodes[1])[0], 20, age=1000)
+        for shard in shards_of(nodes[1])[:1]:  # it has none during a rebalance
+            write(shard, 20, age=1000)
         found = [having(node.status()["incidents"], status="late", subject="cart", blame="event_to_stream", until=None)
                  for node in nodes]
         return all(found) and [each[0] for each in found]
