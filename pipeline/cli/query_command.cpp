@@ -248,7 +248,7 @@ void query_stream(const QueryCommand& command, const Host& host) {
   const Topology topology(load_config_file(*command.config_path, host.clock, command.is_yaml), host);
   Stream& stream = choose_stream(command.stream, topology);
   const std::unique_ptr<Store> store = open_for_reading(stream, topology);
-  const std::string name = "stream " + stream.name();
+  std::string name = "stream " + stream.name();
   application.discover_input = [&] {
     return located_at({name}, [&] { return discover_in({stream, host.clock, range, FieldSelection::all()}); });
   };
