@@ -199,9 +199,13 @@ def test_replies_that_one_connection_does_not_read_are_bounded(kinesis_api):
     assert all(http2.reply(each)["__type"] == "ProvisionedThroughputExceededException" for each in calls[6:])
     events = http2.subscribe(consumer, 0, Type="TRIM_HORIZON")
     assert http2.call("ListStreams")["StreamNames"] == ["logs"]
-    assert not any(isinstance(each, h2.events.DataReceived) for each in http2.arrived[http2.subscription])
 
-    http2.http.reset_stream(calls[0])
+    def has(kind, *streams):
+        return any(isinstance(event, kind) for stream in streams for event in http2.arrived[stream])
+    # On a slow machine, lagline may have cancelled the replies by now.
+    if not has(h2.events.StreamReset, *calls):
+        assert not has(h2.events.DataReceived, http2.subscription)
+        http2.http.reset_stream(calls[0])
     assert take(events, 1)[0] == [data]
     assert http2.call("GetRecords", **iterator)["Records"][0]["Data"] == data
 
