@@ -269,7 +269,7 @@ TEST_CASE("every record is in the shared report's rows once, however late the wo
     for (int window = 0; window < 10; ++window) {
       std::swap(group.workers[random() % 3].shards, group.workers[random() % 3].shards);
       std::array<unsigned, 3> closes_at{};
-      for (unsigned& second : closes_at) second = random() % 2 == 0 ? 0 : random() % 10;
+      for (unsigned& second : closes_at) second = random() % 2 == 0 ? 0 : static_cast<unsigned>(random() % 10);
       for (unsigned second = 0; second < 10; ++second) {
         for (size_t i = 0; i < 3; ++i) {
           if (closes_at[i] != second) continue;
