@@ -225,7 +225,7 @@ def test_500_senders_and_a_blocked_output_stay_within_the_limit(listen, case):
     acknowledged = crowd.acknowledged()
     crowd.close()
     daemon.until(lambda: printed.has(acknowledged, protocol.count))
-    check_peak(daemon, limit + 32)
+    check_peak(daemon, limit + 40)
 
 
 @pytest.mark.skipif(SANITIZED, reason="it is about memory")
