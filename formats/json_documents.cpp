@@ -16,6 +16,13 @@ constexpr int kDeepestObject = 200;
 
 }  // namespace
 
+void JsonDocuments::start_over(std::string_view whole_text) {
+  buffer_ = whole_text;
+  ended_ = true;
+  start_ = 0;
+  line_ = 1;
+}
+
 std::optional<JsonDocuments::Document> JsonDocuments::next(Arena& arena) {
   if (start_ > buffer_.size() / 2) buffer_.erase(0, std::exchange(start_, 0));
   while (has(0)) {
@@ -28,7 +35,9 @@ std::optional<JsonDocuments::Document> JsonDocuments::next(Arena& arena) {
   if (at(0) != '{') return take(line_end(0), Failure{"not a JSON object"});
 
   const auto read = [&](size_t size) { return reader_.read(std::string_view(buffer_).substr(start_, size), arena); };
-  const size_t line = std::string_view(buffer_).substr(start_, kLongestPlainLine).find('\n');
+  const std::string_view ahead = std::string_view(buffer_).substr(start_, kLongestPlainLine);
+  size_t line = ahead.find('\n');
+  if (line == std::string_view::npos && ended_ && ahead.size() < kLongestPlainLine) line = ahead.size();
   if (line != std::string_view::npos && at(line - 1) == '}') {
     if (const Result<Value> value = read(line)) return take(line, value);
   }
@@ -96,7 +105,9 @@ std::optional<size_t> JsonDocuments::object_size() {
 JsonDocuments::Document JsonDocuments::take(size_t size, Result<Value> value) {
   const Document document{size < kLargestDocument ? value : kTooLarge, std::string_view(buffer_).substr(start_, size),
                           line_, reader_.take_repairs()};
-  line_ += static_cast<int>(std::ranges::count(document.text, '\n'));
+  // Most have none, and searching is quicker than counting.
+  if (document.text.find('\n') != std::string_view::npos)
+    line_ += static_cast<int>(std::ranges::count(document.text, '\n'));
   start_ += size;
   return document;
 }

@@ -26,7 +26,10 @@ class JsonDocuments {
   };
 
   explicit JsonDocuments(Refill refill) : refill_(std::move(refill)) {}
-  explicit JsonDocuments(std::string_view whole_text) : buffer_(whole_text), ended_(true) {}
+  explicit JsonDocuments(std::string_view whole_text = {}) : buffer_(whole_text), ended_(true) {}
+
+  /// Goes on to another whole text. For many short ones, that is quicker than a new object for each.
+  void start_over(std::string_view whole_text);
 
   /// The value lies in `arena`.
   std::optional<Document> next(Arena& arena);

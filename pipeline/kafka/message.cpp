@@ -24,6 +24,7 @@ StreamRecord record_of(const rd_kafka_message_s& message, Arena& arena, const Cl
   std::vector<Header> headers;
   rd_kafka_headers_t* all = nullptr;
   rd_kafka_message_headers(&message, &all);
+  if (all != nullptr) headers.reserve(rd_kafka_header_cnt(all));
   const char* name = nullptr;
   const void* value = nullptr;
   for (size_t size = 0; all != nullptr && rd_kafka_header_get_all(all, headers.size(), &name, &value, &size) == 0;) {

@@ -59,7 +59,9 @@ void watch_transmissions(rd_kafka_conf_t* conf, std::atomic<bool>& flag) {
 }  // namespace
 
 int enqueue(const Client& client, const ProducerRecord& message, int32_t partition, void* opaque) {
+  constexpr size_t kPartsBesideHeaders = 7;
   std::vector<rd_kafka_vu_t> parts;
+  parts.reserve(kPartsBesideHeaders + message.headers.size());
   const auto add = [&](rd_kafka_vtype_t type) -> auto& { return parts.emplace_back(rd_kafka_vu_t{.vtype = type}).u; };
   const auto add_bytes = [&](rd_kafka_vtype_t type, std::string_view bytes) {
     add(type).mem = {const_cast<char*>(bytes.empty() ? "" : bytes.data()), bytes.size()};

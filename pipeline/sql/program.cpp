@@ -4,7 +4,6 @@
 
 #include "formats/block_reader.h"
 #include "formats/csv.h"
-#include "formats/json_documents.h"
 #include "formats/text.h"
 #include "pipeline/sql/values/casts.h"
 #include "pipeline/storage/frame.h"
@@ -190,7 +189,7 @@ void Program::push_text(Input& input, std::string_view text, const InputRecord& 
     }
     return;
   }
-  for (JsonDocuments documents(text); const auto document = documents.next(arena);) {
+  for (documents_.start_over(text); const auto document = documents_.next(arena);) {
     on_json_repairs(document->repairs);
     if (document->value) {
       push_object(input, *document->value, record);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/json_documents.h"
 #include "formats/record.h"
 #include "pipeline/sql/input/mapper.h"
 #include "pipeline/sql/plan/planner.h"
@@ -136,6 +137,7 @@ class Program {
   std::vector<Input> inputs_;
   std::array<bool, kSystemColumnNames.size()> system_column_used_{};
   NewRecord new_error_record_;
+  JsonDocuments documents_;
   bool started_ = false;
   bool has_waiting_rows_ = false;  // in the pumps' sinks
   bool has_taken_a_row_ = false;

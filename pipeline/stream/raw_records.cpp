@@ -76,9 +76,10 @@ bool append_inner_records(const StreamRecord& outer, std::vector<StreamRecord>& 
 }
 
 /// False, with nothing appended, unless all of it is JSON objects.
-bool append_documents(const StreamRecord& record, std::vector<StreamRecord>& out, Arena& arena, Reporter& reporter) {
+bool append_documents(const StreamRecord& record, JsonDocuments& documents, std::vector<StreamRecord>& out,
+                      Arena& arena, Reporter& reporter) {
   const size_t before = out.size();
-  for (JsonDocuments documents(record.data.as_text()); const auto document = documents.next(arena);) {
+  for (documents.start_over(record.data.as_text()); const auto document = documents.next(arena);) {
     if (!document->value) {
       out.resize(before);
       break;
@@ -123,10 +124,11 @@ std::span<const StreamRecord> as_objects(std::span<const StreamRecord> records, 
                                          Arena& arena, Reporter& reporter) {
   if (std::ranges::none_of(records, is_bytes)) return records;
   scratch.clear();
+  JsonDocuments documents;
   for (const StreamRecord& record : records) {
     if (!is_bytes(record)) {
       scratch.push_back(record);
-    } else if (!append_documents(record, scratch, arena, reporter)) {
+    } else if (!append_documents(record, documents, scratch, arena, reporter)) {
       const std::array<Field, 1> message{{{"message", record.data}}};
       scratch.emplace_back(record).data = Value::object(arena.copy<Field>(message));
     }
