@@ -25,13 +25,9 @@ Batch SlowestRecords::rows(const HistoricalReport::Locate& locate) const {
   Arena& arena = batch.arena();
   for (const auto& [total_ms, kept] : slowest_) {
     Record hops(arena, {});
-    std::optional<size_t> from;
-    for (size_t to = 0; to < kept.times.size(); ++to) {
-      if (!kept.times[to].is_known()) continue;
-      if (from)
-        hops.append(arena.copy(path_.name_of({*from, to})), Value::integer(kept.times[to].ms - kept.times[*from].ms));
-      from = to;
-    }
+    for_each_stretch(kept.times, [&](HopRange range, int64_t millis) {
+      hops.append(arena.copy(path_.name_of(range)), Value::integer(millis));
+    });
     ByteReader packed(arena.copy(kept.packed));
     Record& row = batch.add({});
     row.append("total_ms", Value::integer(total_ms));

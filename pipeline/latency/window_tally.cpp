@@ -11,18 +11,6 @@ namespace {
 constexpr int64_t kMinuteMs = 60'000;
 constexpr int64_t kLongestWayMs = 2 * epoch_millis(Instant::max());
 
-/// Calls `visit` with each range of hops between two stamps that the record has, and the time that it took.
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_stretch(StampTimes times, Visit visit) {
-  constexpr size_t kNone = SIZE_MAX;
-  size_t from = kNone;
-  for (size_t to = 0; to < times.size(); ++to) {
-    if (!times[to].is_known()) continue;
-    if (from != kNone) visit(HopRange{from, to}, times[to].ms - times[from].ms);
-    from = to;
-  }
-}
-
 Evidence& evidence_on(HopRange range, std::vector<Evidence>& by_range) {
   const auto known = std::ranges::find_if(
       by_range, [&](const Evidence& each) { return each.range.from == range.from && each.range.to == range.to; });

@@ -31,6 +31,18 @@ struct HopRange {
   size_t to = 0;
 };
 
+/// Calls `visit` with each range of hops between two stamps that the record has, and the time that it took.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_stretch(StampTimes times, Visit visit) {
+  constexpr size_t kNone = SIZE_MAX;
+  size_t from = kNone;
+  for (size_t to = 0; to < times.size(); ++to) {
+    if (!times[to].is_known()) continue;
+    if (from != kNone) visit(HopRange{from, to}, times[to].ms - times[from].ms);
+    from = to;
+  }
+}
+
 /// What the late records, or the skewed ones, showed on one range of hops.
 struct Evidence {
   HopRange range;

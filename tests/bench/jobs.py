@@ -11,7 +11,7 @@ import msgpack  # type: ignore[import]
 
 import pods
 import workload
-from running import BUILD, HERE, LAGLINE, Cost, Program, check, run_to_its_end, scratch_folder
+from running import BUILD, HERE, LAGLINE, Cost, Program, check, free_port, run_to_its_end, scratch_folder
 from sinks import Sink, StampCount, serve_bulk, serve_forward
 from workload import Inputs
 
@@ -70,8 +70,7 @@ def nginx(command: list[str], folder: Path, inputs: Inputs) -> Cost:
 
 def forward(command: list[str], folder: Path, inputs: Inputs) -> Cost:
     sink, source = Sink(serve_forward), inputs.forward
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        address = unused.getsockname()
+    address = ("127.0.0.1", free_port())
 
     with Program(command, folder, port_in=address[1], port_out=sink.port) as program, ExitStack() as stack:
         def connect() -> bool:

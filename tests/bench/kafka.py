@@ -1,5 +1,4 @@
 """The window job through a Kafka broker on this machine, beside kcat."""
-import socket
 import statistics
 import subprocess
 import time
@@ -7,15 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from running import BUILD, PATIENCE, Program, check, lagline, scratch_folder
+from running import BUILD, PATIENCE, Program, check, free_port, lagline, scratch_folder
 from workload import Inputs
 
 PARTITIONS = 4
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        return int(unused.getsockname()[1])
 
 
 def has_topic(address: str, topic: str) -> bool:

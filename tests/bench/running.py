@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -21,6 +22,11 @@ PATIENCE = 900  # seconds
 def check(what: str, got: object, expected: object) -> None:
     if got != expected:
         sys.exit(f"wrong result: {what} is {got}, not {expected}")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        return int(unused.getsockname()[1])
 
 
 @dataclass
