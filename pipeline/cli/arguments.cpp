@@ -146,7 +146,7 @@ void add_daemon(CLI::App& app) {
   app.add_option("-o,--log", given->command.log_path, "Log to this file, not to standard error")->type_name("FILE");
   app.add_flag("-v,--verbose")->description("Log more: -v for debug, -vv for trace");
   app.add_flag("-q,--quiet")->description("Log less: -q for warnings, -qq for errors");
-  app.add_option("--show-plugin-config", given->plugin, "Print a plugin's options, as for input:tail; or all")
+  app.add_option("--show-plugin-config", given->plugin, "Print the options of input:tail, say; or of inputs, or all")
       ->type_name("KIND:NAME");
   app.add_option("--generate", given->to_generate, "Print the man page, or a shell's completion script")
       ->type_name("KIND")
@@ -163,10 +163,7 @@ void add_daemon(CLI::App& app) {
   app.callback([&app, given] {
     if (!app.get_subcommands().empty()) return;
     if (!given->to_generate.empty()) return Host::system().print(kGenerators.at(given->to_generate)(spec_of(app)));
-    if (!given->plugin.empty()) {
-      const bool all = given->plugin == "all";
-      return Host::system().print(all ? plugin_reference(describe<SystemOptions>()) : plugin_help(given->plugin));
-    }
+    if (!given->plugin.empty()) return Host::system().print(plugin_reference(given->plugin, describe<SystemOptions>()));
     if (const int shift = static_cast<int>(app.count("--quiet") - app.count("--verbose")); shift != 0) {
       given->command.log_level = static_cast<LogLevel>(static_cast<int>(LogLevel::Info) + std::clamp(shift, -2, 2));
     }

@@ -104,7 +104,31 @@ void append_markdown(std::string& out, std::string_view title, const Description
   }
 }
 
-}  // namespace
+std::string page_head(std::string_view name) {
+  return fmt::format(
+      "# Reference: {0}\n\n"
+      "`lagline --show-plugin-config {0}` prints this page from the code's own declarations.\n"
+      "[Configuration](../configuration.md) has the syntax and the types.\n",
+      name);
+}
+
+std::string system_page(const Description& system) {
+  std::string out = page_head("system");
+  Shown shown;
+  append_markdown(out, "system", system, shown);
+  return out;
+}
+
+std::string page_of(PluginKind kind) {
+  std::string out = page_head(fmt::format("{}s", name_of(kind)));
+  out += fmt::format("`lagline --show-plugin-config {}:NAME` prints one plugin.\n", name_of(kind));
+  Shown shown;
+  for (const PluginType& type : plugin_types()) {
+    if (type.kind == kind)
+      append_markdown(out, fmt::format("{}: {}", name_of(kind), type.name), type.describe(), shown);
+  }
+  return out;
+}
 
 std::string plugin_help(std::string_view kind_and_name) {
   const auto parts = split(kind_and_name, ':');
@@ -125,18 +149,22 @@ std::string plugin_help(std::string_view kind_and_name) {
   return out;
 }
 
-std::string plugin_reference(const Description& system) {
-  std::string out =
-      "# Plugin reference\n\n"
-      "`lagline --show-plugin-config all` prints this page from the plugins' own declarations, and\n"
-      "`lagline --show-plugin-config input:tail` prints one plugin. [Configuration](configuration.md) has the syntax\n"
-      "and the types.\n";
-  Shown shown;
-  append_markdown(out, "system", system, shown);
-  for (const PluginType& type : plugin_types()) {
-    append_markdown(out, fmt::format("{}: {}", name_of(type.kind), type.name), type.describe(), shown);
+}  // namespace
+
+std::string plugin_reference(std::string_view topic, const Description& system) {
+  if (topic.find(':') != std::string_view::npos) return plugin_help(topic);
+  std::vector<std::pair<std::string, std::string>> pages{{"system", system_page(system)}};
+  for (size_t kind = 0; kind < kPluginKindNames.size(); ++kind) {
+    pages.emplace_back(fmt::format("{}s", kPluginKindNames[kind]), page_of(static_cast<PluginKind>(kind)));
   }
-  return out;
+  std::vector<std::string_view> names;
+  std::vector<std::string_view> chosen;
+  for (const auto& [name, page] : pages) {
+    names.emplace_back(name);
+    if (topic == name || topic == "all") chosen.emplace_back(page);
+  }
+  if (chosen.empty()) fail("name a plugin as in input:tail, or one of these pages: {}, all", join(names, ", "));
+  return join(chosen, "\n");
 }
 
 }  // namespace lagline

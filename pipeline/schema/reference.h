@@ -7,10 +7,8 @@
 
 namespace lagline {
 
-/// The options of one plugin, named as in "input:tail", for a terminal. Throws Error.
-std::string plugin_help(std::string_view kind_and_name);
-
-/// The reference page, in Markdown, for <system> and every plugin.
-std::string plugin_reference(const Description& system);
+/// For a `topic` such as "input:tail", that plugin's options, for a terminal. For "system", "inputs", "parsers" and so
+/// on, that page of the reference, in Markdown; for "all", every page. Throws Error.
+std::string plugin_reference(std::string_view topic, const Description& system);
 
 }  // namespace lagline

@@ -85,5 +85,6 @@ def test_bad_usage_is_status_2(lagline, arguments, told):
 def test_show_plugin_config(lagline):
     assert "window (time, default 10s)" in lagline("--show-plugin-config", "input:latency").stdout
     assert "did you mean tail?" in lagline("--show-plugin-config", "input:tial", status=1).stderr
+    assert "inputs, parsers" in lagline("--show-plugin-config", "tail", status=1).stderr
     everything = lagline("--show-plugin-config", "all").stdout
     assert all(option in everything for option in ("root_dir", "retention_size", "partition_key", "read_from_head"))

@@ -42,7 +42,8 @@ def test_everything_is_in_place_and_all_may_read_it(prefix):
     for name in ("bin/lagline", "etc/lagline/lagline.conf", "lib/systemd/system/lagline.service",
                  "lib/sysusers.d/lagline.conf", "share/man/man1/lagline.1", "share/bash-completion/completions/lagline",
                  "share/zsh/site-functions/_lagline", "share/fish/vendor_completions.d/lagline.fish",
-                 "share/doc/lagline/docs/install.md", "share/doc/lagline/conf/latency/lagline.conf"):
+                 "share/doc/lagline/docs/install.md", "share/doc/lagline/docs/reference/inputs.md",
+                 "share/doc/lagline/conf/latency/lagline.conf"):
         assert (prefix / name).stat().st_size > 0
     for path in prefix.rglob("*"):
         assert path.stat().st_mode & 0o7 == (0o5 if path.is_dir() or path.parent.name == "bin" else 0o4), path

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 APPLICATION = {
     "ApplicationCode": 'CREATE PUMP P AS INSERT INTO DESTINATION_SQL_STREAM SELECT STREAM c."name" '
@@ -22,7 +22,7 @@ APPLICATION = {
 def blocks(language):
     """The reference is left out, since the unit tests run the examples that it is generated from."""
     return [pytest.param(textwrap.dedent(found[3]), id=f"{page.name}:{text.count(chr(10), 0, found.start()) + 1}")
-            for page in PAGES if page.name != "plugins.md" for text in [page.read_text()]
+            for page in PAGES if page.parent.name != "reference" for text in [page.read_text()]
             for found in FENCED.finditer(text) if found[2] == language]
 
 
@@ -93,7 +93,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_paths(page):
     text = FENCED.sub("", page.read_text())
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`\n]*`", "", text)):
@@ -102,4 +102,4 @@ def test_links_and_paths(page):
         assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
     for path in re.findall(r"`((?:formats|pipeline|plugins|tests)/[\w./-]*)`", text):
         assert (ROOT / path).exists(), path
-    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert page == PAGES[0] or f"({page.relative_to(ROOT)})" in PAGES[0].read_text()

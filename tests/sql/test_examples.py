@@ -1,5 +1,6 @@
 """The SQL in conf/ runs, and the generated reference is current."""
 import json
+import re
 
 import pytest
 
@@ -25,5 +26,9 @@ def test_window_examples_in_the_daemon(lagline, root, tmp_path):
 
 
 def test_reference_is_current(lagline, root):
-    page = (root / "docs" / "plugins.md").read_text(encoding="utf-8")
-    assert lagline("--show-plugin-config", "all").stdout == page, "run ./dev format"
+    pages = {page.stem: page.read_text(encoding="utf-8") for page in (root / "docs" / "reference").glob("*.md")}
+    for name, page in pages.items():
+        assert lagline("--show-plugin-config", name).stdout == page, "run ./dev format"
+    everything = lagline("--show-plugin-config", "all").stdout
+    assert sorted(re.findall(r"^# Reference: (.*)", everything, re.MULTILINE)) == sorted(pages)
+    assert all(page in everything for page in pages.values())

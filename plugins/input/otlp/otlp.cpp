@@ -74,7 +74,7 @@ struct Otlp final : Listener {
   static void describe(Schema<Otlp>& s) {
     s.summary(
         "Receives OpenTelemetry's logs by gRPC, or by HTTP as protobuf or JSON, and replies once they are stored. See "
-        "[OpenTelemetry](opentelemetry.md).");
+        "[OpenTelemetry](../opentelemetry.md).");
     describe_own_address(s, "127.0.0.1", "4318");
     s.option("tag", &Otlp::tag).defaults_to("otlp").help("The records' tag.");
     s.option("body_size_limit", &Otlp::body_size_limit)

@@ -15,7 +15,7 @@ struct OtlpOutput final : BufferedOutput {
   static void describe(Schema<OtlpOutput>& s) {
     s.summary(
         "Sends records as OpenTelemetry's logs, by gRPC or by HTTP as protobuf or JSON. One that the receiver refuses "
-        "is set aside alone. See [OpenTelemetry](opentelemetry.md).");
+        "is set aside alone. See [OpenTelemetry](../opentelemetry.md).");
     s.include(&OtlpOutput::exporter);
     s.option("resource", &OtlpOutput::resource).help("Attributes of the resource, for records that have none.");
     s.option("request_size_limit", &OtlpOutput::request_size_limit)
