@@ -121,7 +121,7 @@ std::string describe_unclaimed(const StateAssignment::Unclaimed& buffer, std::op
 
 }  // namespace
 
-std::vector<std::string> assign_buffers(Store& store, std::span<BufferQueue* const> queues) {
+std::map<std::string, std::string> assign_buffers(Store& store, std::span<BufferQueue* const> queues) {
   std::vector<StateClaim*> claims;
   for (BufferQueue* queue : queues) claims.push_back(&queue->claim());
   const bool may_write = store.access() == Store::Access::Exclusive;
@@ -144,13 +144,13 @@ std::vector<std::string> assign_buffers(Store& store, std::span<BufferQueue* con
   for (const StateAssignment::Inherited& each : assignment.inherited) {
     if (records_in(each.stored_as) != 0) log_takeover(*each.claimant->plugin, each.stored_as, each.from, false);
   }
-  std::vector<std::string> problems;
+  std::map<std::string, std::string> problems;
   for (const StateAssignment::Unclaimed& each : assignment.unclaimed) {
     if (records_in(each.stored_as) == 0) {
       if (may_write) attempt([&] { BufferLog::remove(store, each.stored_as); });
     } else if (const auto shares = each.has_rivals ? std::vector<BufferQueue::Share>() : shares_of(each, queues);
                shares.empty()) {
-      problems.push_back(describe_unclaimed(each, records_in(each.stored_as), store));
+      problems[each.stored_as] = describe_unclaimed(each, records_in(each.stored_as), store);
     } else {
       for (const BufferQueue::Share& share : shares) {
         log_takeover(*share.queue->claim().plugin, each.stored_as, each.owner.name, shares.size() > 1);

@@ -218,6 +218,7 @@ ChunkSender::Delivered ChunkSender::divert(IndexedChunk& chunk, std::string_view
 void ChunkSender::send_to_secondary(OpenChunk& chunk) const {
   Reporter& reporter = route_.secondary->reporter();
   Output& output = route_.secondary->output();
+  if (reporter.tap_point().is_tapped()) chunk.for_each_batch([&](Batch& batch) { reporter.tap_point().show(batch); });
   if (BufferedOutput* buffered = output.as_buffered()) {
     buffered->send(chunk);
     if (chunk.refusal()) throw Error(*chunk.refusal());

@@ -4,18 +4,19 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <filesystem>
 
 #include "formats/text.h"
 #include "pipeline/cli/completion.h"
 #include "pipeline/cli/daemon.h"
+#include "pipeline/cli/daemon_call.h"
 #include "pipeline/cli/demo.h"
 #include "pipeline/cli/latency_command.h"
 #include "pipeline/cli/man_page.h"
 #include "pipeline/cli/query_command.h"
 #include "pipeline/cli/status_command.h"
 #include "pipeline/cli/stream_command.h"
+#include "pipeline/cli/tap_command.h"
 #include "pipeline/cli/watch_command.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/system_options.h"
@@ -34,9 +35,6 @@ void occupy_standard_descriptors() {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
-
-/// Unlike fmt::print, it does not throw when standard error is gone.
-void tell(std::string_view line) { std::fputs(fmt::format("{}\n", line).c_str(), stderr); }
 
 void add_config_option(CLI::App& app, std::string& path, bool& is_yaml) {
   constexpr const char* kFluentds = "/etc/fluent/fluent.conf";
@@ -368,7 +366,7 @@ void add_latency(CLI::App& app) {
   });
 }
 
-void add_daemon_options(CLI::App& app, StatusCommand& command) {
+void add_daemon_options(CLI::App& app, DaemonClient& command) {
   add_config_option(app, command.config_path, command.is_yaml);
   app.add_option("--root-dir", command.root_dir, "The daemon's root_dir, in place of its config")->type_name("DIR");
 }
@@ -401,6 +399,22 @@ void add_forget(CLI::App& app) {
   });
 }
 
+void add_tap(CLI::App& app) {
+  auto command = std::make_shared<TapCommand>();
+  CLI::App* tap = app.add_subcommand("tap", "Print the records that leave a plugin of the running daemon");
+  tap->footer("Exit status: 0 after --count records or Ctrl-C, 4 if no daemon answers or it stops.");
+  tap->add_option("id", command->id, "The plugin's @id; without it, the ids are listed")->type_name("ID");
+  add_daemon_options(*tap, *command);
+  tap->add_option("-n,--count", command->count, "Stop after so many records")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
+  tap->callback([command, tap] {
+    command->config_path = config_of(*tap, command->config_path);
+    log_plainly();
+    if (const int code = command->run(Host::system()); code != 0) throw CLI::RuntimeError(code);
+  });
+}
+
 /// Adds the nearest command or flag to CLI11's complaint about one that it does not know.
 std::string explain_usage(const CLI::App* app, const CLI::Error& error) {
   const CLI::App* active = app->get_subcommands().empty() ? app : app->get_subcommands().front();
@@ -426,8 +440,8 @@ int run_command_line(int argc, char** argv) {
   app.set_version_flag("--version", "lagline " LAGLINE_VERSION);
   app.require_subcommand(0, 1);
   app.failure_message(explain_usage);
-  for (const auto add :
-       {add_daemon, add_demo, add_watch, add_query, add_discover, add_latency, add_status, add_forget, add_stream})
+  for (const auto add : {add_daemon, add_demo, add_watch, add_query, add_discover, add_latency, add_status, add_forget,
+                         add_tap, add_stream})
     add(app);
   try {
     app.parse(argc, argv);

@@ -13,6 +13,7 @@
 #include "pipeline/os/text_file.h"
 #include "pipeline/status/snapshot.h"
 #include "pipeline/status/status_socket.h"
+#include "pipeline/tap/tap_server.h"
 
 namespace lagline {
 namespace {
@@ -113,11 +114,14 @@ class Daemon {
 
   void run_engine() {
     Topology& topology = *running_.topology;
-    const StatusSocket status(root_dir_, [&](std::string_view request) -> std::string {
-      const ComponentRegistry& components = topology.components();
+    ComponentRegistry& components = topology.components();
+    TapServer taps(components);
+    const auto answer = [&](std::string_view request) -> std::variant<std::string, StatusSocket::Session> {
+      if (request.starts_with(kTapRequest)) return taps.answer(request.substr(kTapRequest.size()));
       if (!request.starts_with(kForgetRequest)) return status_json(components, host_.clock.now());
       return components.path_monitor->forget(request.substr(kForgetRequest.size())) ? "true" : "false";
-    });
+    };
+    const StatusSocket::Serving serving(status_socket_, answer);
     log(LogLevel::Info, "running {}, with state in {}", command_.config_path, root_dir_);
     {
       const std::lock_guard lock(mutex_);
@@ -225,6 +229,7 @@ class Daemon {
   std::optional<Daemonizer> background_;
   Loaded running_;
   const std::string root_dir_ = running_.topology->root_dir();
+  StatusSocket status_socket_{root_dir_};
 
   std::mutex mutex_;
   std::unique_ptr<Engine> engine_;  // only the main thread changes it

@@ -25,6 +25,11 @@ void hold_signals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
+Interruption::Interruption() : controls_{[this] { has_come_ = true; }, [] {}, [this] { return has_come_ = true; }} {
+  hold_signals();
+  watcher_.emplace(controls_, std::nullopt);
+}
+
 SignalWatcher::~SignalWatcher() {
   closing_ = true;
   waker_.wake();

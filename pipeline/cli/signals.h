@@ -36,4 +36,17 @@ class SignalWatcher {
   std::thread thread_;
 };
 
+/// For a command that ends in good order on Ctrl-C, TERM or HUP. Make it before starting any thread.
+class Interruption {
+ public:
+  Interruption();
+
+  [[nodiscard]] bool has_come() const { return has_come_; }
+
+ private:
+  std::atomic<bool> has_come_ = false;
+  DaemonControl controls_;
+  std::optional<SignalWatcher> watcher_;
+};
+
 }  // namespace lagline

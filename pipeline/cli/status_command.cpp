@@ -9,9 +9,12 @@
 
 namespace lagline {
 
+std::string DaemonClient::find_root_dir(const Host& host) const {
+  return root_dir.empty() ? Topology(load_config_file(config_path, host.clock, is_yaml), host).root_dir() : root_dir;
+}
+
 std::optional<std::string> StatusCommand::ask(std::string_view request, const Host& host) const {
-  const std::string folder =
-      root_dir.empty() ? Topology(load_config_file(config_path, host.clock, is_yaml), host).root_dir() : root_dir;
+  const std::string folder = find_root_dir(host);
   try {
     if (std::optional<std::string> answer = ask_daemon(folder, request)) return answer;
     fail("no lagline is running with root_dir {}", folder);

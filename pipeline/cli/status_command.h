@@ -7,14 +7,21 @@
 
 namespace lagline {
 
-/// `lagline status` and `lagline forget`, which ask the running daemon.
-struct StatusCommand {
+/// What the commands that ask the running daemon have in common.
+struct DaemonClient {
   static constexpr int kNeedsAttention = 3;
   static constexpr int kNoAnswer = 4;
 
   std::string config_path;
   bool is_yaml = false;
   std::string root_dir;  // if empty, the config's
+
+  /// The daemon's root_dir. Throws Error for a bad config.
+  [[nodiscard]] std::string find_root_dir(const Host& host) const;
+};
+
+/// `lagline status` and `lagline forget`.
+struct StatusCommand : DaemonClient {
   bool as_json = false;
 
   // These return the exit status: 0, or one of the above. They throw Error for a bad config or an unknown name.

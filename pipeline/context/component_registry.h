@@ -9,6 +9,7 @@
 #include "pipeline/flow/disk_watch.h"
 #include "pipeline/flow/downtime.h"
 #include "pipeline/flow/path_settings.h"
+#include "pipeline/flow/stranded_records.h"
 #include "pipeline/flow/task_stats.h"
 
 namespace lagline {
@@ -65,7 +66,7 @@ class ComponentRegistry {
   const DiskBudget* disk_budget = nullptr;
 
   // What earlier configs have left under root_dir, as sentences.
-  std::vector<std::string> stranded_records;
+  StrandedRecords stranded_records;
   std::vector<std::string> unconfigured_streams;
 };
 

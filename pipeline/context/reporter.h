@@ -7,6 +7,7 @@
 #include <string>
 
 #include "formats/time/clock.h"
+#include "pipeline/flow/tap_point.h"
 #include "pipeline/log.h"
 #include "pipeline/metrics/metrics.h"
 
@@ -30,6 +31,7 @@ class Reporter {
   [[nodiscard]] const std::string& category() const { return category_; }
   [[nodiscard]] const std::string& type() const { return type_; }
   void set_log_level(LogLevel level) { level_ = level; }
+  [[nodiscard]] TapPoint& tap_point() { return tap_point_; }
 
   template <class... Args>
   void log(LogLevel level, fmt::format_string<Args...> format, Args&&... args) const {
@@ -86,6 +88,7 @@ class Reporter {
   std::atomic<uint64_t> in_ = 0;
   std::atomic<uint64_t> out_ = 0;
   std::atomic<uint64_t> batches_in_ = 0;
+  TapPoint tap_point_;
 
   mutable std::mutex mutex_;
   Tallies dropped_;

@@ -38,7 +38,11 @@ Engine::Engine(Topology& topology)
   components.catalog = &catalog_.emplace(store_, clock, topology_.streams());
   for (Catalog::Unconfigured& each : catalog_->describe_unconfigured()) {
     log(LogLevel::Warn, "{}", each.sentence);
-    (each.has_unread ? components.stranded_records : components.unconfigured_streams).push_back(each.sentence);
+    if (each.has_unread) {
+      components.stranded_records.add(each.sentence);
+    } else {
+      components.unconfigured_streams.push_back(each.sentence);
+    }
   }
   for (const OutputHandle& handle : topology_.output_handles()) handle.output().open(store_);
   components.path_monitor->open(store_);

@@ -75,6 +75,7 @@ void OrderedStage::apply(const Router::FilterPlace& at, Batch& batch, Transactio
   }
   at.reporter->count_out(passed);
   for (const Groups::iterator each : changed) save(each, batch, transaction);
+  at.reporter->tap_point().show(batch);
 }
 
 /// A group's records count as passed on, inside whatever they are joined into.
@@ -184,6 +185,7 @@ std::string OrderedStage::release(const std::string& key, Transaction& transacti
   file_ = entry->second.file;
   end_group(entry->second, batch);
   forget(entry, transaction);
+  if (at.reporter != nullptr) at.reporter->tap_point().show(batch);
   if (const Routes* routes = at.filter != nullptr ? at.filter->timeout_routes() : nullptr) {
     routes->take_uncounted(batch, transaction, source_);
   } else {

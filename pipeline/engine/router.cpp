@@ -49,6 +49,7 @@ void Router::deliver(Batch& batch, Batch& rejected, Transaction& transaction, Re
 
 void Router::reroute(Batch& batch, Transaction& transaction, Reporter& sender) const {
   const size_t count = batch.records.size();
+  sender.tap_point().show(batch);
   Batch rejected(batch.tag);
   const Unrouted unrouted = pass(batch, rejected, transaction, sender);
   sender.count_out(count - unrouted.charge_to(sender, count));
@@ -102,6 +103,7 @@ Router::Unrouted Router::pass(Batch& batch, Batch& rejected, Transaction& transa
     rule->reporter->count_in(batch.records.size());
     rule->filter->apply(batch, rejected, *rule->reporter);
     rule->filter->observe(batch, transaction);
+    rule->reporter->tap_point().show(batch);
     transaction.set_effects_output(rule->reporter->id());
     rule->reporter->count_out(batch.records.size());
   }

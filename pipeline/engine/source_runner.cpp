@@ -100,6 +100,7 @@ class SourceRunner::Job {
     Batch batch = std::move(batch_);
     Batch rejected = std::move(rejected_);
     if (batch.records.empty() && rejected.records.empty()) return;
+    input_.reporter->tap_point().show(batch);
     if (input_.source->emits_results()) return input_.router->take_uncounted(batch, transaction_, *input_.reporter);
     input_.router->deliver(batch, rejected, transaction_, *input_.reporter, input_.joiner);
     grown_size = batch.arena().bytes_held() + batch.records.size() * sizeof(Record);

@@ -451,9 +451,17 @@ const Router& Topology::list_named(std::string_view name) const {
   return routers_.at({"", std::string(kTopLevel)});
 }
 
+std::vector<const Router*> Topology::lists() const {
+  std::vector<const Router*> all;
+  for (const auto& each : routers_) all.push_back(&each.second);
+  return all;
+}
+
 void Topology::assign_state(Store& store) {
-  components_.stranded_records = assign_buffers(store, components_.buffer_queues);
-  for (const std::string& problem : components_.stranded_records) log(LogLevel::Warn, "{}", problem);
+  for (const auto& [buffer, problem] : assign_buffers(store, components_.buffer_queues)) {
+    log(LogLevel::Warn, "{}", problem);
+    components_.stranded_records.add(problem, buffer);
+  }
   // Without its sources, the config says nothing of which consumers have left it.
   if (system_.without_source) return;
   for (const auto& stream : streams_) Consumer::assign_positions(store, *stream, components_.consumers);

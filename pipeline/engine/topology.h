@@ -43,6 +43,7 @@ class Topology {
   [[nodiscard]] std::string root_dir() const { return system_.state_folder(config_path_); }
   [[nodiscard]] Metrics& metrics() { return metrics_; }
   [[nodiscard]] ComponentRegistry& components() { return components_; }
+  [[nodiscard]] std::deque<OutputHandle>& output_handles() { return output_handles_; }
   [[nodiscard]] const std::deque<OutputHandle>& output_handles() const { return output_handles_; }
   [[nodiscard]] const std::vector<std::unique_ptr<Stream>>& streams() const { return streams_; }
   /// Whatever writes to a stream comes before whatever reads it, unless they form a circle.
@@ -50,6 +51,7 @@ class Topology {
   [[nodiscard]] const std::vector<Background>& services() const { return services_; }
   /// The list of rules with this Router::name, or else the top level's.
   [[nodiscard]] const Router& list_named(std::string_view name) const;
+  [[nodiscard]] std::vector<const Router*> lists() const;
 
   /// Gives each buffer and consumer its state in `store`, before any is opened, and warns of buffers that are left.
   void assign_state(Store& store);

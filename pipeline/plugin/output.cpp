@@ -8,6 +8,7 @@ void OutputHandle::write(Batch& batch, Transaction& transaction) const {
   const size_t count = batch.records.size();
   if (count == 0) return;
   reporter_.count_in(count);
+  show_to_taps(batch);
   DeliverySample sample = sample_of(batch);
   output_->write(batch, transaction);
   count_at_commit(count, std::move(sample), transaction);
@@ -16,6 +17,7 @@ void OutputHandle::write(Batch& batch, Transaction& transaction) const {
 bool OutputHandle::offer(Batch& batch, Transaction& transaction) const {
   const size_t count = batch.records.size();
   reporter_.count_in(count);
+  show_to_taps(batch);
   DeliverySample sample = sample_of(batch);
   if (!output_->offer(batch, transaction)) {
     reporter_.count_dropped("overflow", count, [] { return "the buffer is full, and its <store> says ignore_error"; });
@@ -23,6 +25,13 @@ bool OutputHandle::offer(Batch& batch, Transaction& transaction) const {
   }
   count_at_commit(count, std::move(sample), transaction);
   return true;
+}
+
+/// The router shows what an output emits again, with its new tags.
+void OutputHandle::show_to_taps(const Batch& batch) const {
+  if (!reporter_.tap_point().is_tapped()) return;
+  const bool emits_again = !output_->is_destination() && output_->counts_its_deliveries();
+  if (!emits_again) reporter_.tap_point().show(batch);
 }
 
 DeliverySample OutputHandle::sample_of(const Batch& batch) const {

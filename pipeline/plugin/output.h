@@ -50,12 +50,18 @@ class OutputHandle {
   [[nodiscard]] Output& output() const { return *output_; }
   [[nodiscard]] Reporter& reporter() const { return reporter_; }
 
+  /// Puts `other` in the output's place, and returns that. It must be kept, since other plugins may refer to it.
+  std::unique_ptr<Output> exchange_output(std::unique_ptr<Output> other) {
+    return std::exchange(output_, std::move(other));
+  }
+
   /// As Output::write().
   void write(Batch& batch, Transaction& transaction) const;
   /// As Output::offer(). What it does not take is counted as dropped.
   bool offer(Batch& batch, Transaction& transaction) const;
 
  private:
+  void show_to_taps(const Batch& batch) const;
   [[nodiscard]] DeliverySample sample_of(const Batch& batch) const;
   void count_at_commit(size_t count, DeliverySample sample, Transaction& transaction) const;
 

@@ -120,10 +120,10 @@ void PathMonitor::check_node(Instant now) {
         {std::string(kNodeScope), name},
         {Status::Stalled, settings_.node_name, std::string(kReadToDelivery), cause, std::move(reason), now - age});
   };
-  if (components_.stranded_records.empty()) {
+  if (const std::vector<std::string> stranded = components_.stranded_records.sentences(); stranded.empty()) {
     incidents_.resolve({std::string(kNodeScope), "stranded"});
   } else {
-    report("stranded", "stranded_records", components_.stranded_records.front(), {});
+    report("stranded", "stranded_records", stranded.front(), {});
   }
 
   const std::string fault = components_.disk.fault();

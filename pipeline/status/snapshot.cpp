@@ -98,7 +98,7 @@ std::string status_json(const ComponentRegistry& components, Instant now) {
 }
 
 std::vector<std::string> health_problems(const ComponentRegistry& components, Instant now) {
-  std::vector<std::string> problems = components.stranded_records;
+  std::vector<std::string> problems = components.stranded_records.sentences();
   if (const DiskBudget::Usage usage = components.disk_budget->usage(); usage.full_for > kLongestWaitForRoom) {
     problems.push_back(usage.describe_full());
   }

@@ -1,6 +1,7 @@
 #include "pipeline/status/status_socket.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -41,10 +42,16 @@ std::optional<Address> address_for(const std::string& root_dir) {
   return address;
 }
 
-bool peer_is_root_or(uid_t user, const Descriptor& socket) {
+std::optional<uid_t> user_of_peer(const Descriptor& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && (peer.uid == 0 || peer.uid == user);
+  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer.uid;
+}
+
+bool peer_is_root_or(uid_t user, const Descriptor& socket) {
+  const std::optional<uid_t> peer = user_of_peer(socket);
+  return peer == 0U || peer == user;
 }
 
 void limit_waits(const Descriptor& socket) {
@@ -66,9 +73,28 @@ std::optional<std::string> read_to_end(const Descriptor& socket, size_t limit) {
 
 }  // namespace
 
-StatusSocket::StatusSocket(std::string root_dir, Answer answer)
-    : root_dir_(std::move(root_dir)), answer_(std::move(answer)) {
-  listen();
+bool Caller::send(std::string_view text) {
+  // Once the daemon is closing, a caller that keeps up still gets the last words.
+  for (int tries_left = 5; !text.empty() && !has_left_ && tries_left > 0; tries_left -= closing_ ? 1 : 0) {
+    const ssize_t sent = ::send(socket_.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    has_left_ = sent < 0 && errno != EAGAIN && errno != EINTR;
+    if (sent > 0) text.remove_prefix(sent);
+    pollfd writable{socket_.get(), POLLOUT, 0};
+    if (!text.empty()) ::poll(&writable, 1, 50);
+  }
+  // Nothing may follow a part of a line.
+  has_left_ |= !text.empty();
+  return !has_left_;
+}
+
+bool Caller::wait(Duration time) {
+  pollfd hung_up{socket_.get(), 0, 0};
+  has_left_ |= !closing_ && ::poll(&hung_up, 1, static_cast<int>(to_millis(time))) > 0;
+  return !has_left_ && !closing_;
+}
+
+StatusSocket::Serving::Serving(StatusSocket& socket, Answer answer) : socket_(socket), answer_(std::move(answer)) {
+  socket_.listen();
   thread_ = std::thread([this] { serve(); });
 }
 
@@ -85,17 +111,19 @@ void StatusSocket::listen() {
   }
 }
 
-StatusSocket::~StatusSocket() {
+StatusSocket::Serving::~Serving() {
   closing_ = true;
   waker_.wake();
-  if (thread_.joinable()) thread_.join();
+  thread_.join();
+  sessions_.clear();
 }
 
-void StatusSocket::serve() {
-  for (; !closing_; waker_.wait(std::chrono::seconds(1), listener_.get())) {
-    attempt([this] { listen(); });
-    if (!listener_) continue;
-    const Descriptor caller(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+void StatusSocket::Serving::serve() {
+  const Descriptor& listener = socket_.listener_;
+  for (; !closing_; waker_.wait(std::chrono::seconds(1), listener.get())) {
+    attempt([this] { socket_.listen(); });
+    if (!listener) continue;
+    Descriptor caller(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
     // With no descriptors left, the listener stays readable.
     if (!caller && errno != EAGAIN) std::this_thread::sleep_for(std::chrono::milliseconds(100));
     if (!caller || !peer_is_root_or(::geteuid(), caller)) continue;
@@ -103,31 +131,63 @@ void StatusSocket::serve() {
     const std::optional<std::string> request = read_to_end(caller, kLongestRequest);
     if (!request) continue;
     try {
-      const std::string text = answer_(*request);
-      ::send(caller.get(), text.data(), text.size(), MSG_NOSIGNAL);
-    } catch (const Error& error) {
+      std::variant<std::string, Session> answer = answer_(*request);
+      if (const auto* text = std::get_if<std::string>(&answer)) {
+        ::send(caller.get(), text->data(), text->size(), MSG_NOSIGNAL);
+      } else {
+        start_session(std::get<Session>(std::move(answer)), std::move(caller));
+      }
+    } catch (const std::exception& error) {
       log(LogLevel::Warn, "cannot answer lagline status: {}", error.what());
     }
   }
 }
 
-std::optional<std::string> ask_daemon(const std::string& root_dir, std::string_view request) {
+void StatusSocket::Serving::start_session(Session session, Descriptor socket) {
+  sessions_.remove_if([](const RunningSession& each) { return each.has_ended.load(); });
+  RunningSession& running = sessions_.emplace_back();
+  running.thread = std::jthread([this, &running, run = std::move(session), own = std::move(socket)]() mutable {
+    Caller caller(std::move(own), closing_);
+    try {
+      std::exchange(run, {})(caller);
+    } catch (const std::exception& error) {
+      log(LogLevel::Warn, "cannot answer a command: {}", error.what());
+    }
+    running.has_ended = true;
+  });
+}
+
+Descriptor call_daemon(const std::string& root_dir, std::string_view request) {
   const std::optional<Address> address = address_for(root_dir);
-  if (!address) return std::nullopt;
-  const Descriptor daemon(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!address) return {};
+  Descriptor daemon(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   limit_waits(daemon);
   if (::connect(daemon.get(), address->get(), address->size) != 0) {
-    if (errno == ECONNREFUSED) return std::nullopt;
+    if (errno == ECONNREFUSED) return {};
     fail_with_errno("reach the daemon of", root_dir);
   }
   if (!peer_is_root_or(address->owner, daemon)) fail("another user's process answers for {}", root_dir);
 
   if (!request.empty()) ::send(daemon.get(), request.data(), request.size(), MSG_NOSIGNAL);
   ::shutdown(daemon.get(), SHUT_WR);
+  return daemon;
+}
+
+std::optional<std::string> ask_daemon(const std::string& root_dir, std::string_view request) {
+  const Descriptor daemon = call_daemon(root_dir, request);
+  if (!daemon) return std::nullopt;
   std::optional<std::string> text = read_to_end(daemon, SIZE_MAX);
   if (!text && errno == EAGAIN) fail("the daemon of {} has not answered in {} s", root_dir, kTimeout.tv_sec);
-  if (!text || text->empty()) fail("the daemon of {} answers only root and its own user", root_dir);
-  return text;
+  if (text && !text->empty()) return text;
+  fail_if_refused(root_dir, daemon);
+  return std::nullopt;
+}
+
+void fail_if_refused(const std::string& root_dir, const Descriptor& daemon) {
+  const std::optional<uid_t> its_user = user_of_peer(daemon);
+  if (::geteuid() != 0 && ::geteuid() != its_user) {
+    fail("the daemon of {} answers only root and its own user", root_dir);
+  }
 }
 
 }  // namespace lagline

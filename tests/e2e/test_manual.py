@@ -4,13 +4,12 @@ import re
 import shlex
 import textwrap
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from manual import FENCED, ROOT
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 APPLICATION = {
     "ApplicationCode": 'CREATE PUMP P AS INSERT INTO DESTINATION_SQL_STREAM SELECT STREAM c."name" '
                        'FROM SOURCE_SQL_STREAM_001 AS s JOIN COMPANIES AS c ON s.TICKER = c."ticker"',
