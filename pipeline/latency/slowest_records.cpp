@@ -5,12 +5,17 @@
 namespace lagline {
 
 void SlowestRecords::add(const Value& record, StampTimes times, const RecordPlace& place) {
-  // The report's own rules say what is late, and what is only skewed.
-  WindowTally alone(times.size(), limits_);
-  alone.add(times, place);
-  if (alone.late == 0) return;
+  // As in the report, a record with a hop that goes back is skewed, and not late.
+  int64_t total_ms = 0;
+  std::optional<int64_t> doubt_ms;
+  bool goes_back = false;
+  for_each_stretch(times, [&](HopRange range, int64_t millis) {
+    total_ms += millis;
+    doubt_ms = doubt_ms.value_or(times[range.from].doubt_ms());
+    goes_back = goes_back || millis < -std::max(limits_.skew_tolerance_ms, times[range.to].doubt_ms());
+  });
+  if (goes_back || total_ms - doubt_ms.value_or(0) <= limits_.threshold_ms) return;
   ++late_;
-  const int64_t total_ms = alone.total.max();
   if (slowest_.size() == most_) {
     if (total_ms <= slowest_.rbegin()->first) return;
     slowest_.erase(std::prev(slowest_.end()));

@@ -15,6 +15,7 @@ class SlowestRecords {
 
   /// A row for each, the slowest first, with the fields total_ms, hops, place and record.
   [[nodiscard]] Batch rows(const HistoricalReport::Locate& locate) const;
+  [[nodiscard]] uint64_t late() const { return late_; }
   [[nodiscard]] uint64_t left_out() const { return late_ - slowest_.size(); }
 
  private:

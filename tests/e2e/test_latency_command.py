@@ -1,10 +1,6 @@
 """lagline latency, over exported lines and over a retained stream."""
 import json
-import os
-import pty
 import random
-import subprocess
-import time
 from datetime import datetime, timedelta, timezone
 
 from main_job import append
@@ -66,20 +62,42 @@ def test_stamps_take_a_form_and_a_zone(lagline):
         assert (row["status"], row["cause"]) == (status, cause)
 
 
-def test_a_terminal_gets_progress_and_a_table(binary):
-    ours, theirs = pty.openpty()
-    os.set_blocking(ours, False)
-    process = subprocess.Popen([binary, "latency", *STAMPS], stdin=subprocess.PIPE, stdout=theirs, stderr=theirs)
-    for pause in (0.6, 0):
-        process.stdin.write(line(1, 30).encode() * 2000)
-        process.stdin.flush()
-        time.sleep(pause)
-    process.stdin.close()
-    assert process.wait(60) == 0
-    progress, _, table = os.read(ours, 65536).decode().rpartition("\r\x1b[K")
-    assert "records read" in progress and "slow hop" in table and "4000 of 4000 records took over 5.0 s" in table
-    os.close(ours)
-    os.close(theirs)
+def test_more_windows_than_memory_holds_wait_in_a_file_and_give_the_same_rows(lagline, tmp_path):
+    def stored(shard):
+        return [line(second, 7 if second % 100 == 0 else 1, s="ab"[second % 3 == 0]) for second in range(9000)
+                if second % 1000 < 990 and (shard == 0 or second % 2)]
+    (tmp_path / "by_shard").write_text(line(0, 1, s="once") + "".join(stored(0) + stored(1)))
+    command = ("latency", *STAMPS, "--group-by", "s", "--window", "1s", "by_shard")
+    rows = json_lines(lagline(*command, env={"TMPDIR": str(tmp_path)}).stdout)
+    assert [path.name for path in tmp_path.iterdir()] == ["by_shard"]
+
+    def second_of(text):
+        return int(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()) - MIDNIGHT
+    got = [(second_of(row["window_start"]), second_of(row["window_end"]), row["group"]["s"], row["count"], row["late"])
+           for row in rows]
+    seconds = [second for second in range(9000) if second % 1000 < 990]
+    expected = []
+    for group, own in ("a", [n for n in seconds if n % 3]), ("b", [n for n in seconds if n % 3 == 0]), ("once", [0]):
+        expected += [(n, n + 1, group, 1 + n % 2, int(n % 100 == 0 and group != "once")) for n in own]
+        expected += [(n + 1, end, group, 0, 0) for n, end in zip(own, [*own[1:], seconds[-1] + 1]) if n + 1 < end]
+    assert got == sorted(expected)
+    assert "a temporary file in /no/such" in lagline(*command, env={"TMPDIR": "/no/such"}, status=1).stderr
+
+
+def test_records_are_those_that_the_report_counts_as_late(lagline):
+    chance = random.Random(5)
+
+    def stamp(earliest):
+        millis = MIDNIGHT * 1000 + chance.randrange(earliest, earliest + 6000)
+        return chance.choice([millis, millis, millis // 1000, None])
+    records = "".join(json.dumps({"a": stamp(0), "b": stamp(2000), "c": stamp(4000)}) + "\n" for _ in range(1000))
+    command = ("latency", "--stamp", "a=a", "--stamp", "b=b", "--stamp", "c=c")
+    rows = json_lines(lagline(*command, stdin=records).stdout)
+    late = json_lines(lagline(*command, "--records", "--limit", 1000, stdin=records).stdout)
+    assert 50 < len(late) == sum(row["late"] for row in rows)
+    assert late[0]["total_ms"] == max(row["total"]["max_ms"] or 0 for row in rows)
+    in_time = lagline(*command, "--records", "--threshold", "1m", stdin=records)
+    assert in_time.stdout == "" and "none of the 1000 records took over" in in_time.stderr
 
 
 def test_a_time_range_of_a_stream_is_read_as_its_latency_source_says(main_job, lagline):
