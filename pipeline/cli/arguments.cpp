@@ -4,18 +4,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "formats/text.h"
 #include "pipeline/cli/completion.h"
 #include "pipeline/cli/daemon.h"
 #include "pipeline/cli/daemon_call.h"
 #include "pipeline/cli/demo.h"
-#include "pipeline/cli/latency_command.h"
 #include "pipeline/cli/man_page.h"
-#include "pipeline/cli/query_command.h"
+#include "pipeline/cli/record_arguments.h"
 #include "pipeline/cli/status_command.h"
-#include "pipeline/cli/stream_command.h"
 #include "pipeline/cli/tap_command.h"
 #include "pipeline/cli/watch_command.h"
 #include "pipeline/engine/config_file.h"
@@ -34,46 +30,6 @@ void occupy_standard_descriptors() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
-}
-
-void add_config_option(CLI::App& app, std::string& path, bool& is_yaml) {
-  constexpr const char* kFluentds = "/etc/fluent/fluent.conf";
-  constexpr const char* kOwn = "/etc/lagline/lagline.conf";
-  // One that may be there but cannot be seen is reported, not passed over.
-  std::error_code unknown;
-  path = std::filesystem::exists(kFluentds, unknown) || unknown ? kFluentds : kOwn;
-  app.add_option("-c,--config", path,
-                 fmt::format("The config file; the default is {} if it exists, else {}", kFluentds, kOwn))
-      ->type_name("FILE")
-      ->envname("FLUENT_CONF");
-  app.add_option_function<std::string>(
-         "--config-file-type", [&is_yaml](const std::string& type) { is_yaml = type != "guess"; },
-         "The config's syntax; by default it is YAML if the name ends in .yaml or .yml")
-      ->type_name("TYPE")
-      ->check(CLI::IsMember({"guess", "yaml", "yml"}));
-}
-
-/// A command's -c may also stand before the command's name.
-std::string config_of(const CLI::App& command, const std::string& own) {
-  const CLI::App& app = *command.get_parent();
-  // CLI11 counts the variable as if it were the command's flag.
-  const char* usual = std::getenv("FLUENT_CONF");
-  const bool has_own = command.count("--config") > 0 && (usual == nullptr || own != usual);
-  return !has_own && app.count("--config") > 0 ? app["--config"]->as<std::string>() : own;
-}
-
-/// $FLUENT_CONF alone does not ask for a stream, since it may be set for the daemon's sake.
-bool names_a_config(const CLI::App& command, const std::string& path) {
-  const char* usual = std::getenv("FLUENT_CONF");
-  const CLI::App* parent = command.get_parent();
-  const bool is_given = command.count("--config") > 0 || (parent != nullptr && parent->count("--config") > 0);
-  return is_given && (usual == nullptr || path != usual);
-}
-
-auto written_as(std::string_view form) {
-  return [form](const std::string& text) {
-    return text.find('=') == std::string::npos ? fmt::format("write {}", form) : "";
-  };
 }
 
 /// The further flags that a service file written for fluentd may have.
@@ -189,9 +145,7 @@ void add_watch(CLI::App& app) {
   auto command = std::make_shared<WatchCommand>();
   CLI::App* watch =
       app.add_subcommand("watch", "Follow log files from their end, and show the report and the dashboard");
-  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
-    return watch->add_option(name, value, help)->type_name(type)->allow_extra_args(false);
-  };
+  const auto add = value_flags_of(watch);
   watch->add_option("paths", command->paths, "Files, or quoted patterns with *")->type_name("FILE")->required();
   add("--format", command->format, "NAME", "A parser, such as nginx or logfmt")->capture_default_str();
   add("--time-field", command->time_field, "FIELD", "The field with each line's time, if the parser does not find it");
@@ -208,163 +162,6 @@ void add_watch(CLI::App& app) {
 
 /// Commands that run once and end have no use for a time on each line of their log.
 void log_plainly() { log_to(tell); }
-
-void add_query(CLI::App& app) {
-  auto command = std::make_shared<QueryCommand>();
-  auto config_path = std::make_shared<std::string>();
-  CLI::App* query = app.add_subcommand("query", "Run SQL over a file or a stream, and print the rows as JSON lines");
-  query->add_option("files", command->files, "SQL files, or an application's definition in JSON")
-      ->type_name("FILE")
-      ->required();
-  query->add_option("--input", command->input, "JSON or CSV records; the default is standard input")->type_name("FILE");
-  query->add_flag("--csv", command->csv, "Take input that does not start like JSON for CSV, whatever its name");
-  query
-      ->add_option("--rowtime", command->rowtime_field,
-                   "The field that gives ROWTIME; without it, all rows have one time")
-      ->type_name("FIELD");
-  query->add_option("--arrival", command->arrival_field, "The field that gives APPROXIMATE_ARRIVAL_TIME")
-      ->type_name("FIELD");
-  query->add_option("--output", command->output, "The stream to print, or error_stream")->type_name("STREAM");
-  query->add_option("--table", command->tables, "A reference table, from CSV or JSON")
-      ->type_name("NAME=FILE")
-      ->allow_extra_args(false)
-      ->check(written_as("NAME=FILE"));
-  query->add_option("--state-limit", command->state_limit, "Most memory for open windows")
-      ->type_name("SIZE")
-      ->capture_default_str();
-  query->add_flag("--allow-errors", command->allow_errors, "Exit with 0 even if some rows fail");
-  query->add_flag("--check", command->check_only, "Only compile the SQL");
-  add_config_option(*query, *config_path, command->is_yaml);
-  query->add_option("--stream", command->stream, "Read this stream of the config, with arrival times as ROWTIME")
-      ->type_name("NAME");
-  query->add_option("--from", command->from, "The first arrival time to read, or an age such as 2h")->type_name("TIME");
-  query->add_option("--to", command->to, "The arrival time to stop at, or an age")->type_name("TIME");
-  query->callback([command, config_path, query] {
-    const std::string path = config_of(*query, *config_path);
-    if (names_a_config(*query, path) || command->from || command->to || !command->stream.empty()) {
-      for (const char* flag : {"--input", "--csv", "--rowtime", "--arrival"}) {
-        if (query->count(flag) > 0) throw CLI::ValidationError(fmt::format("{} does not go with a stream", flag));
-      }
-      command->config_path = path;
-    }
-    log_plainly();
-    command->run(Host::system());
-  });
-}
-
-void add_discover(CLI::App& app) {
-  auto path = std::make_shared<std::string>("-");
-  CLI::App* discover = app.add_subcommand("discover", "Print a CREATE STREAM for sample records");
-  discover->add_option("file", *path, "JSON or CSV records; the default is standard input")->type_name("FILE");
-  discover->callback([path] {
-    log_plainly();
-    run_discover(*path, Host::system());
-  });
-}
-
-void add_stream(CLI::App& app) {
-  struct Arguments {
-    StreamCommand command;
-    std::string config_path;
-    bool is_yaml = false;
-    std::string action;
-  };
-  static constexpr std::array<std::string_view, 4> kActions{"list", "describe", "cat", "verify"};
-  auto given = std::make_shared<Arguments>();
-  CLI::App* stream = app.add_subcommand("stream", "Look into embedded streams, whether or not the daemon runs");
-  stream->add_option("action", given->action, "What to do with the streams")
-      ->type_name("ACTION")
-      ->required()
-      ->check(
-          [](const std::string& word) {
-            return std::ranges::find(kActions, word) != kActions.end()
-                       ? ""
-                       : "there is no " + word + suggestion(word, kActions);
-          },
-          fmt::format("{{{}}}", join(kActions, ",")));
-  stream->add_option("name", given->command.name, "The stream; the default is all of them")->type_name("NAME");
-  add_config_option(*stream, given->config_path, given->is_yaml);
-  CatCommand& cat = given->command.cat;
-  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
-    return stream->add_option(name, value, help)->type_name(type);
-  };
-  const std::array cat_options{
-      add("--shard", cat.shard, "SHARD", "With cat: only this shard's records, by its number or name"),
-      add("--from", cat.from, "TIME", "With cat: the first arrival time to print, or an age such as 2h"),
-      add("--to", cat.to, "TIME", "With cat: the arrival time to stop at, or an age"),
-      stream->add_flag("--follow", cat.follows, "With cat: wait for new records; without --from, print only those")
-          ->excludes("--to"),
-      add("--sequence", cat.sequence, "N", "With cat: only the record with this sequence number")
-          ->excludes("--shard", "--from", "--to", "--follow"),
-      stream->add_flag("--metadata", cat.with_metadata,
-                       "With cat: add each record's shard, sequence number, times and key")};
-  stream->callback([given, stream, cat_options] {
-    StreamCommand& command = given->command;
-    command.action = static_cast<StreamCommand::Action>(std::ranges::find(kActions, given->action) - kActions.begin());
-    for (const CLI::Option* option : cat_options) {
-      if (command.action != StreamCommand::Action::Cat && option->count() > 0)
-        throw CLI::ValidationError(option->get_name() + " goes with cat");
-    }
-    log_plainly();
-    const Host host = Host::system();
-    command.run(Topology(load_config_file(config_of(*stream, given->config_path), host.clock, given->is_yaml), host));
-  });
-}
-
-void add_latency(CLI::App& app) {
-  struct Arguments {
-    LatencyCommand command;
-    std::string config_path;
-    std::string format = ::isatty(STDOUT_FILENO) == 1 ? "table" : "json";
-  };
-  auto given = std::make_shared<Arguments>();
-  LatencyCommand& flags = given->command;
-  CLI::App* latency = app.add_subcommand("latency", "Report on exported records, or on a time range of a stream");
-  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
-    return latency->add_option(name, value, help)->type_name(type)->allow_extra_args(false);
-  };
-  latency->add_option("files", flags.files, "JSON or CSV records; the default is standard input")->type_name("FILE");
-  add("--stamp", flags.stamps, "NAME=FIELD", "A place on the path, in order; for files, the last is the windows' clock")
-      ->check(written_as("NAME=FIELD"));
-  add("--pattern", flags.patterns, "[NAME=]PATTERN", "A stamp's form, as for SimpleDateFormat");
-  add("--time-format", flags.time_formats, "[NAME=]FORMAT", "A stamp's form, as for strptime");
-  add("--timezone", flags.timezones, "[NAME=]ZONE", "The zone of stamps, --from and --to that name none");
-  add("--window", flags.window, "TIME", "The length of each window; 10s by default");
-  add("--threshold", flags.threshold, "TIME", "A record is late above this total delay; 5s by default");
-  add("--skew-tolerance", flags.skew_tolerance, "TIME", "How far a hop may go back in time; 1s by default");
-  add("--group-by", flags.group_by, "FIELD", "A field whose values each get a row")->delimiter(',');
-  add("--max-groups", flags.max_groups, "N", "Most groups to keep apart; 1000 by default");
-  add("--format", given->format, "FORMAT", "The default is a table on a terminal")
-      ->check(CLI::IsMember({"table", "json"}));
-  CLI::Option* records =
-      latency->add_flag("--records", flags.shows_records, "Print the late records as JSON lines, the slowest first");
-  records->excludes("--format")->excludes("--window")->excludes("--group-by")->excludes("--max-groups");
-  add("--limit", flags.limit, "N", "Most records to print")
-      ->capture_default_str()
-      ->check(CLI::Range(1, 1'000'000).description(""))
-      ->needs(records);
-  add_config_option(*latency, given->config_path, flags.is_yaml);
-  add("--stream", flags.stream, "NAME", "Read this stream of the config, not files");
-  add("--monitor", flags.monitor, "NAME", "Read as this latency source of the config does, by its @id or tag");
-  add("--from", flags.from, "TIME", "The first arrival time to read, or an age such as 2h");
-  add("--to", flags.to, "TIME", "The arrival time to stop at, or an age");
-  latency->callback([given, latency] {
-    LatencyCommand& command = given->command;
-    const std::string path = config_of(*latency, given->config_path);
-    const bool has_only_the_variable =
-        latency->count("--config") > 0 && command.stamps.empty() && command.files.empty();
-    const bool names_config = names_a_config(*latency, path) || has_only_the_variable;
-    if (names_config || command.from || command.to || !command.stream.empty() || !command.monitor.empty()) {
-      if (!command.files.empty()) throw CLI::ValidationError("give files, or a stream with -c, but not both");
-      command.config_path = path;
-    } else if (command.stamps.size() < 2) {
-      throw CLI::ValidationError("give at least two --stamp NAME=FIELD, or a config with -c");
-    }
-    command.format = given->format == "table" ? LatencyCommand::Format::Table : LatencyCommand::Format::Json;
-    log_plainly();
-    command.run(Host::system());
-  });
-}
 
 void add_daemon_options(CLI::App& app, DaemonClient& command) {
   add_config_option(app, command.config_path, command.is_yaml);

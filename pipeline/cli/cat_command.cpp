@@ -5,8 +5,7 @@
 #include "formats/json.h"
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
-#include "pipeline/cli/stream_range.h"
-#include "pipeline/stream/embedded_stream.h"
+#include "pipeline/cli/stream_scan.h"
 
 namespace lagline {
 namespace {
@@ -62,28 +61,6 @@ class RecordPrinter {
   const Host& host_;
 };
 
-/// Prints the records from `position` on, and moves it. False once they are past the range's end.
-bool print_from(LogPosition& position, const EmbeddedStream& stream, const RecordPrinter& printer,
-                LogReader::Losses& losses) {
-  LogReader reader(stream.log(), position);
-  Arena arena;
-  std::vector<StreamRecord> records;
-  bool is_in_range = true;
-  for (; const auto frame = reader.next(arena); arena.clear(), records.clear()) {
-    is_in_range = frame->header.time < printer.range.to;
-    if (!is_in_range) break;
-    losses.damaged_records += decode_stream_frame(*frame, FieldSelection::all(), arena, records);
-    if (frame->header.time >= printer.range.from) printer.print(records, stream);
-  }
-  position = reader.position();
-  const LogReader::Losses more = reader.take_losses();
-  losses.damaged_records += more.damaged_records;
-  losses.damage.insert(losses.damage.end(), more.damage.begin(), more.damage.end());
-  if (more.expired_records > 0)
-    log(LogLevel::Warn, "{} records of stream {} expired while it was being read", more.expired_records, stream.name());
-  return is_in_range;
-}
-
 void print_one(std::string_view sequence, const EmbeddedStream& stream, const RecordPrinter& printer) {
   std::optional<uint64_t> index;
   for (uint32_t shard = 0; !index && shard < stream.shard_map()->shards().size(); ++shard)
@@ -105,32 +82,37 @@ LogReader::Losses CatCommand::run_on_embedded(const EmbeddedStream& stream, cons
   const RecordPrinter printer(*this, host);
   if (const size_t count = stream.shard_map()->shards().size(); printer.shard && *printer.shard >= count)
     fail("stream {} has no shard {}; its last is {}", stream.name(), *printer.shard, count - 1);
-  LogReader::Losses losses;
   if (sequence) {
     print_one(*sequence, stream, printer);
-    return losses;
+    return {};
   }
-  LogPosition position = LogReader::seek(stream.log(), follows && !from ? Instant::max() : printer.range.from);
+  StreamScan scan{.position = LogReader::seek(stream.log(), follows && !from ? Instant::max() : printer.range.from),
+                  .range = printer.range};
+  const auto print_from = [&](const EmbeddedStream& latest) {
+    return scan.run(latest, [&](std::span<const StreamRecord> records) { printer.print(records, latest); });
+  };
   Reporter reporter("stream:" + stream.name(), "stream", "stream", host.clock);
-  for (bool goes_on = print_from(position, stream, printer, losses) && follows;
-       goes_on && losses.damaged_records == 0;) {
+  for (bool goes_on = print_from(stream) && follows; goes_on && scan.losses.damaged_records == 0;) {
     std::this_thread::sleep_for(kFollowInterval);
     // Only the journal says what has been committed since.
     Store store(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
     EmbeddedStream newer;
     newer.define(stream.settings(), host.clock, reporter);
     newer.open(store);
-    goes_on = print_from(position, newer, printer, losses);
+    goes_on = print_from(newer);
   }
-  return losses;
+  return scan.losses;
 }
 
 void CatCommand::run_on_kafka(Stream& stream, const Host& host) const {
   if (sequence || follows) fail("--sequence and --follow need an embedded stream, and {} is in Kafka", stream.name());
   const RecordPrinter printer(*this, host);
   StreamRange input(stream, host.clock, printer.range, FieldSelection::all());
-  for (std::span<const StreamRecord> records; !(records = input.next_objects()).empty();)
+  Progress progress;
+  for (std::span<const StreamRecord> records; !(records = input.next_objects()).empty();) {
     printer.print(records, stream);
+    for (const StreamRecord& record : records) input.count(record, progress);
+  }
 }
 
 }  // namespace lagline

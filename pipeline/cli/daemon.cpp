@@ -70,7 +70,7 @@ class Daemon {
     prepare_process();
     if (!command_.pid_file.empty()) background_.emplace(command_.pid_file);
     const DaemonControl controls{[this] { stop(); }, [this] { flush(); }, [this] { return reload(); }};
-    const SignalWatcher watcher(controls, command_.time_limit);
+    const SignalWatcher watcher(controls, command_.time_limit, command_.ends_with_terminal);
     std::optional<HttpServer> rpc;
     if (const auto& endpoint = running_.topology->system().rpc) {
       rpc.emplace(endpoint->address, endpoint->port,

@@ -28,6 +28,8 @@ struct DaemonCommand {
   bool once = false;
   /// Stop by itself after this long.
   std::optional<Duration> time_limit;
+  /// HUP stops it, and does not reload: it is a command that would else outlive its terminal.
+  bool ends_with_terminal = false;
 
   std::string pid_file;  // if set, it runs in the background
   std::string user;

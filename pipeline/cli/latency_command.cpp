@@ -1,7 +1,5 @@
 #include "pipeline/cli/latency_command.h"
 
-#include <filesystem>
-
 #include "formats/json.h"
 #include "formats/text.h"
 #include "pipeline/cli/latency_flags.h"
@@ -55,12 +53,10 @@ class Run {
   void warn(const std::function<std::string()>& explain) {
     constexpr uint64_t kMaxWarnings = 10;
     if (++faults_ > kMaxWarnings) return;
-    progress.erase();
     log(LogLevel::Warn, "{}{}", explain(), faults_ == kMaxWarnings ? "; no more of these are shown" : "");
   }
 
   void finish(std::optional<Instant> until, const HistoricalReport::Locate& locate) {
-    progress.erase();
     if (faults_ > 1) log(LogLevel::Warn, "{} records or stamps could not be read in all", faults_);
     if (report_.overflowed() > 0) {
       log(LogLevel::Warn, "{} records are in the group {}, since there are more than --max-groups {}",
@@ -68,6 +64,10 @@ class Run {
     }
     if (command_.shows_records) {
       host_.print(text_of(slowest_.rows(locate)));
+      if (records_ > 0 && slowest_.late() == 0) {
+        log(LogLevel::Info, "none of the {} records took over {}", records_,
+            describe_millis(options_.limits().threshold_ms));
+      }
       if (slowest_.left_out() > 0) log(LogLevel::Warn, "{} more records are late; see --limit", slowest_.left_out());
     } else {
       report_.report(until, locate, [&](const Batch& rows) { host_.print(text_of(rows)); });
@@ -121,15 +121,7 @@ class Run {
 void report_on_files(const LatencyCommand& command, const Host& host) {
   Run run(command, host, report_options_of(command, nullptr, host.clock.now()), std::nullopt);
   const std::vector<std::string> paths = command.files.empty() ? std::vector<std::string>{"-"} : command.files;
-  double total_bytes = 0;
-  for (const std::string& path : paths) {
-    std::error_code is_a_pipe;
-    const auto size = std::filesystem::file_size(path == "-" ? "/dev/stdin" : path, is_a_pipe);
-    total_bytes += is_a_pipe ? 0 : static_cast<double>(size);
-  }
-
   std::vector<std::string> names;
-  double bytes = 0;
   Arena arena;
   for (const std::string& path : paths) {
     sql::SampleFile file(path, std::nullopt);
@@ -142,8 +134,10 @@ void report_on_files(const LatencyCommand& command, const Host& host) {
       } else {
         run.warn([&] { return fmt::format("{}: {}", where(), item->record.reason()); });
       }
-      bytes += static_cast<double>(item->text.size() + 1);
-      run.progress.count([&] { return total_bytes > 0 ? std::optional(bytes / total_bytes) : std::nullopt; });
+      run.progress.count([&] {
+        const std::optional<double> share = file.share_read();
+        return share ? std::optional((number + *share) / static_cast<double>(paths.size())) : std::nullopt;
+      });
     }
   }
   run.finish(std::nullopt, [&](const RecordPlace& place, Arena& room) {

@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "formats/text.h"
-#include "formats/time/any_time.h"
 #include "formats/units.h"
 #include "pipeline/batch.h"
+#include "pipeline/cli/ad_hoc_command.h"
 #include "pipeline/cli/stream_range.h"
+#include "pipeline/cli/time_field.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/log.h"
 #include "pipeline/sql/input/discovery.h"
@@ -83,35 +84,6 @@ class Input {
   Arena arena_;
 };
 
-/// A time that each record holds, as --rowtime and --arrival name them.
-class TimeField {
- public:
-  TimeField(std::string_view flag, const std::string& field) : flag_(flag) {
-    if (!field.empty()) path_.emplace(field);
-  }
-
-  /// Nothing if the flag was not given. Throws RowError.
-  [[nodiscard]] std::optional<int64_t> read(const Value& record) const {
-    if (!path_) return std::nullopt;
-    const Value* value = path_->find(record);
-    if (value == nullptr) {
-      std::vector<std::string_view> keys;
-      for (const Field& field : record.fields()) keys.push_back(field.key);
-      sql::fail_row(sql::kCoercionError, "{}: the record has no field {}{}", flag_, path_->text(),
-                    printable(suggestion(path_->text(), keys)));
-    }
-    const Result<Moment> time = read_any_time(*value, {TimeZone::utc()});
-    const Result<Instant> instant = time ? time->instant() : time.failure();
-    if (!instant)
-      sql::fail_row(sql::kCoercionError, "{}: cannot read {}: {}", flag_, printable(to_json(*value)), instant.reason());
-    return time->millis();
-  }
-
- private:
-  std::string_view flag_;
-  std::optional<FieldPath> path_;
-};
-
 /// Runs a program on the times of its input, prints its rows, and reports those that fail.
 class OfflineRun {
  public:
@@ -121,7 +93,7 @@ class OfflineRun {
       : host_(host),
         allows_errors_(command.allow_errors),
         where_(std::move(where)),
-        program_(application, host.clock.now(), parse_size(command.state_limit).bytes) {
+        program_(application, host.clock.now(), command.state_limit_bytes()) {
     program_.on_failure = [this](const sql::FailedRow& row) { report(row); };
     const std::string output = command.output.empty() ? usual_output(application) : command.output;
     program_.subscribe({output}, [this](int64_t) -> Record& {
@@ -170,7 +142,6 @@ class OfflineRun {
 
   void report(const sql::FailedRow& row) {
     if (++failures_ > kFailuresToShow) return;
-    progress.erase();
     log(LogLevel::Warn, "{}: {}{}", where_(), row.pump.empty() ? "" : fmt::format("pump {}: ", sql::spell(row.pump)),
         row.error.message);
   }
@@ -181,7 +152,6 @@ class OfflineRun {
       append_json(text, row.object());
       text += '\n';
     }
-    progress.erase();
     host_.print(text);
     rows_ = Batch("");
   }
@@ -213,6 +183,7 @@ void query_file(const QueryCommand& command, const Host& host) {
   bool any_parsed = false;
   for (uint64_t index = 0; const auto item = input.next(); ++index) {
     line = item->line;
+    run.progress.count([&] { return input.file().share_read(); });
     std::optional<int64_t> arrival;
     int64_t time = 0;
     try {
@@ -261,7 +232,9 @@ void query_stream(const QueryCommand& command, const Host& host) {
 
   run.program().sequence_number = [&](uint64_t /*index*/) { return stream.sequence_number_of(*in_hand); };
   StreamRange input(stream, host.clock, range, run.program().fields());
-  for (std::span<const StreamRecord> records; !(records = input.next()).empty();) {
+  std::span<const StreamRecord> records = input.next();
+  if (records.empty()) log(LogLevel::Warn, "there are no records to query");
+  for (; !records.empty(); records = input.next()) {
     for (const StreamRecord& record : records) {
       const int64_t arrival = epoch_millis(record.arrival);
       run.advance_to(arrival);
@@ -272,13 +245,20 @@ void query_stream(const QueryCommand& command, const Host& host) {
     }
   }
   run.finish("");
+  if (input.lost() > 0 && !command.allow_errors)
+    fail("{} records could not be read, so the result is not whole; see --allow-errors", input.lost());
 }
 
 }  // namespace
 
 void QueryCommand::run(const Host& host) const {
+  if (sql) return run_ad_hoc_query(*this, host);
   if (config_path) return query_stream(*this, host);
   query_file(*this, host);
+}
+
+uint64_t QueryCommand::state_limit_bytes() const {
+  return located_at({"--state-limit"}, [&] { return parse_size(state_limit).bytes; });
 }
 
 void run_discover(const std::string& path, const Host& host) {

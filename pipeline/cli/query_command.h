@@ -11,6 +11,7 @@ namespace lagline {
 /// `lagline query`: runs SQL over a file or a stream, on the data's own clock, and prints the rows as JSON lines.
 struct QueryCommand {
   std::vector<std::string> files;  // SQL, or a definition if the name ends in .json
+  std::optional<std::string> sql;  // an ad hoc query, in place of those
   std::string input = "-";
   std::string rowtime_field;
   std::string arrival_field;
@@ -30,6 +31,7 @@ struct QueryCommand {
 
   /// Throws Error; for rows that fail, once all the others are printed.
   void run(const Host& host) const;
+  [[nodiscard]] uint64_t state_limit_bytes() const;
 };
 
 /// `lagline discover`: prints a CREATE STREAM for the records in a file. Throws Error.

@@ -18,6 +18,11 @@ sigset_t answered_signals() {
   return signals;
 }
 
+bool is_under_nohup() {
+  struct sigaction action {};
+  return ::sigaction(SIGHUP, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 }  // namespace
 
 void hold_signals() {
@@ -52,9 +57,11 @@ void SignalWatcher::watch(const DaemonControl& controls, std::optional<Duration>
     const auto signal = static_cast<int>(received.ssi_signo);
     if (signal == SIGUSR1) {
       controls.flush();
-    } else if (signal == SIGHUP || signal == SIGUSR2) {
+    } else if ((signal == SIGHUP && (!stops_on_hangup_ || is_under_nohup())) || signal == SIGUSR2) {
       controls.reload();
     } else {
+      // A terminal that closes may send HUP twice.
+      if (stopping && signal == SIGHUP) continue;
       if (std::exchange(stopping, true)) _exit(1);
       log(LogLevel::Info, "stopping on {}; a second signal ends the process at once", sigabbrev_np(signal));
       controls.stop();

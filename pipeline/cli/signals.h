@@ -24,13 +24,14 @@ void hold_signals();
 /// process at once, which is as safe as a crash.
 class SignalWatcher {
  public:
-  SignalWatcher(const DaemonControl& controls, std::optional<Duration> time_limit)
-      : thread_([this, &controls, time_limit] { watch(controls, time_limit); }) {}
+  SignalWatcher(const DaemonControl& controls, std::optional<Duration> time_limit, bool stops_on_hangup = false)
+      : stops_on_hangup_(stops_on_hangup), thread_([this, &controls, time_limit] { watch(controls, time_limit); }) {}
   ~SignalWatcher();
 
  private:
   void watch(const DaemonControl& controls, std::optional<Duration> time_limit) const;
 
+  const bool stops_on_hangup_;
   Waker waker_;
   std::atomic<bool> closing_ = false;
   std::thread thread_;

@@ -3,6 +3,7 @@
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
 #include "pipeline/buffer/buffer_log.h"
+#include "pipeline/cli/stream_scan.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/catalog.h"
 #include "pipeline/stream/consumer.h"
@@ -13,22 +14,10 @@ namespace {
 
 /// Calls `visit` with the records of each frame, and returns what could not be read.
 template <class Visit>
-LogReader::Losses scan(const EmbeddedStream& stream, const FieldSelection& fields, Visit visit) {
-  LogReader reader(stream.log(), LogReader::seek(stream.log(), Instant::min()));
-  Arena arena;
-  std::vector<StreamRecord> records;
-  size_t senseless = 0;
-  for (; const auto frame = reader.next(arena); arena.clear(), records.clear()) {
-    senseless += decode_stream_frame(*frame, fields, arena, records);
-    visit(std::span<const StreamRecord>(records));
-  }
-  LogReader::Losses losses = reader.take_losses();
-  losses.damaged_records += senseless;
-  if (losses.expired_records > 0) {
-    log(LogLevel::Warn, "{} records of stream {} expired while it was being read", losses.expired_records,
-        stream.name());
-  }
-  return losses;
+LogReader::Losses scan_all(const EmbeddedStream& stream, FieldSelection fields, Visit visit) {
+  StreamScan scan{LogReader::seek(stream.log(), Instant::min()), std::move(fields)};
+  scan.run(stream, visit);
+  return scan.losses;
 }
 
 std::vector<std::string> problems_in(const LogReader::Losses& losses, const EmbeddedStream& stream) {
@@ -65,7 +54,7 @@ std::string list(std::span<EmbeddedStream* const> streams) {
 LogReader::Losses describe_stream(EmbeddedStream* stream, const Store& store, const Host& host) {
   const std::vector<Shard> shards = stream->shard_map()->shards();
   std::vector<uint64_t> counts(shards.size());
-  LogReader::Losses losses = scan(*stream, {}, [&](std::span<const StreamRecord> records) {
+  LogReader::Losses losses = scan_all(*stream, {}, [&](std::span<const StreamRecord> records) {
     for (const StreamRecord& record : records) {
       if (record.shard < counts.size()) ++counts[record.shard];
     }
@@ -100,7 +89,7 @@ Stream* choose_kafka_stream(const Topology& topology, const StreamCommand& comma
 
 LogReader::Losses verify(const EmbeddedStream& stream, const Host& host) {
   uint64_t intact = 0;
-  LogReader::Losses losses = scan(stream, FieldSelection::all(), [&](auto records) { intact += records.size(); });
+  LogReader::Losses losses = scan_all(stream, FieldSelection::all(), [&](auto records) { intact += records.size(); });
   host.print(fmt::format("{}: {} records are intact\n", stream.name(), intact));
   return losses;
 }

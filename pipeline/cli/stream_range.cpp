@@ -10,6 +10,9 @@ namespace lagline {
 namespace {
 
 Instant parse_bound(std::string_view flag, const std::string& text, const TimeZone& zone, Instant now) {
+  // It would be read as seconds since 1970, and so let everything through.
+  if (!text.empty() && text.size() < 8 && std::ranges::all_of(text, is_digit))
+    fail("{0}: give {1} a unit, as in {1}s or {1}m, or write a whole date", flag, text);
   const Result<Moment> time = read_any_time(Value::text(text), {zone, now});
   if (time && time->instant()) return *time->instant();
   try {
@@ -47,6 +50,8 @@ std::unique_ptr<Store> open_for_reading(Stream& stream, const Topology& topology
   if (stream.resuming() != Stream::Resuming::Exactly)
     fail("stream {} is neither embedded nor in Kafka; export its records, and give those as a file", stream.name());
   const Host& host = topology.host();
+  if (host.disk.list(topology.root_dir()).empty())
+    log(LogLevel::Warn, "nothing is stored in {} yet", topology.root_dir());
   auto store = std::make_unique<Store>(host.disk, topology.root_dir(), host.clock, Store::Access::Snapshot);
   stream.open(*store);
   return store;
@@ -64,7 +69,7 @@ std::span<const StreamRecord> StreamRange::next() {
     arena_.clear();
     records_.clear();
     if (!reader_->read(arena_, records_)) {
-      if (!is_embedded_ && reader_->await_more([] { return false; })) continue;
+      if (reader_->await_more([] { return false; })) continue;
       return {};
     }
     // In Kafka, producers may choose the times, and so an earlier one may still follow.
@@ -78,6 +83,11 @@ std::span<const StreamRecord> StreamRange::next() {
 }
 
 std::span<const StreamRecord> StreamRange::next_objects() { return as_objects(next(), objects_, arena_, reporter_); }
+
+uint64_t StreamRange::lost() const {
+  Reporter::Counts counts = reporter_.counts();
+  return counts.dropped["damaged"] + counts.dropped["expired"];
+}
 
 void StreamRange::count(const StreamRecord& record, Progress& progress) const {
   progress.count([&] {

@@ -35,6 +35,8 @@ class StreamRange {
   std::span<const StreamRecord> next_objects();
   /// Counts a record that those gave.
   void count(const StreamRecord& record, Progress& progress) const;
+  /// How many records it has had to skip, because they were damaged or expired meanwhile.
+  [[nodiscard]] uint64_t lost() const;
 
  private:
   const TimeRange range_;

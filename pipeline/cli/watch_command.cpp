@@ -1,5 +1,6 @@
 #include "pipeline/cli/watch_command.h"
 
+#include <filesystem>
 #include <fstream>
 
 #include "formats/json.h"
@@ -109,18 +110,30 @@ std::string config_for(const WatchCommand& command) {
 }  // namespace
 
 void WatchCommand::run() const {
+  for (const std::string& path : paths) {
+    // Either would be waited for as a file that is yet to come.
+    if (path == "-") fail("watch follows files, not standard input; lagline latency reads that");
+    if (std::error_code unknown; std::filesystem::is_directory(path, unknown))
+      fail("{} is a folder; name its files, as in '{}'", path, (std::filesystem::path(path) / "*.log").string());
+  }
   if (prints_config) return Host::system().print(config_for(*this));
   const ScratchFolder folder("lagline-watch");
   const std::string config = folder.path() + "/watch.conf";
   std::ofstream(config) << config_for(*this);
   try {
-    DaemonCommand{.config_path = config, .settings = {{"watch", "root_dir", folder.path() + "/state"}}}.run();
+    DaemonCommand{.config_path = config,
+                  .settings = {{"watch", "root_dir", folder.path() + "/state"}},
+                  .ends_with_terminal = true}
+        .run();
   } catch (const Error& error) {
     // The places are in a file that the user has not seen.
     std::vector<std::string_view> lines = split(error.what(), '\n');
     for (std::string_view& line : lines) {
       if (line.starts_with(config)) line.remove_prefix(line.find(' ', config.size()) + 1);
     }
+    if (std::string_view(error.what()).starts_with(config + ':') &&
+        join(lines, "").find(" needs ") != std::string::npos)
+      lines.emplace_back("To set a parser's options, start from the config that --print-config gives.");
     fail("{}", join(lines, "\n"));
   }
 }

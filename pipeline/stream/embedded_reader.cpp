@@ -19,6 +19,7 @@ class Reader final : public StreamReader {
         committed_(stream.log().consumers().add(from.offset)),
         fields_(request.fields),
         reporter_(request.reporter),
+        keeps_damage_(!request.consumer.empty()),
         shown_(from) {}
 
   bool read(Arena& arena, std::vector<StreamRecord>& records) override {
@@ -142,7 +143,7 @@ class Reader final : public StreamReader {
     if (fault) reporter_->count_event("disk_error", 1, [&] { return fault->why + "; trying again"; });
     for (const Damage& damage : losses.damage) {
       reporter_->count_event("damage", 1);
-      reporter_->log(LogLevel::Error, "{}", stream_.log().set_aside(damage));
+      reporter_->log(LogLevel::Error, "{}", keeps_damage_ ? stream_.log().set_aside(damage) : damage.to_string());
     }
     losses.damaged_records += senseless;
     reporter_->count_dropped("damaged", losses.damaged_records, [&] {
@@ -162,6 +163,7 @@ class Reader final : public StreamReader {
   ReaderOffset committed_;
   FieldSelection fields_;
   Reporter* reporter_;
+  const bool keeps_damage_;  // a command has no consumer's name, and must write nothing
   mutable std::mutex mutex_;
   LogPosition shown_;  // the reader's position, for other threads
   std::optional<Backlog> fault_;

@@ -2,6 +2,7 @@
 import argparse
 import sys
 
+import ad_hoc
 import jobs
 import kafka
 import scaling
@@ -11,7 +12,8 @@ from workload import Inputs
 
 PROGRAMS = ["lagline", "fluent-bit", "fluentd", "rsyslogd"]
 SERVICE = {each.__name__: each
-           for each in (service.cores, service.delay, service.memory, service.disk, service.idle, service.start)}
+           for each in (service.cores, service.delay, service.memory, service.disk, service.idle, service.start,
+                        ad_hoc.adhoc)}
 SCALING = {each.__name__: each
            for each in (scaling.shards, scaling.files, scaling.groups, scaling.sliding, scaling.queries)}
 BROKERS = {"kafka": kafka.kafka}

@@ -188,6 +188,33 @@ def test_sql_runs_over_a_range_of_the_stream(fill, lagline, stored, tmp_path):
     assert "--rowtime does not go with a stream" in lagline(*query, "--rowtime", "ts", status=2).stderr
 
 
+def test_ad_hoc_sql_runs_over_a_range_of_the_stream(fill, lagline, stored, tmp_path):
+    fill(3)
+    append(tmp_path / "app.log", [30], error={"code": 7})
+    lagline("-c", "lagline.conf", "--once")
+    records = stored("--metadata")
+
+    def query(sql, *flags, status=0):
+        return lagline("query", "-c", "lagline.conf", "-e", sql, *flags, status=status)
+    within = ("--stream", "logs", "--from", records[10]["arrival"], "--to", records[20]["arrival"])
+    assert json_lines(query("SELECT * FROM input", *within).stdout) == [record["data"] for record in records[10:20]]
+    by_time = "SELECT ROWTIME AS at, count(*) AS n, sum(error.code) AS code FROM input GROUP BY at"
+    rows = json_lines(query(by_time).stdout)
+    assert rows == [{"at": records[first]["arrival"].replace("T", " ").rstrip("Z"), "n": count, "code": code}
+                    for first, count, code in ((0, 10, None), (10, 10, None), (20, 10, None), (30, 1, 7))]
+    assert "did you mean error.code?" in query("SELECT max(eror.code) FROM input", status=1).stderr
+    assert f"sequence number {records[5]['sequence_number']}: division by zero" in query(
+        "SELECT 1 / (n - 5) FROM input", status=1).stderr
+
+
+def test_a_query_over_damage_says_that_it_is_not_whole_and_writes_nothing(fill, lagline, tmp_path):
+    flip(fill(2), PREAMBLE + FRAME_HEADER + 60)
+    for sql in (["-e", "SELECT count(*) AS records FROM input"], ["schema.sql", "latency.sql"]):
+        result = lagline("query", "-c", "lagline.conf", *sql, status=1)
+        assert totals(json_lines(result.stdout)) == (10, 0) and "the result is not whole" in result.stderr
+    assert not (tmp_path / "data" / "damaged").exists()
+
+
 def test_cat_seeks_by_time_and_sequence_number(fill, stream, stored):
     fill(3)
     records = stored("--metadata")
@@ -201,6 +228,7 @@ def test_cat_seeks_by_time_and_sequence_number(fill, stream, stored):
     assert "does not hold the record" in stream("cat", "--sequence", later, status=1).stderr
     assert "12 is no sequence number of stream logs" in stream("cat", "--sequence", "12", status=1).stderr
     assert "neither a number nor a name" in stream("cat", "--shard", "first", status=1).stderr
+    assert "give 3600 a unit" in stream("cat", "--from", 3600, status=1).stderr
     assert "--from goes with cat" in stream("list", "--from", "1h", status=2).stderr
 
 

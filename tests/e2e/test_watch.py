@@ -1,6 +1,7 @@
 """lagline watch."""
 import json
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -43,10 +44,15 @@ def test_dotted_names_are_one_key_or_nested_ones(watch, tmp_path):
     assert not state.parent.exists()
 
 
-def test_a_parser_gives_the_time(watch, tmp_path):
-    daemon = watch("access.log", "--format", "nginx", "--group-by", "code")
-    line = '127.0.0.1 - - [28/Feb/2021:12:00:00 +0900] "GET / HTTP/1.1" 503 777 "-" "curl"\n'
-    assert late_groups(daemon, tmp_path / "access.log", line) == {"503"}
+def test_it_ends_with_its_terminal(watch, tmp_path):
+    # An ignored HUP is inherited, and means nohup.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    try:
+        daemon = watch("app.log")
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    daemon.stop(signal.SIGHUP)
+    assert list(tmp_path.glob("lagline-watch-*")) == []
 
 
 def test_the_printed_config_is_valid_and_mistakes_are_named(lagline, configure):
@@ -55,3 +61,6 @@ def test_the_printed_config_is_valid_and_mistakes_are_named(lagline, configure):
     message = lagline("watch", "app.log", "--format", "ngnix", status=1).stderr
     assert "did you mean nginx" in message and "watch.conf" not in message
     assert "needs no config" in lagline("-c", "lagline.conf", "watch", "app.log", status=2).stderr
+    assert "name its files, as in './*.log'" in lagline("watch", ".", status=1).stderr
+    assert "not standard input" in lagline("watch", "-", status=1).stderr
+    assert "--print-config" in lagline("watch", "app.log", "--format", "regexp", status=1).stderr

@@ -1,6 +1,7 @@
 #include "pipeline/sql/input/sample_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -102,8 +103,15 @@ void SampleFile::expect_columns(std::span<const Column> columns) {
   for (const Column& column : columns) field_names_.push_back(field_name_of(column));
 }
 
+std::optional<double> SampleFile::share_read() const {
+  struct stat status {};
+  if (::fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return std::nullopt;
+  return static_cast<double>(::lseek(file_.get(), 0, SEEK_CUR)) / static_cast<double>(status.st_size);
+}
+
 bool SampleFile::read_more(std::string& buffer) {
   if (has_ended_) return false;
+  if (before_reading) before_reading();
   const size_t size = buffer.size();
   buffer.resize(size + kChunkSize);
   ssize_t got = 0;

@@ -31,6 +31,11 @@ class SampleFile {
 
   /// The record lies in `arena`.
   std::optional<Item> next(Arena& arena);
+  /// From 0 to 1; nothing for a pipe.
+  [[nodiscard]] std::optional<double> share_read() const;
+
+  /// If it is set, it is called before each read of the file, which may wait.
+  std::function<void()> before_reading;
 
  private:
   bool read_more(std::string& buffer);

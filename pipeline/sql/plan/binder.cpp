@@ -10,18 +10,6 @@ namespace {
 
 using ast::Expression;
 
-Expr bind_literal(const Expression& literal) {
-  const Type& type = literal.type;
-  if (type.kind == Type::Null) return Expr::of_constant({}, type);
-  if (type.is_string() || type.is_binary()) return Expr::of_constant(Value::text(literal.text), type);
-  try {
-    Arena arena;
-    return Expr::of_constant(cast_value(Value::text(literal.text), Type::varchar(), type, arena), type);
-  } catch (const RowError& error) {
-    throw Error(error.message);
-  }
-}
-
 Expr field_of(const Expr& record, const std::string& name) {
   if (record.type.kind != Type::Record) fail("{} has no fields, and so no {}", record.type.to_string(), spell(name));
   const std::vector<Column>& fields = *record.type.fields;
@@ -33,18 +21,6 @@ Expr field_of(const Expr& record, const std::string& name) {
   }
   return strict(
       field->type, [index = field - fields.begin()](const Value& value) { return value.items()[index]; }, record);
-}
-
-[[noreturn]] void refuse_unknown_function(const std::string& name, const ast::Script& script) {
-  for (const std::string_view missing : {"LEAD", "RANK", "DENSE_RANK", "ROW_NUMBER", "ROLLUP", "CUBE", "GROUPING"}) {
-    if (name == missing) fail("{} is not supported", name);
-  }
-  if (name == "ROW") fail("a list in brackets can stand only before IN or a period test such as OVERLAPS");
-  std::vector<std::string_view> names{"CAST"};
-  for (const Function& function : scalar_functions()) names.push_back(function.name);
-  for (const AggregateFunction& function : aggregate_functions()) names.push_back(function.name);
-  for (const ast::CreateFunction& function : script.functions) names.emplace_back(function.name.text);
-  fail("there is no function {}{}", spell(name), suggest_name(name, names));
 }
 
 /// How badly a call's arguments fit a function's parameters; nothing if they do not.
@@ -95,6 +71,30 @@ Expr in_column(const Expr& subject, const Type& type, const TableRows& rows) {
 }
 
 }  // namespace
+
+Expr bind_literal(const Expression& literal) {
+  const Type& type = literal.type;
+  if (type.kind == Type::Null) return Expr::of_constant({}, type);
+  if (type.is_string() || type.is_binary()) return Expr::of_constant(Value::text(literal.text), type);
+  try {
+    Arena arena;
+    return Expr::of_constant(cast_value(Value::text(literal.text), Type::varchar(), type, arena), type);
+  } catch (const RowError& error) {
+    throw Error(error.message);
+  }
+}
+
+void refuse_unknown_function(const std::string& name, const ast::Script& script) {
+  for (const std::string_view missing : {"LEAD", "RANK", "DENSE_RANK", "ROW_NUMBER", "ROLLUP", "CUBE", "GROUPING"}) {
+    if (name == missing) fail("{} is not supported", name);
+  }
+  if (name == "ROW") fail("a list in brackets can stand only before IN or a period test such as OVERLAPS");
+  std::vector<std::string_view> names{"CAST"};
+  for (const Function& function : scalar_functions()) names.push_back(function.name);
+  for (const AggregateFunction& function : aggregate_functions()) names.push_back(function.name);
+  for (const ast::CreateFunction& function : script.functions) names.emplace_back(function.name.text);
+  fail("there is no function {}{}", spell(name), suggest_name(name, names));
+}
 
 Expr apply_function(const std::string& name, std::vector<Expr> arguments) {
   return find_function(name)->bind({name, std::move(arguments)});

@@ -52,6 +52,10 @@ Call bind_constants(Planner& planner, const std::string& name, std::span<const a
 ast::Window resolve_window(const ast::Window& window, const ast::Query& query);
 WindowFrame extent_of(Planner& planner, const ast::Window& window);
 
+Expr bind_literal(const ast::Expression& literal);
+/// Throws the Error that suggests the nearest function, of the dialect or of `script`.
+[[noreturn]] void refuse_unknown_function(const std::string& name, const ast::Script& script);
+
 /// Applies a function or an operator of the dialect.
 Expr apply_function(const std::string& name, std::vector<Expr> arguments);
 

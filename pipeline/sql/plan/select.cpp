@@ -283,7 +283,7 @@ class SelectPlanner {
 
   void select() {
     std::vector<ScopeColumn> columns;
-    for (const auto& [expression, alias] : items_) {
+    for (const auto& [expression, alias, written] : items_) {
       const bool is_selected = columns.size() < selected_;
       ScopeColumn column{alias, binder_for(is_selected ? "the select list" : "ORDER BY").bind(expression)};
       if (expression.kind == Expression::Column) {

@@ -44,6 +44,9 @@ struct Expression {
   bool ignore_nulls = false;
   bool from_last = false;
   std::shared_ptr<const Window> over;
+
+  // Of a name in an ad hoc query, whose `text` is its parts in their own letter case, with dots between them.
+  bool is_quoted = false;
 };
 
 struct Window {
@@ -80,6 +83,7 @@ struct Source {
 struct SelectItem {
   Expression expression;
   std::string alias;
+  std::string written;  // the expression, in an ad hoc query
 };
 
 struct OrderKey {
@@ -106,6 +110,7 @@ struct Query {
   std::vector<std::pair<std::string, Window>> windows;
   std::vector<OrderKey> order_by;
   std::optional<Expression> within;
+  std::optional<uint64_t> limit;  // only in an ad hoc query
 };
 
 struct Name {

@@ -78,7 +78,13 @@ std::string read_number(TextCursor& in) {
   return text;
 }
 
-Token read_token(TextCursor& in) {
+/// As in @timestamp, or a letter beyond ASCII. Spaces and punctuation beyond it start with C2 or E2.
+bool is_field_char(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return c == '@' || (byte >= 0x80 && byte < 0xF8 && byte != 0xC2 && byte != 0xE2);
+}
+
+Token read_token(TextCursor& in, Dialect dialect) {
   const Location at = in.location();
   const char c = in.peek();
   if (c == '\'') return {Token::String, read_quoted(in), at};
@@ -94,9 +100,10 @@ Token read_token(TextCursor& in) {
     if (!bytes) fail_at(at, "X'...' holds pairs of hex digits");
     return {Token::Binary, *bytes, at};
   }
-  if (is_word_char(c)) {
-    return {Token::Word, ascii_upper(in.take_while([](char next) { return is_word_char(next) || next == '$'; })), at};
-  }
+  const auto is_of_word = [dialect](char next) {
+    return is_word_char(next) || next == '$' || (dialect == Dialect::AdHoc && is_field_char(next));
+  };
+  if (is_of_word(c) && c != '$') return {Token::Word, ascii_upper(in.take_while(is_of_word)), at};
   for (const std::string_view symbol :
        {"<>", "!=", "<=", ">=", "||", "(", ")", ",", ";", ".", "+", "-", "*", "/", "=", "<", ">"}) {
     if (in.skip(symbol)) return {Token::Symbol, std::string(symbol == "!=" ? "<>" : symbol), at};
@@ -109,11 +116,13 @@ Token read_token(TextCursor& in) {
 
 }  // namespace
 
-std::vector<Token> tokenize(std::string_view text, const Location& start) {
+std::vector<Token> tokenize(std::string_view text, const Location& start, Dialect dialect) {
   std::vector<Token> tokens;
   TextCursor in(without_bom(text), start);
   for (skip_space_and_comments(in); !in.at_end(); skip_space_and_comments(in)) {
-    const Token& token = tokens.emplace_back(read_token(in));
+    const std::string_view rest = in.rest();
+    Token& token = tokens.emplace_back(read_token(in, dialect));
+    token.written = rest.substr(0, rest.size() - in.rest().size());
     const bool is_name = token.kind == Token::Word || token.kind == Token::QuotedName;
     if (is_name && (token.text.empty() || utf8_length(token.text) > kLongestName)) {
       fail_at(token.at, "a name has 1 to {} characters", kLongestName);

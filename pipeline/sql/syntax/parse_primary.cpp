@@ -170,7 +170,15 @@ bool spells_an_operator(std::string_view name) {
 }
 
 Expression parse_name_or_call(Tokens& in, const Location& at) {
-  Expression name{.kind = Expression::Name, .at = at, .parts = {in.name("an expression")}};
+  Expression name{.kind = Expression::Name, .at = at};
+  const auto take_part = [&] {
+    const Token& part = in.take();
+    if (in.is_ad_hoc()) name.text += (name.parts.empty() ? "" : ".") + own_spelling(part);
+    name.is_quoted = name.is_quoted || (in.is_ad_hoc() && part.kind == Token::QuotedName);
+    name.parts.push_back(part.text);
+  };
+  if (!in.at_name() && !in.at_keyword_as_field()) in.unexpected("an expression");
+  take_part();
   if (in.is("(") && spells_an_operator(name.parts.front()))
     fail_at(at, "{} is an operator, not a function; leave out the quotes", name.parts.front());
   if (in.accept("(")) return parse_call(in, name.parts.front(), at);
@@ -181,7 +189,7 @@ Expression parse_name_or_call(Tokens& in, const Location& at) {
     }
     if (in.peek().kind != Token::Word && in.peek().kind != Token::QuotedName) in.unexpected("a column's name");
     if (name.parts.size() == 1) name.second_part_at = in.peek().at;
-    name.parts.push_back(in.take().text);
+    take_part();
   }
   // In SCHEMA.STREAM.COLUMN, the stream says enough.
   const size_t parts_with_schema = name.kind == Expression::Star ? 2 : 3;

@@ -114,8 +114,13 @@ Source parse_joins(Tokens& in) {
 
 ast::SelectItem parse_item(Tokens& in) {
   if (in.is("*")) return {{.kind = Expression::Star, .at = in.take().at}};
-  Expression expression = parse_expression(in);
-  return {std::move(expression), parse_alias(in)};
+  const size_t start = in.place();
+  ast::SelectItem item{parse_expression(in)};
+  if (in.is_ad_hoc()) item.written = in.written_since(start);
+  const Token& alias = in.peek(in.is("AS") ? 1 : 0);
+  item.alias = parse_alias(in);
+  if (in.is_ad_hoc() && !item.alias.empty()) item.alias = own_spelling(alias);
+  return item;
 }
 
 Expression parse_key(Tokens& in) {
@@ -148,7 +153,7 @@ void parse_stagger(Tokens& in, Query& query) {
 Query parse_select(Tokens& in) {
   Query query{.at = in.peek().at};
   in.expect("SELECT");
-  in.accept("STREAM");
+  if (!in.is_ad_hoc()) in.accept("STREAM");  // containers' logs have a field of that name
   query.distinct = in.accept_any({"DISTINCT", "ALL"}) == "DISTINCT";
   query.items = parse_list(in, parse_item);
   if (query.items.size() > kMaxSelected) fail_at(query.at, "a query may select at most {} columns", kMaxSelected);
@@ -267,10 +272,21 @@ Query parse_query(Tokens& in) {
     query.order_by = parse_list(in, parse_order_key);
     if (in.accept("WITHIN")) query.within = parse_sum(in);
   }
-  if (in.is_any({"LIMIT", "FETCH", "OFFSET"})) {
+  if (in.is_ad_hoc()) {
+    if (in.accept("LIMIT")) query.limit = in.integer("a number of rows", 0, INT64_MAX);
+  } else if (in.is_any({"LIMIT", "FETCH", "OFFSET"})) {
     fail_at(in.peek().at, "{} is not supported; TOP_K_ITEMS_TUMBLING and GROUP_RANK keep the first rows of a window",
             in.peek().text);
   }
+  return query;
+}
+
+Query parse_ad_hoc_query(std::string_view text, const Location& start) {
+  Tokens in(tokenize(text, start, Dialect::AdHoc), Dialect::AdHoc);
+  if (in.is_any({"CREATE", "WITH", "VALUES", "("})) in.unexpected("one plain SELECT");
+  Query query = parse_query(in);
+  in.accept(";");
+  if (in.peek().kind != Token::End) in.unexpected("the end of the query");
   return query;
 }
 

@@ -10,6 +10,9 @@ namespace lagline::sql {
 /// Adds the statements in `text` to `script`.
 void parse_script(std::string_view text, const Location& start, ast::Script& script);
 
+/// Reads one query of the ad hoc dialect.
+ast::Query parse_ad_hoc_query(std::string_view text, const Location& start);
+
 /// NAME or SCHEMA.NAME.
 Schemas::Written parse_object_name(Tokens& in, std::string_view what);
 ast::Query parse_query(Tokens& in);
@@ -27,6 +30,11 @@ Type parse_interval_units(Tokens& in);
 
 /// Whether a query starts here, perhaps in brackets.
 bool at_query(const Tokens& in);
+
+/// A name without its quotes, in the letter case in which it was written.
+inline std::string own_spelling(const Token& name) {
+  return name.kind == Token::Word ? std::string(name.written) : name.text;
+}
 
 ast::Expression make_call(std::string_view name, const Location& at, std::vector<ast::Expression> arguments);
 

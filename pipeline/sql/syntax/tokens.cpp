@@ -44,6 +44,10 @@ std::string Tokens::text_since(size_t place) const {
   return text;
 }
 
+std::string_view Tokens::written_since(size_t place) const {
+  return {tokens_[place].written.begin(), tokens_[next_ - 1].written.end()};
+}
+
 const Token& Tokens::take() {
   const Token& token = peek();
   ++next_;
@@ -84,6 +88,11 @@ bool Tokens::at_name() const {
 std::string Tokens::name(std::string_view what) {
   if (!at_name()) unexpected(what);
   return take().text;
+}
+
+bool Tokens::at_keyword_as_field() const {
+  return is_ad_hoc() && !is("BY", 1) && peek(1).kind != Token::Number &&
+         is_any({"GROUP", "ORDER", "LIMIT", "WINDOW", "LEFT", "RIGHT", "FULL", "END", "CREATE", "FETCH", "JOIN", "BY"});
 }
 
 std::string Tokens::bare_alias() {

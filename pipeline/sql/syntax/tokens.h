@@ -11,25 +11,33 @@ namespace lagline::sql {
 
 class Schemas;
 
+enum class Dialect {
+  Streaming,  // that of Kinesis Data Analytics
+  AdHoc,      // one SELECT over bounded data, whose names are those of the records' fields
+};
+
 struct Token {
   enum Kind { Word, QuotedName, String, Binary, Number, Symbol, End };
 
   Kind kind;
   std::string text;  // a Word in upper case; the others without quotes or escapes
   Location at;
+  std::string_view written;  // views the SQL
 
   /// A text that is different for any two different tokens.
   [[nodiscard]] std::string canonical() const { return fmt::format("{}:{} ", static_cast<int>(kind), text); }
 };
 
 /// `start` is where the text begins in the user's file. Throws Error.
-std::vector<Token> tokenize(std::string_view text, const Location& start);
+std::vector<Token> tokenize(std::string_view text, const Location& start, Dialect dialect = Dialect::Streaming);
 
 /// The parser's place among the tokens. It remembers what was tried there, so that an error can suggest a correction.
 class Tokens {
  public:
-  explicit Tokens(std::vector<Token> tokens) : tokens_(std::move(tokens)) {}
+  explicit Tokens(std::vector<Token> tokens, Dialect dialect = Dialect::Streaming)
+      : tokens_(std::move(tokens)), dialect_(dialect) {}
 
+  [[nodiscard]] bool is_ad_hoc() const { return dialect_ == Dialect::AdHoc; }
   [[nodiscard]] const Token& peek(size_t ahead = 0) const {
     return tokens_[std::min(next_ + ahead, tokens_.size() - 1)];
   }
@@ -40,6 +48,8 @@ class Tokens {
   [[nodiscard]] size_t place() const { return next_; }
   /// The tokens from an earlier place() up to here, without comments or layout.
   [[nodiscard]] std::string text_since(size_t place) const;
+  /// The same tokens, of which there is at least one, just as they were written.
+  [[nodiscard]] std::string_view written_since(size_t place) const;
 
   /// Takes the keyword or symbol, which must be a literal, if it comes next.
   bool accept(std::string_view text);
@@ -51,6 +61,8 @@ class Tokens {
   /// A quoted name, or a word that is not reserved.
   [[nodiscard]] bool at_name() const;
   std::string name(std::string_view what);
+  /// Ad hoc, where an expression starts: a reserved word that can only be a field's name there, such as `window`.
+  [[nodiscard]] bool at_keyword_as_field() const;
   /// A name that stands without AS, and so may really be a misspelt keyword.
   std::string bare_alias();
   std::string string(std::string_view what);
@@ -74,6 +86,7 @@ class Tokens {
 
  private:
   std::vector<Token> tokens_;
+  Dialect dialect_;
   size_t next_ = 0;
   std::vector<std::string_view> tried_;
   size_t after_bare_alias_ = SIZE_MAX;
