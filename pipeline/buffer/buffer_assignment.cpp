@@ -114,9 +114,9 @@ std::string describe_unclaimed(const StateAssignment::Unclaimed& buffer, std::op
     doubt = fmt::format("it is not clear whether it belongs to {}", printable(join(ids, " or to ")));
   }
   return fmt::format(
-      "{}/buffers/{} holds {}, and {}; an output with @id {} would send them. To give them up, delete that folder and "
-      "reload.",
-      store.root(), buffer.stored_as, records_in_words(records), doubt, buffer.owner.name);
+      "{}/buffers/{} holds {}, and {}; an output with @id {} would send them, as would lagline replay OUTPUT_ID "
+      "--from-buffer {}. To give them up, delete that folder and reload.",
+      store.root(), buffer.stored_as, records_in_words(records), doubt, buffer.owner.name, buffer.stored_as);
 }
 
 }  // namespace

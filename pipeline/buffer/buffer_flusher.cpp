@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "formats/units.h"
+#include "pipeline/buffer/set_aside_file.h"
 #include "pipeline/context/component_registry.h"
 #include "pipeline/os/waker.h"
 #include "pipeline/storage/store.h"
@@ -62,10 +63,10 @@ void BufferFlusher::start(TaskContext& context) {
   context_ = &context;
   wakers_.push_back(&context.waker());
   Store& store = queue_.store();
+  attempt([&] { remove_unfinished_set_aside_files(queue_.set_aside_folder(), host_.disk); });
   sender_.emplace(ChunkSender::Route{
-      settings_.output, settings_.secondary,
-      options_.disable_chunk_backup ? "" : store.root() + "/backup/" + queue_.name(), queue_.log(), host_.disk,
-      store.budget(), reporter_, [this] { return context_->stopping(); },
+      settings_.output, settings_.secondary, options_.disable_chunk_backup ? "" : queue_.set_aside_folder(),
+      queue_.log(), host_.disk, store.budget(), reporter_, [this] { return context_->stopping(); },
       [this] { return time_left() <= Duration::zero(); }, std::bind_front(&BufferQueue::note_damage, &queue_),
       std::bind_front(&BufferQueue::save_note, &queue_)});
 }

@@ -153,7 +153,7 @@ BufferLog::Waiting BufferLog::find_waiting(std::vector<Damage>& damage) const {
   return waiting;
 }
 
-uint64_t BufferLog::load(ChunkIndex& index, Instant now, std::vector<Damage>& damage) {
+uint64_t BufferLog::load(ChunkIndex& index, Instant now, std::vector<Damage>& damage, Transaction& cursor) {
   Waiting waiting = find_waiting(damage);
   horizon_ = log_->end().position;
   for (const ChunkFragment& fragment : waiting.fragments()) hold(fragment.offset);
@@ -164,10 +164,8 @@ uint64_t BufferLog::load(ChunkIndex& index, Instant now, std::vector<Damage>& da
   for (auto& [head, fragment] : waiting.past_horizon) index.add(head, fragment);
   index.queue_entered_after(now);
 
-  Transaction rewrite;
-  for (const auto& [number, bytes] : store_.get_all(key_ + "/")) rewrite.erase(key_ + "/" + number);
-  save(index, rewrite);
-  store_.submit(std::move(rewrite));
+  for (const auto& [number, bytes] : store_.get_all(key_ + "/")) cursor.erase(key_ + "/" + number);
+  save(index, cursor);
   return waiting.expected_records - std::min(waiting.expected_records, index.records());
 }
 
@@ -268,6 +266,25 @@ void BufferLog::save(ChunkIndex& index, Transaction& transaction) const {
 void BufferLog::forget(const IndexedChunk& chunk, Transaction& transaction) {
   transaction.erase(key_of(chunk.number));
   release(chunk.fragments, transaction);
+}
+
+void BufferLog::remove_first_fragments(ChunkIndex& index, IndexedChunk& chunk, size_t count, Transaction& transaction) {
+  if (count < chunk.fragments.size()) {
+    release(std::span(chunk.fragments).first(count), transaction);
+    index.remove_first_fragments(chunk, count);
+    save(index, transaction);
+  } else {
+    save(index, transaction);
+    forget(chunk, transaction);
+    index.remove(chunk);
+  }
+}
+
+void BufferLog::report_damage(std::span<const Damage> damage, uint64_t lost, Reporter& output) const {
+  output.count_event("damage", damage.size());
+  for (const Damage& each : damage) output.log(LogLevel::Error, "{}", log_->set_aside(each));
+  output.count_dropped("damaged", lost,
+                       [&] { return fmt::format("{} buffered records are damaged or missing", lost); });
 }
 
 std::string BufferLog::key_of(uint64_t chunk_number) const { return fmt::format("{}/{}", key_, chunk_number); }

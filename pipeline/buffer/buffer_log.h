@@ -17,7 +17,7 @@
 
 namespace lagline {
 
-/// The caller's lock covers all but append(), set_aside(), release() and Reader, which any thread may use.
+/// The caller's lock covers all but append(), report_damage(), release() and Reader, which any thread may use.
 class BufferLog {
  public:
   static constexpr std::string_view kStateSpace = "buffer";
@@ -63,15 +63,16 @@ class BufferLog {
 
   BufferLog(Store& store, const std::string& name, ByteSize total_limit);
 
-  /// Fills `index` with what waits, and returns how many more records should have been there.
-  uint64_t load(ChunkIndex& index, Instant now, std::vector<Damage>& damage);
+  /// Fills `index` with what waits, and returns how many more records should have been there. `cursor` must be
+  /// submitted before any later change.
+  uint64_t load(ChunkIndex& index, Instant now, std::vector<Damage>& damage, Transaction& cursor);
 
   /// Deletes it. Nothing may use it afterwards. Throws Error.
   void remove() { remove(store_, name_, *log_); }
 
   [[nodiscard]] const SegmentedLog& log() const { return *log_; }
-  /// As SegmentedLog's.
-  [[nodiscard]] std::string set_aside(const Damage& damage) const { return log_->set_aside(damage); }
+  /// Keeps a copy of the damaged bytes, and counts the records that are `lost` as dropped by `output`.
+  void report_damage(std::span<const Damage> damage, uint64_t lost, Reporter& output) const;
 
   void append(Frame fragment, Transaction& transaction) const;
   /// Gives a fragment its offset and size, once it is committed. Calls come in the order of the frames.
@@ -87,6 +88,8 @@ class BufferLog {
   void save(ChunkIndex& index, Transaction& transaction) const;
   /// Follows save() in the same transaction.
   void forget(const IndexedChunk& chunk, Transaction& transaction);
+  /// Takes fragments out of a taken chunk without counting them, and the chunk too if it has no others.
+  void remove_first_fragments(ChunkIndex& index, IndexedChunk& chunk, size_t count, Transaction& transaction);
 
  private:
   using Visitor = std::function<void(const FragmentHeader&, const ChunkFragment&)>;

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "formats/units.h"
+#include "pipeline/buffer/set_aside_file.h"
 #include "pipeline/context/component_registry.h"
 
 namespace lagline {
@@ -17,6 +18,7 @@ constexpr Metric kOldest{"lagline_buffer_oldest_record_age_seconds", "How long t
 constexpr int64_t kMaxChunks = 16384;
 constexpr int64_t kMemoryOfAChunk = 1024;
 constexpr uint64_t kMaxBytesRechunked = 8 << 20;
+constexpr uint64_t kMaxBytesReplayed = 1 << 20;
 constexpr Duration kLongestStepIgnored = std::chrono::seconds(1);
 
 }  // namespace
@@ -68,16 +70,11 @@ void BufferQueue::take_over_inherited() {
 
 void BufferQueue::load(BufferLog& log, ChunkIndex& index) {
   std::vector<Damage> damage;
-  const uint64_t missing = log.load(index, clock_.now(), damage);
+  Transaction cursor;
+  const uint64_t missing = log.load(index, clock_.now(), damage, cursor);
+  store_->submit(std::move(cursor));
   reporter_.count_in(index.records() + missing);
-  report_damage(log, damage, missing);
-}
-
-void BufferQueue::report_damage(const BufferLog& log, std::span<const Damage> damage, uint64_t lost) const {
-  reporter_.count_event("damage", damage.size());
-  for (const Damage& each : damage) reporter_.log(LogLevel::Error, "{}", log.set_aside(each));
-  reporter_.count_dropped("damaged", lost,
-                          [&] { return fmt::format("{} buffered records are damaged or missing", lost); });
+  log.report_damage(damage, missing, reporter_);
 }
 
 void BufferQueue::merge(const std::string& stored_as, std::span<const Share> shares) {
@@ -103,27 +100,13 @@ void BufferQueue::rechunk(BufferLog& log, ChunkIndex& index, uint64_t chunk_numb
       Batch batch("");
       const BufferLog::Reader::Contents found = reader.read(chunk.fragments[count], batch);
       add_again(batch, found, shares, transaction);
-      report_damage(log, found.damage, chunk.fragments[count].records - found.intact());
+      log.report_damage(found.damage, chunk.fragments[count].records - found.intact(), reporter_);
     }
     done = count == chunk.fragments.size();
     const std::lock_guard lock(mutex_);
-    remove_first_fragments(log, index, chunk, count, std::move(transaction));
+    log.remove_first_fragments(index, chunk, count, transaction);
+    store_->submit(std::move(transaction));
   }
-}
-
-/// Takes fragments out of a chunk on disk without counting them, and the chunk too if it has no others.
-void BufferQueue::remove_first_fragments(BufferLog& log, ChunkIndex& index, IndexedChunk& chunk, size_t count,
-                                         Transaction transaction) {
-  if (count < chunk.fragments.size()) {
-    log.release(std::span(chunk.fragments).first(count), transaction);
-    index.remove_first_fragments(chunk, count);
-    log.save(index, transaction);
-  } else {
-    log.save(index, transaction);
-    log.forget(chunk, transaction);
-    index.remove(chunk);
-  }
-  store_->submit(std::move(transaction));
 }
 
 void BufferQueue::write(const Batch& batch, Transaction& transaction) {
@@ -169,8 +152,40 @@ void BufferQueue::add_again(const Batch& batch, const BufferLog::Reader::Content
   queue.add(batch, contents.ids, contents.entered, false, transaction);
 }
 
+uint64_t BufferQueue::room_for_replay() {
+  const uint64_t limit = options_.total_limit_size->bytes;
+  const uint64_t part = std::clamp<uint64_t>(limit / 4, 1, kMaxBytesReplayed);
+  if (!space_->takes(part)) space_->make_room(part);
+  const BufferFigures held = figures();
+  const uint64_t bytes = held.stage_bytes + held.queue_bytes + part;
+  const bool leaves_half = bytes <= limit / 2 && held.stage_length + held.queue_length < kMaxChunks / 2;
+  const bool may_add = leaves_half || (bytes <= limit && takes(part) && replay_figures().waiting == 0);
+  return may_add && space_->takes(part) ? part : 0;
+}
+
+void BufferQueue::add_replayed(const Batch& batch, std::span<const RecordId> ids, ChunkOrigin origin,
+                               Transaction& transaction) {
+  transaction.after_commit([this, count = ids.size()] {
+    reporter_.count_in(count);
+    reporter_.count_event("replayed", count);
+  });
+  reporter_.tap_point().show(batch);
+  add(batch, ids, clock_.now(), false, transaction, origin);
+}
+
+ReplayFigures BufferQueue::replay_figures() const {
+  const std::lock_guard lock(mutex_);
+  ReplayFigures figures = replayed_;
+  for (const auto& [number, chunk] : index_.chunks()) figures.waiting += chunk.is_replayed() ? chunk.records : 0;
+  return figures;
+}
+
+std::string BufferQueue::set_aside_folder() const {
+  return fmt::format("{}/{}/{}", store_->root(), kSetAsideFolder, claim_.stored_as);
+}
+
 uint64_t BufferQueue::add(const Batch& batch, std::span<const RecordId> ids, Instant entered, bool in_memory,
-                          Transaction& transaction) {
+                          Transaction& transaction, ChunkOrigin origin) {
   // A batch may have a fragment for each record, so little is kept of each until the commit.
   struct Added {
     FragmentHeader head;
@@ -179,7 +194,7 @@ uint64_t BufferQueue::add(const Batch& batch, std::span<const RecordId> ids, Ins
   };
   std::deque<Added> added;
   uint64_t weight = 0;
-  fragments_.cut(batch, ids, entered, in_memory, [&](FragmentHeader head, Frame frame) {
+  fragments_.cut(batch, ids, entered, in_memory, origin, [&](FragmentHeader head, Frame frame) {
     weight += head.weight;
     added.push_back({std::move(head), frame.count()});
     transaction.hold_memory(kMemoryOfAChunk + (in_memory ? frame.size() : 0));
@@ -324,6 +339,7 @@ void BufferQueue::remove_locked(IndexedChunk& chunk, ChunkSender::Delivered outc
     if (dropped < chunk.records) last_left_ = clock_.now();
     reporter_.count_dropped(reason, dropped,
                             [&] { return fmt::format("{} records were not delivered: {}", dropped, reason); });
+    if (chunk.is_replayed()) replayed_.add(chunk, dropped, reason, discarded);
     index_.remove(chunk);
     chunk_left_.notify_all();
   };
@@ -347,7 +363,8 @@ void BufferQueue::remove_locked(IndexedChunk& chunk, ChunkSender::Delivered outc
 
 void BufferQueue::note_damage(IndexedChunk& chunk, size_t fragment, const BufferLog::Reader::Contents& left) {
   const std::lock_guard lock(mutex_);
-  report_damage(*log_, left.damage, chunk.fragments[fragment].records);
+  log_->report_damage(left.damage, chunk.fragments[fragment].records, reporter_);
+  if (chunk.is_replayed()) replayed_.dropped["damaged"] += chunk.fragments[fragment].records;
   index_.empty_fragment(chunk, fragment);
 }
 

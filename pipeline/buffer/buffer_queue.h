@@ -5,6 +5,7 @@
 
 #include "formats/config/tag_pattern.h"
 #include "pipeline/buffer/chunk_sender.h"
+#include "pipeline/buffer/replay_figures.h"
 #include "pipeline/context/state_claim.h"
 #include "pipeline/flow/backlog.h"
 #include "pipeline/storage/log_space.h"
@@ -43,6 +44,12 @@ class BufferQueue final : public BoundedQueue {
   void wait_for_room() override;
   void reserve(uint64_t bytes, Transaction& transaction) override;
 
+  /// How many bytes a replay may add now. It leaves half of the buffer to the sources, or else adds one part at a time.
+  uint64_t room_for_replay();
+  /// The records keep their ids, which share their origin. They go to disk, and are due at once.
+  void add_replayed(const Batch& batch, std::span<const RecordId> ids, ChunkOrigin origin, Transaction& transaction);
+  [[nodiscard]] ReplayFigures replay_figures() const;
+
   // The rest is for the flusher.
 
   /// Queues the staged chunks whose time has come.
@@ -72,6 +79,9 @@ class BufferQueue final : public BoundedQueue {
   void move_to_disk();
 
   [[nodiscard]] Store& store() const { return *store_; }
+  [[nodiscard]] const BufferOptions& options() const { return options_; }
+  [[nodiscard]] Reporter& reporter() const { return reporter_; }
+  [[nodiscard]] std::string set_aside_folder() const;
   [[nodiscard]] const BufferLog& log() const { return *log_; }
   [[nodiscard]] const std::string& name() const { return claim_.owner.name; }
   [[nodiscard]] std::optional<Backlog> backlog() const;
@@ -84,14 +94,13 @@ class BufferQueue final : public BoundedQueue {
  private:
   void load(BufferLog& log, ChunkIndex& index);
   void merge(const std::string& stored_as, std::span<const Share> shares);
-  void report_damage(const BufferLog& log, std::span<const Damage> damage, uint64_t lost) const;
   void rechunk(BufferLog& log, ChunkIndex& index, uint64_t chunk_number, std::span<const Share> shares);
 
   uint64_t add_new(const Batch& batch, Transaction& transaction);
   void add_again(const Batch& batch, const BufferLog::Reader::Contents& contents, std::span<const Share> shares,
                  Transaction& transaction);
   uint64_t add(const Batch& batch, std::span<const RecordId> ids, Instant entered, bool in_memory,
-               Transaction& transaction);
+               Transaction& transaction, ChunkOrigin origin = ChunkOrigin::Source);
   void accept(const FragmentHeader& head, ChunkFragment fragment, size_t tag_hash);
   void add_to_disk(IndexedChunk& chunk, Transaction& transaction);
   void commit_cursor();
@@ -100,8 +109,6 @@ class BufferQueue final : public BoundedQueue {
 
   // These need the lock.
   void remove_locked(IndexedChunk& chunk, ChunkSender::Delivered outcome, std::function<void()> after_commit);
-  void remove_first_fragments(BufferLog& log, ChunkIndex& index, IndexedChunk& chunk, size_t count,
-                              Transaction transaction);
   [[nodiscard]] std::string why_waiting(const IndexedChunk& chunk) const;
 
   const BufferOptions& options_;
@@ -132,6 +139,7 @@ class BufferQueue final : public BoundedQueue {
   Instant last_look_;
   Instant latest_entry_;
   BufferFigures totals_;
+  ReplayFigures replayed_;
 };
 
 }  // namespace lagline

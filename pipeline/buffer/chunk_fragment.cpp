@@ -88,12 +88,12 @@ FragmentBuilder::FragmentBuilder(const BufferOptions& options)
           fmt::format("{} {} {}", largest_fragment_, *options.chunk_limit_records, options.keys.fingerprint()))) {}
 
 void FragmentBuilder::cut(const Batch& batch, std::span<const RecordId> ids, Instant entered, bool in_memory,
-                          const Taker& take) const {
+                          ChunkOrigin origin, const Taker& take) const {
   if (batch.records.empty()) return;
   ByteWriter key;
   const auto key_of = [&](const Record& record) {
     key.clear();
-    key.fixed(settings_);
+    key.fixed(settings_ + static_cast<uint64_t>(origin));
     options_.keys.encode(key, batch.tag, record);
     return key.view();
   };
@@ -151,8 +151,13 @@ std::optional<Frame> FragmentBuilder::encode(const std::string& tag, Group& grou
 }
 
 std::optional<ChunkKey> FragmentBuilder::decode(std::string_view key) const {
-  ByteReader in(key);
-  return in.fixed<uint64_t>() == settings_ ? std::optional(options_.keys.decode(in.rest())) : std::nullopt;
+  return origin_of(key) ? std::optional(options_.keys.decode(key.substr(sizeof settings_))) : std::nullopt;
+}
+
+std::optional<ChunkOrigin> FragmentBuilder::origin_of(std::string_view key) const {
+  const uint64_t origin = ByteReader(key).fixed<uint64_t>() - settings_;
+  if (origin > static_cast<uint64_t>(ChunkOrigin::OtherBuffer)) return std::nullopt;
+  return static_cast<ChunkOrigin>(origin);
 }
 
 }  // namespace lagline

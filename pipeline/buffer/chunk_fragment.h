@@ -5,7 +5,8 @@
 //   payload = a part for the head (see storage/parts.h), block (see formats/block.h)
 //   head    = origin of the records' ids (8), key, tag, and as zigzag varints: the time of entry (ns), that less
 //             the records' earliest waiting_since, and the weight
-//   key     = varint size, XXH3 of the settings that cut it (8), then as ChunkKeys::encode() writes
+//   key     = varint size, XXH3 of the settings that cut it plus its ChunkOrigin (8), then as ChunkKeys::encode()
+//   writes
 //
 // Each record's context ends with the serial of its id less the one before, as a zigzag varint.
 //
@@ -21,6 +22,10 @@
 #include "pipeline/storage/frame.h"
 
 namespace lagline {
+
+/// Where records have entered a buffer from. It is part of their key, so replayed records have chunks of their own,
+/// whose fate `lagline replay` can report.
+enum class ChunkOrigin : uint8_t { Source, SetAside, OtherBuffer };
 
 struct FragmentHeader {
   std::string key;
@@ -61,10 +66,12 @@ class FragmentBuilder {
   explicit FragmentBuilder(const BufferOptions& options);
 
   /// `ids` are the records', and share their origin. Fragments that stay in memory are not compressed.
-  void cut(const Batch& batch, std::span<const RecordId> ids, Instant entered, bool in_memory, const Taker& take) const;
+  void cut(const Batch& batch, std::span<const RecordId> ids, Instant entered, bool in_memory, ChunkOrigin origin,
+           const Taker& take) const;
 
   /// Nothing if the key was made under other settings.
   [[nodiscard]] std::optional<ChunkKey> decode(std::string_view key) const;
+  [[nodiscard]] std::optional<ChunkOrigin> origin_of(std::string_view key) const;
 
  private:
   struct Group {

@@ -42,6 +42,7 @@ IndexedChunk& ChunkIndex::stage(uint64_t number, const FragmentHeader& head) {
   IndexedChunk& chunk = chunks_[number];
   chunk = {
       .number = number, .turn = number, .key = head.key, .values = fragments_.decode(head.key), .since = head.entered};
+  chunk.origin = fragments_.origin_of(head.key).value_or(ChunkOrigin::Source);
   chunk.due = due_time(chunk);
   staged_[chunk.key] = &chunk;
   due_.emplace(chunk.due, number);
@@ -61,7 +62,7 @@ void ChunkIndex::append(IndexedChunk& chunk, ChunkFragment fragment) {
 
 Instant ChunkIndex::due_time(const IndexedChunk& chunk) const {
   using Mode = BufferOptions::FlushMode;
-  if (options_.flush_mode == Mode::Immediate) return Instant::min();
+  if (options_.flush_mode == Mode::Immediate || chunk.is_replayed()) return Instant::min();
   Instant due = options_.flush_mode == Mode::Interval ? later_by(chunk.since, options_.flush_interval) : Instant::max();
   if (!chunk.values || !chunk.values->slot) return due;
   if (const Result<Instant> end = Moment{*chunk.values->slot + *options_.keys.timekey}.instant()) {

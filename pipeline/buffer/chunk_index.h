@@ -35,12 +35,14 @@ struct IndexedChunk {
   Instant queued_at;
   Instant earliest_waiting = Instant::max();
   State state = State::Staged;
+  ChunkOrigin origin = ChunkOrigin::Source;
   bool follows_a_delivery = false;  // for the present try
   std::string_view given_up;        // once it is no longer for the output itself, the reason
   std::unique_ptr<SendProgress> progress;
   uint64_t discarded = 0;  // see Chunk::count_discarded()
   std::string note;        // see Chunk::note()
 
+  [[nodiscard]] bool is_replayed() const { return origin != ChunkOrigin::Source; }
   [[nodiscard]] bool on_disk() const { return !fragments.front().in_memory; }
 };
 

@@ -1,7 +1,6 @@
 #include "pipeline/buffer/chunk_sender.h"
 
-#include "formats/json.h"
-#include "formats/time/iso8601.h"
+#include "pipeline/buffer/set_aside_file.h"
 #include "pipeline/flow/bounded_queue.h"
 
 namespace lagline {
@@ -68,6 +67,8 @@ class ChunkSender::OpenChunk final : public Chunk {
   /// What goes to <secondary> counts as dropped already.
   void count_discarded(uint64_t records) override { chunk_.discarded += wanted_ == Records::Unsettled ? records : 0; }
   [[nodiscard]] bool were_others_accepted() const override {
+    // Records that are refused for the second time need no more proof, and only go back to where they were.
+    if (chunk_.origin == ChunkOrigin::SetAside) return true;
     return chunk_.follows_a_delivery || (chunk_.progress && chunk_.progress->others_were_accepted);
   }
   [[nodiscard]] std::string_view note() const override { return is_complete() ? chunk_.note : std::string_view(); }
@@ -209,8 +210,9 @@ ChunkSender::Delivered ChunkSender::divert(IndexedChunk& chunk, std::string_view
     reporter.log(LogLevel::Error, "a chunk of {} records is dropped, as disable_chunk_backup asks",
                  open.record_count());
   } else {
-    const std::string path = set_aside(open);
-    reporter.log(LogLevel::Error, "a chunk of {} records is set aside in {}", open.record_count(), path);
+    const std::string path = write_set_aside_file(open, route_.backup_folder, route_.disk, route_.budget);
+    reporter.log(LogLevel::Error, "a chunk of {} records is set aside in {}; lagline replay {} sends it again",
+                 open.record_count(), path, reporter.id());
   }
   return {{}, open.record_count(), reason};
 }
@@ -228,39 +230,6 @@ void ChunkSender::send_to_secondary(OpenChunk& chunk) const {
   finish(chunk.transaction);
   reporter.count_in(chunk.record_count());
   if (!output.counts_its_deliveries()) reporter.count_out(chunk.record_count());
-}
-
-std::string ChunkSender::set_aside(Chunk& chunk) const {
-  std::string path = fmt::format("{}/{}.jsonl", route_.backup_folder, chunk.id());
-  route_.disk.create_folder(route_.backup_folder);
-  const std::unique_ptr<File> file = route_.disk.open_to_write(path);
-  file->truncate(0);
-  uint64_t size = 0;
-  std::string lines;
-  const auto write = [&](Batch& batch) {
-    const std::string tag = to_json(Value::text(batch.tag));
-    lines.clear();
-    for (const Record& record : batch.records) {
-      lines += R"({"time":")";
-      append_iso8601(lines, Moment::of(record.time), TimeZone::utc(), 9);
-      lines.append(R"(","tag":)").append(tag).append(R"(,"record":)");
-      append_json(lines, record.object());
-      if (record.metadata != nullptr) append_json(lines += R"(,"metadata":)", *record.metadata);
-      lines += "}\n";
-    }
-    route_.budget.take(lines.size());
-    file->write(size, lines);
-    size += lines.size();
-  };
-  try {
-    chunk.for_each_batch(write);
-    sync_in_place(*file, path);
-  } catch (const Error& error) {
-    attempt([&] { route_.disk.remove(path); });
-    fail("cannot set {} records aside: {}", chunk.record_count(), error.what());
-  }
-  route_.disk.sync_folder(route_.backup_folder);
-  return path;
 }
 
 }  // namespace lagline

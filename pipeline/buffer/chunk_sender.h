@@ -51,7 +51,6 @@ class ChunkSender {
   void finish(Transaction& transaction) const;
   [[nodiscard]] Delivered divert(IndexedChunk& chunk, std::string_view reason) const;
   void send_to_secondary(OpenChunk& chunk) const;
-  std::string set_aside(Chunk& chunk) const;
 
   Route route_;
 };

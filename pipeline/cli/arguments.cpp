@@ -11,6 +11,7 @@
 #include "pipeline/cli/demo.h"
 #include "pipeline/cli/man_page.h"
 #include "pipeline/cli/record_arguments.h"
+#include "pipeline/cli/replay_command.h"
 #include "pipeline/cli/status_command.h"
 #include "pipeline/cli/tap_command.h"
 #include "pipeline/cli/watch_command.h"
@@ -212,6 +213,26 @@ void add_tap(CLI::App& app) {
   });
 }
 
+void add_replay(CLI::App& app) {
+  auto command = std::make_shared<ReplayCommand>();
+  CLI::App* replay = app.add_subcommand("replay", "Send again what an output has set aside");
+  replay->footer("Exit status: 0 if every record is delivered, 3 if some are not, 4 if the daemon does not answer.");
+  replay->add_option("id", command->output_id, "The output's @id")->type_name("ID")->required();
+  add_daemon_options(*replay, *command);
+  replay->add_option("--from-buffer", command->from_buffer, "Send what this buffer without an output holds instead")
+      ->type_name("NAME")
+      ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
+  replay->add_option("--wait", command->wait, "Stop waiting after this long without progress")
+      ->type_name("TIME")
+      ->capture_default_str();
+  replay->callback([&app, command, replay] {
+    command->config_path = config_of(*replay, command->config_path);
+    command->has_config = command->root_dir.empty() || replay->count("--config") + app.count("--config") > 0;
+    log_plainly();
+    if (const int code = command->run(Host::system()); code != 0) throw CLI::RuntimeError(code);
+  });
+}
+
 /// Adds the nearest command or flag to CLI11's complaint about one that it does not know.
 std::string explain_usage(const CLI::App* app, const CLI::Error& error) {
   const CLI::App* active = app->get_subcommands().empty() ? app : app->get_subcommands().front();
@@ -238,7 +259,7 @@ int run_command_line(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.failure_message(explain_usage);
   for (const auto add : {add_daemon, add_demo, add_watch, add_query, add_discover, add_latency, add_status, add_forget,
-                         add_tap, add_stream})
+                         add_tap, add_replay, add_stream})
     add(app);
   try {
     app.parse(argc, argv);

@@ -11,17 +11,13 @@
 #include "pipeline/os/process.h"
 #include "pipeline/os/service_manager.h"
 #include "pipeline/os/text_file.h"
+#include "pipeline/replay/replay_server.h"
 #include "pipeline/status/snapshot.h"
 #include "pipeline/status/status_socket.h"
 #include "pipeline/tap/tap_server.h"
 
 namespace lagline {
 namespace {
-
-Section& section_in(Section& parent, const std::string& name) {
-  const auto found = std::ranges::find(parent.sections, name, &Section::name);
-  return found != parent.sections.end() ? *found : parent.sections.emplace_back(Section{.name = name, .at = parent.at});
-}
 
 Config read_config(const DaemonCommand& command, const Clock& clock) {
   Config config = load_config(
@@ -116,8 +112,11 @@ class Daemon {
     Topology& topology = *running_.topology;
     ComponentRegistry& components = topology.components();
     TapServer taps(components);
+    ReplayServer replays(topology);
+    if (command_.once) replays.close();
     const auto answer = [&](std::string_view request) -> std::variant<std::string, StatusSocket::Session> {
       if (request.starts_with(kTapRequest)) return taps.answer(request.substr(kTapRequest.size()));
+      if (request.starts_with(kReplayRequest)) return replays.answer(request.substr(kReplayRequest.size()));
       if (!request.starts_with(kForgetRequest)) return status_json(components, host_.clock.now());
       return components.path_monitor->forget(request.substr(kForgetRequest.size())) ? "true" : "false";
     };
@@ -129,7 +128,7 @@ class Daemon {
       report_state();
     }
     if (command_.once) return engine_->run_once();
-    engine_->run();
+    engine_->run([&] { replays.close(); });
   }
 
   /// False if the engine stopped for good.

@@ -97,6 +97,11 @@ Config load_config_file(const std::string& path, const Clock& clock, bool is_yam
   return load_config({path, read_text_file(path)}, clock, is_yaml);
 }
 
+Section& section_in(Section& parent, const std::string& name) {
+  const auto found = std::ranges::find(parent.sections, name, &Section::name);
+  return found != parent.sections.end() ? *found : parent.sections.emplace_back(Section{.name = name, .at = parent.at});
+}
+
 void throw_all(std::vector<Error> errors) {
   std::ranges::stable_sort(errors, {}, [](const Error& error) {
     const Location at = error.where().value_or(Location{});

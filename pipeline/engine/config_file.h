@@ -18,6 +18,9 @@ struct Config {
 Config load_config(const ConfigFile& file, const Clock& clock, bool is_yaml = false);
 Config load_config_file(const std::string& path, const Clock& clock, bool is_yaml = false);
 
+/// The first section of this name, which is added if there is none. For flags that stand for options.
+Section& section_in(Section& parent, const std::string& name);
+
 /// Throws one Error that lists them all, a line each and in the order of their places.
 [[noreturn]] void throw_all(std::vector<Error> errors);
 

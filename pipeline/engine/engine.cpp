@@ -106,7 +106,7 @@ Engine::~Engine() {
   for (SourceRunner& source : sources_) source.abandon();
 }
 
-void Engine::run() {
+void Engine::run(const std::function<void()>& before_stop) {
   // The path monitor asks at each check, and a busy machine may make it a little late.
   ComponentRegistry& components = topology_.components();
   components.downtime.detect_freezes(topology_.host().clock,
@@ -116,6 +116,7 @@ void Engine::run() {
     print_saved_output();
     stopping_.wait(false);
   });
+  if (before_stop) before_stop();
   stop();
 }
 

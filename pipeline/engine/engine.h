@@ -16,8 +16,8 @@ class Engine {
   ~Engine();
 
   /// Runs until request_stop(), then saves every source's progress. Open windows stay open. Throws the first Error
-  /// that a task met.
-  void run();
+  /// that a task met. `before_stop` is the time to end whatever else adds to the buffers.
+  void run(const std::function<void()>& before_stop = {});
   /// Reads what the inputs hold now, drains every stream, closes the open windows, and stops.
   void run_once();
   /// Any thread may call it.

@@ -43,6 +43,7 @@ class Topology {
   [[nodiscard]] std::string root_dir() const { return system_.state_folder(config_path_); }
   [[nodiscard]] Metrics& metrics() { return metrics_; }
   [[nodiscard]] ComponentRegistry& components() { return components_; }
+  [[nodiscard]] const ComponentRegistry& components() const { return components_; }
   [[nodiscard]] std::deque<OutputHandle>& output_handles() { return output_handles_; }
   [[nodiscard]] const std::deque<OutputHandle>& output_handles() const { return output_handles_; }
   [[nodiscard]] const std::vector<std::unique_ptr<Stream>>& streams() const { return streams_; }

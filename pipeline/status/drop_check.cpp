@@ -10,6 +10,11 @@ constexpr double kDecayPerWindow = 0.95;
 /// A port scanner or a health check causes these, and loses no record by it.
 bool may_be_no_record(std::string_view reason) { return reason == "bad_message" || reason == "incomplete_message"; }
 
+std::string advice_for(const Reporter& plugin, std::string_view reason) {
+  if (reason != "unrecoverable" && reason != "retry_limit") return {};
+  return fmt::format(" lagline replay {} sends again what is set aside.", printable(plugin.id()));
+}
+
 }  // namespace
 
 void DropCheck::end_window(IncidentLog& log, const PathSettings& settings, Instant now) {
@@ -39,9 +44,9 @@ void DropCheck::end_window(IncidentLog& log, const PathSettings& settings, Insta
               .subject = plugin_.id(),
               .cause = commonest.second,
               .reason = fmt::format(
-                  "{} {} has dropped or set aside {} of its last {} records as {}. The log of {} has examples.",
+                  "{} {} has dropped or set aside {} of its last {} records as {}. The log of {} has examples.{}",
                   plugin_.category() == "input" ? "Source" : "Plugin", printable(plugin_.id()), drops, records,
-                  commonest.second, printable(settings.node_name)),
+                  commonest.second, printable(settings.node_name), advice_for(plugin_, commonest.second)),
               .since = now - settings.window()});
   }
   // However few records are known to be lost by it.

@@ -87,6 +87,11 @@ bool Caller::send(std::string_view text) {
   return !has_left_;
 }
 
+void Caller::offer(std::string_view text) {
+  pollfd writable{socket_.get(), POLLOUT, 0};
+  if (::poll(&writable, 1, 0) > 0) send(text);
+}
+
 bool Caller::wait(Duration time) {
   pollfd hung_up{socket_.get(), 0, 0};
   has_left_ |= !closing_ && ::poll(&hung_up, 1, static_cast<int>(to_millis(time))) > 0;

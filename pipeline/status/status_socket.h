@@ -23,6 +23,8 @@ class Caller {
 
   /// Waits while the caller does not read. False if it has left, or is given up because the daemon stops or reloads.
   bool send(std::string_view text);
+  /// Sends a short text, unless that would mean waiting.
+  void offer(std::string_view text);
   /// Sleeps for a short time. False if the caller has left, or the daemon stops or reloads.
   bool wait(Duration time);
 

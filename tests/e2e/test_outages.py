@@ -95,7 +95,8 @@ def status(lagline):
 
 
 def set_aside(folder):
-    return [row["record"]["n"] for path in folder.glob("data/backup/*/*") for row in json_lines(path.read_text())]
+    return [row["record"]["n"] for path in folder.glob("data/backup/*/*.jsonl")
+            for row in json_lines(path.read_text())]
 
 
 def test_a_killed_aggregator_loses_nothing(receiver, configure, start, tmp_path):

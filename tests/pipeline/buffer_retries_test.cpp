@@ -53,7 +53,7 @@ TEST_CASE_FIXTURE(BufferRig, "at a retry limit the queue is set aside on disk") 
   CHECK(counters_agree());
   CHECK(files_in("state/backup/out").size() == 2);
   const std::string path = "state/backup/out/" + far.ids.front() + ".jsonl";
-  CHECK(dir.read(path) == "{\"time\":\"2021-01-01T00:00:00.000000000Z\",\"tag\":\"a\\\"b\",\"record\":{\"n\":1}}\n");
+  CHECK(dir.read(path).starts_with(R"({"time":"2021-01-01T00:00:00.000000000Z","tag":"a\"b","record":{"n":1},"id":")"));
   CHECK(logged("is set aside in $DIR/" + path));
 }
 
