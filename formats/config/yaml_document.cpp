@@ -87,7 +87,7 @@ class YamlReader {
       events_.next();
       const YamlNode::Pointer document = read_node(depth);
       if (is_nothing(*document)) continue;
-      if (!is_nothing(*root)) fail_at(start, "a config is one YAML document; remove this ---");
+      if (!is_nothing(*root)) fail_at(start, "the file must be one YAML document; remove this ---");
       root = document;
     }
     return root;
@@ -110,7 +110,7 @@ class YamlReader {
               kDeepestYaml);
     }
     if (extent_.size > kLargestExpansion) {
-      fail_at(events_.location(), "with its aliases and includes, the config expands to more than 16 MiB");
+      fail_at(events_.location(), "with its aliases and includes, the file expands to more than 16 MiB");
     }
   }
 

@@ -91,6 +91,8 @@ class BufferQueue final : public BoundedQueue {
   [[nodiscard]] Instant earliest_due() const;
   [[nodiscard]] Instant earliest_waiting() const;
 
+  std::string fluentd_path;  // where fluentd would have kept its chunks; empty if in memory
+
  private:
   void load(BufferLog& log, ChunkIndex& index);
   void merge(const std::string& stored_as, std::span<const Share> shares);

@@ -2,7 +2,6 @@
 
 #include "formats/text.h"
 #include "pipeline/buffer/buffer_flusher.h"
-#include "pipeline/buffer/fluentd_chunks.h"
 
 namespace lagline {
 
@@ -32,7 +31,6 @@ void BufferedOutput::configure_buffer(const Setup& setup, std::string_view desti
   options.complete(defaults, sections_.secondary.has_value(), nested);
   use_chunk_keys(options.keys);
   const std::string path = options.path.value_or(defaults.fluentd_path);
-  report_fluentd_chunks(path, setup.reporter());
 
   // As in fluentd, a path is what the records belong to, wherever in the config their output stands.
   const std::string place(trim(fmt::format("{} {} {}", setup.scope(), section.argument, destination)));
@@ -54,6 +52,7 @@ void BufferedOutput::configure_buffer(const Setup& setup, std::string_view desti
   const BufferFlusher::Settings settings{options, *this, add_secondary(setup), sections_.slow_flush_log_threshold,
                                          defaults.is_local};
   queue_ = std::make_unique<BufferQueue>(options, owner, setup, [this] { flusher_->wake(); });
+  queue_->fluentd_path = path;
   flusher_ = std::make_unique<BufferFlusher>(*queue_, settings, setup);
 }
 

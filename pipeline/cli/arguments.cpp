@@ -14,6 +14,7 @@
 #include "pipeline/cli/replay_command.h"
 #include "pipeline/cli/status_command.h"
 #include "pipeline/cli/tap_command.h"
+#include "pipeline/cli/test_command.h"
 #include "pipeline/cli/watch_command.h"
 #include "pipeline/engine/config_file.h"
 #include "pipeline/engine/system_options.h"
@@ -233,6 +234,23 @@ void add_replay(CLI::App& app) {
   });
 }
 
+void add_test(CLI::App& app) {
+  auto command = std::make_shared<TestCommand>();
+  CLI::App* test =
+      app.add_subcommand("test", "Run sample lines through a config, and check what each output would get");
+  test->footer("Exit status: 0 if every case passes, 3 if any fails, 1 if the config or a case cannot be read.");
+  test->add_option("cases", command->files, "YAML files with the lines and what is expected")
+      ->type_name("FILE")
+      ->required();
+  add_config_option(*test, command->config_path, command->is_yaml);
+  test->add_flag("--show", command->shows_results, "Only print what happens, in the form that a case expects");
+  test->callback([command, test] {
+    command->config_path = config_of(*test, command->config_path);
+    log_plainly();
+    if (const int code = command->run(Host::system()); code != 0) throw CLI::RuntimeError(code);
+  });
+}
+
 /// Adds the nearest command or flag to CLI11's complaint about one that it does not know.
 std::string explain_usage(const CLI::App* app, const CLI::Error& error) {
   const CLI::App* active = app->get_subcommands().empty() ? app : app->get_subcommands().front();
@@ -259,7 +277,7 @@ int run_command_line(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.failure_message(explain_usage);
   for (const auto add : {add_daemon, add_demo, add_watch, add_query, add_discover, add_latency, add_status, add_forget,
-                         add_tap, add_replay, add_stream})
+                         add_tap, add_replay, add_test, add_stream})
     add(app);
   try {
     app.parse(argc, argv);

@@ -46,6 +46,7 @@ HttpResponse answer_rpc(const HttpRequest& request, const DaemonControl& control
 
 /// For --dry-run: says what the config would do with the state of earlier ones.
 void look_at_stored_state(Topology& topology) {
+  topology.look_for_fluentd_chunks();
   try {
     Store store(topology.host().disk, topology.root_dir(), topology.host().clock, Store::Access::Snapshot);
     topology.assign_state(store);

@@ -30,6 +30,7 @@ Engine::Engine(Topology& topology)
   components.disk_budget = &store_.budget();
   components.standard_output->open(store_, stopping_);
   store_.keep_streams(true);
+  topology_.look_for_fluentd_chunks();
   topology_.assign_state(store_);
   for (const auto& stream : topology_.streams()) {
     stream->open(store_);

@@ -4,6 +4,7 @@
 
 #include "formats/text.h"
 #include "pipeline/buffer/buffer_assignment.h"
+#include "pipeline/buffer/buffer_queue.h"
 #include "pipeline/buffer/fluentd_chunks.h"
 #include "pipeline/engine/exactly_once.h"
 #include "pipeline/engine/own_log.h"
@@ -53,7 +54,6 @@ class Topology::Builder final : TopologyBuilder {
     }
     if (loading_.failures == 0) {
       for (const auto& check : loading_.last_checks) noting_errors(root.at, check);
-      for (const Reporter& plugin : built_.components_.plugins) look_for_fluentd_chunks(plugin);
       add_own_log(root);
       connect_error_labels();
       follow_routes();
@@ -324,14 +324,6 @@ class Topology::Builder final : TopologyBuilder {
     return setup;
   }
 
-  /// Where fluentd keeps a file buffer that has an @id and no path.
-  void look_for_fluentd_chunks(const Reporter& plugin) const {
-    if (!built_.system_.root_dir || built_.components_.buffer_of(plugin) == nullptr) return;
-    for (int64_t worker = 0; worker < built_.system_.workers; ++worker) {
-      report_fluentd_chunks(fmt::format("{}/worker{}/{}/buffer", built_.root_dir(), worker, plugin.id()), plugin);
-    }
-  }
-
   void connect_error_labels() {
     for (auto& [name, router] : built_.routers_) {
       const Router* error_label = name.second != kErrorLabel ? find_list(name.first, kErrorLabel) : nullptr;
@@ -455,6 +447,17 @@ std::vector<const Router*> Topology::lists() const {
   std::vector<const Router*> all;
   for (const auto& each : routers_) all.push_back(&each.second);
   return all;
+}
+
+void Topology::look_for_fluentd_chunks() const {
+  for (const BufferQueue* queue : components_.buffer_queues) {
+    report_fluentd_chunks(queue->fluentd_path, queue->reporter());
+    // Where fluentd keeps a file buffer that has an @id and no path.
+    for (int64_t worker = 0; system_.root_dir && worker < system_.workers; ++worker) {
+      report_fluentd_chunks(fmt::format("{}/worker{}/{}/buffer", root_dir(), worker, queue->owner()),
+                            queue->reporter());
+    }
+  }
 }
 
 void Topology::assign_state(Store& store) {

@@ -54,6 +54,8 @@ class Topology {
   [[nodiscard]] const Router& list_named(std::string_view name) const;
   [[nodiscard]] std::vector<const Router*> lists() const;
 
+  /// Warns of the unsent chunks that fluentd has left in the buffers' paths.
+  void look_for_fluentd_chunks() const;
   /// Gives each buffer and consumer its state in `store`, before any is opened, and warns of buffers that are left.
   void assign_state(Store& store);
 

@@ -6,7 +6,7 @@ import pytest
 
 from running import DEADLINE
 
-COMMANDS = ["demo", "watch", "query", "discover", "latency", "status", "forget", "tap", "replay", "stream"]
+COMMANDS = ["demo", "watch", "query", "discover", "latency", "status", "forget", "tap", "replay", "test", "stream"]
 
 # Each prints what the shell offers at the end of the line in $LINE, one word a line.
 DRIVERS = {

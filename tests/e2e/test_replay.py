@@ -26,7 +26,7 @@ def to_http(server, buffer="", name="@id out", pattern="app"):
 
 
 def refusing(numbers):
-    return lambda body: 400 if any(row["n"] in numbers for row in json_lines(body.decode())) else None
+    return lambda body: 400 if any(row.get("n") in numbers for row in json_lines(body.decode())) else None
 
 
 def line(n, **more):

@@ -185,17 +185,17 @@ TEST_CASE_FIXTURE(BufferRig, "a path that a record spoils holds up no other, whi
   CHECK(waiting() == 1);
 }
 
-TEST_CASE_FIXTURE(BufferRig, "chunks that fluentd has left are reported while the config loads") {
+TEST_CASE_FIXTURE(BufferRig, "chunks that fluentd has left are reported at the start") {
   const std::string id = "5b8e1d0c7a3f49e2b6d1c0a9f8e7d6c5";
   for (const std::string& name : {"old/buffer.b" + id + ".log", "old/worker1/buffer.q" + id + ".log",
                                   "x.q" + id + ".buf", "state/worker0/out/buffer/buffer.b" + id + ".log"}) {
     dir.write(name, "12345");
     dir.write(name + ".meta", "meta");
   }
-  CHECK(errors_in(config("path $DIR/old")) == "no error");
+  start(config("path $DIR/old"));
   CHECK(logged("fluentd has left 2 unsent chunks (10 B) at $DIR/old,"));
   CHECK(logged("fluentd has left 1 unsent chunk (5 B) at $DIR/state/worker0/out/buffer,"));
-  CHECK(errors_in(config("path $DIR/x.*.buf")) == "no error");
+  start(config("path $DIR/x.*.buf"));
   CHECK(logged("fluentd has left 1 unsent chunk (5 B) at $DIR/x.*.buf,"));
 }
 

@@ -1,5 +1,6 @@
 #include "formats/text.h"
 #include "pipeline/plugin/filter.h"
+#include "pipeline/plugin/testable.h"
 #include "plugins/filter/kubernetes/cluster_view.h"
 
 namespace lagline::kubernetes {
@@ -38,7 +39,7 @@ void add_map(Record& object, std::string_view key, const StringPairs& pairs) {
   if (!pairs.empty()) object.append(key, map.object());
 }
 
-class MetadataFilter final : public Filter {
+class MetadataFilter final : public Filter, public LookupFilter {
  public:
   static void describe(Schema<MetadataFilter>& s) {
     using Self = MetadataFilter;
@@ -103,6 +104,13 @@ class MetadataFilter final : public Filter {
     });
   }
 
+  void assume_answer(const Value& object) const override { assumed_ = object; }
+  [[nodiscard]] std::string_view without_answer() const override {
+    return "does not ask the Kubernetes API in a test, so records get only the names that their tag or path has. A "
+           "case "
+           "can give the rest, such as labels, under lookups.";
+  }
+
  private:
   /// The fields for one container's records.
   struct Metadata {
@@ -147,9 +155,10 @@ class MetadataFilter final : public Filter {
       if (!skips_labels_ && !skips_namespace_labels_) add_map(fields, "namespace_labels", space->labels);
       add_map(fields, "namespace_annotations", space->annotations);
     }
+    if (assumed_) std::ranges::for_each(assumed_->fields(), [&](const Field& f) { fields.set(f.key, f.value); });
     Record docker(arena, {});
     add_text(docker, "container_id", run != nullptr ? run->id : names.container_id);
-    return {names, docker.fields().empty() ? Value() : docker.object(), fields.object(), pod != nullptr};
+    return {names, docker.fields().empty() ? Value() : docker.object(), fields.object(), pod || assumed_};
   }
 
   static void add_image(const ApiObject& pod, const ContainerRun* run, std::string_view container, Record& fields) {
@@ -185,7 +194,8 @@ class MetadataFilter final : public Filter {
   bool skips_url_ = false;
   bool skips_namespace_ = false;
   bool has_owners_ = false;
-  mutable ClusterView cluster_;  // it has its own locks
+  mutable ClusterView cluster_;           // it has its own locks
+  mutable std::optional<Value> assumed_;  // only under lagline test, which has one thread
 };
 
 const Register<MetadataFilter> registered{"kubernetes_metadata"};

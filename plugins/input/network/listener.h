@@ -59,6 +59,7 @@ class Listener : public Source, public Protocol {
 
   void configure_listener(const Setup& setup, Sockets sockets);
   [[nodiscard]] const std::string& bind() const { return bind_; }
+  [[nodiscard]] bool takes_datagrams() const { return sockets_ == Sockets::Udp; }
 
   virtual void receive_datagram(const UdpSocket& /*socket*/, const UdpSocket::Datagram& /*datagram*/) {}
 

@@ -65,6 +65,8 @@ class Origin {
 
   /// Under syslog's old include_source_host, source_host_key names the field for the address.
   void include_source_host(const Section& written);
+  /// Spares it the lookup.
+  void assume_name(const Address& peer, std::string name) { names_[peer.host()] = std::move(name); }
   /// Valid until the next call.
   std::span<const Field> fields_for(const Address& peer);
   void stamp(std::span<Record> records, const Address& peer);

@@ -36,10 +36,26 @@ bool TextSource::receive_last(Connection& connection, std::string_view rest) {
   return true;
 }
 
+void TextSource::read_sample(const Sample& sample, Emitter& emitter) {
+  if (sample.path) fail("path goes only with a tail source");
+  const Address peer = Address::resolve("127.0.0.1", 0).front();
+  origin.assume_name(peer, "localhost");
+  batcher.open(emitter, *reporter);
+  for (const std::string& line : sample.lines) {
+    take_sample_message(line, peer);
+    batcher.flush();
+  }
+}
+
 void TextSource::take_line(std::string_view line, const Address& peer) {
   if (delimiter == "\n" && line.ends_with('\r')) line.remove_suffix(1);
   if (line.size() > message_length_limit.bytes) return count_too_long(peer);
   if (!line.empty()) take(line, peer);
+}
+
+void TextSource::take_sample_message(std::string_view message, const Address& peer) {
+  if (!takes_datagrams()) return take_line(message, peer);
+  if (!message.empty()) take(within_limit(message, peer), peer);
 }
 
 void TextSource::count_too_long(const Address& peer) const {

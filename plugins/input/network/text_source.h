@@ -1,18 +1,21 @@
 #pragma once
 
 #include "pipeline/plugin/parser.h"
+#include "pipeline/plugin/testable.h"
 #include "plugins/input/network/listener.h"
 #include "plugins/shared/extract.h"
 
 namespace lagline::network {
 
 /// The base of tcp, udp and syslog: it cuts what arrives into messages, and has a parser read them.
-class TextSource : public Listener {
+class TextSource : public Listener, public SampleReader {
  public:
   void greet(Connection& connection) override;
   size_t receive(Connection& connection, std::string_view bytes) override;
   bool receive_last(Connection& connection, std::string_view rest) override;
   [[nodiscard]] std::vector<std::string> tags() const override { return {tag, extract ? "*" : tag}; }
+  /// Each line is one message from localhost.
+  void read_sample(const Sample& sample, Emitter& emitter) override;
 
  protected:
   struct Fault {
@@ -39,6 +42,7 @@ class TextSource : public Listener {
 
  private:
   void take_line(std::string_view line, const Address& peer);
+  void take_sample_message(std::string_view message, const Address& peer);
   void count_too_long(const Address& peer) const;
 
   Batch unsorted_{""};

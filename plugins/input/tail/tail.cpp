@@ -1,13 +1,14 @@
 #include "pipeline/context/component_registry.h"
 #include "pipeline/plugin/source.h"
 #include "plugins/input/tail/follower.h"
+#include "plugins/input/tail/sample_lines.h"
 #include "plugins/input/tail/spool.h"
 #include "plugins/input/tail/state_assigner.h"
 
 namespace lagline::tail {
 namespace {
 
-class Tail final : public Source, public TailStatsProvider {
+class Tail final : public Source, public TailStatsProvider, public SampleReader {
  public:
   static void describe(Schema<Tail>& s) {
     s.summary("Follows files through rotations and restarts, and parses each line once. See tail.md.");
@@ -34,6 +35,10 @@ class Tail final : public Source, public TailStatsProvider {
   void drain() override { follower_->drain(); }
   void stop() override { follower_->stop(); }
   [[nodiscard]] std::optional<Backlog> backlog(Instant now) const override { return gauge_.backlog(now); }
+
+  void read_sample(const Sample& sample, Emitter& emitter) override {
+    read_sample_lines(sample, options_, *reporter_, *clock_, emitter);
+  }
 
   [[nodiscard]] TailStats figures() const override {
     TailStats figures = gauge_.figures();

@@ -119,7 +119,7 @@ TEST_CASE_FIXTURE(YamlFiles, "a fault in a YAML config has its place, and advice
       {"system: {<<: 1}", "f:1:10: << needs a map"},
       {"system: {a-b: {}}", "f:1:10: a map is a section"},
       {"system:\n  a: !fluent/s \"b#{c\"", "f:2:18: this #{ is not closed"},
-      {"system: {}\n---\nconfig: []", "f:2:1: a config is one YAML document"},
+      {"system: {}\n---\nconfig: []", "f:2:1: the file must be one YAML document"},
       {"confg: []", "f:1:1: the top level has the keys config and system"},
       {"<source>\n</source>", "f:1:1: a YAML config is a map"},
   };
