@@ -37,6 +37,20 @@ int follow_replay(DaemonCall& call, const Interruption& interruption, const Host
   return DaemonClient::kNoAnswer;
 }
 
+/// The exit status, or nothing if no daemon runs.
+std::optional<int> replay_in_daemon(const std::string& root_dir, const ReplayRequest& request, const Host& host) {
+  const Interruption interruption;
+  std::optional<DaemonCall> call;
+  try {
+    call = DaemonCall::make(root_dir, ReplayServer::encode(request), interruption);
+  } catch (const Error& error) {
+    log(LogLevel::Error, "{}", error.what());
+    return DaemonClient::kNoAnswer;
+  }
+  if (call) return follow_replay(*call, interruption, host);
+  return interruption.has_come() ? std::optional(DaemonClient::kNeedsAttention) : std::nullopt;
+}
+
 /// The daemon could not open files that another user had made.
 void become_owner_of(const std::string& root_dir) {
   struct stat lock {};
@@ -50,10 +64,10 @@ void become_owner_of(const std::string& root_dir) {
 }
 
 /// Runs the config as --without-source does, for as long as the replay takes.
-int replay_alone(Config config, const std::string& root_dir, const ReplayRequest& request,
-                 const Interruption& interruption, const Host& host) {
+int replay_alone(Config config, const std::string& root_dir, const ReplayRequest& request, const Host& host) {
   become_owner_of(root_dir);
   prepare_process();
+  const Interruption interruption;
   Section& system = section_in(config.root, "system");
   system.set({"without_source", "true"});
   system.set({"root_dir", root_dir});
@@ -88,18 +102,12 @@ int ReplayCommand::run(const Host& host) const {
   set_log_level(LogLevel::Error);
   const std::string folder = find_root_dir(host);
   set_log_level(LogLevel::Warn);
-  const Interruption interruption;
-  std::optional<DaemonCall> call;
-  try {
-    call = DaemonCall::make(folder, ReplayServer::encode(request), interruption);
-    if (!call && !has_config) fail("no lagline is running with root_dir {}; give its config with -c", folder);
-  } catch (const Error& error) {
-    log(LogLevel::Error, "{}", error.what());
+  if (const std::optional<int> status = replay_in_daemon(folder, request, host)) return *status;
+  if (!has_config) {
+    log(LogLevel::Error, "no lagline is running with root_dir {}; give its config with -c", folder);
     return kNoAnswer;
   }
-  if (call) return follow_replay(*call, interruption, host);
-  if (interruption.has_come()) return kNeedsAttention;
-  return replay_alone(load_config_file(config_path, host.clock, is_yaml), folder, request, interruption, host);
+  return replay_alone(load_config_file(config_path, host.clock, is_yaml), folder, request, host);
 }
 
 }  // namespace lagline

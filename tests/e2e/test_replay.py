@@ -150,6 +150,18 @@ def test_edited_files(server, ingest, lagline, backup):
         assert f"{name}.jsonl{message}" in result and (backup / f"{name}.jsonl").read_text() == text
 
 
+def test_a_file_that_is_edited_half_way_is_taken_from_its_start(server, ingest, lagline, backup):
+    ingest([], to_http(server, "total_limit_size 4k"))
+    (backup / "a.jsonl").write_text("".join(line(n, text="x" * 100) for n in range(50)))
+    (backup / ".left-by-a-crash.unfinished").write_text(line(99)[:30])
+    server.usual_status = 503
+    assert "Left for the next replay" in lagline(*REPLAY, "--wait", "0.1", status=3).stdout
+    (backup / "a.jsonl").write_text("".join(line(n, text="x" * 100) for n in range(50, 0, -1)))
+    server.usual_status = 200
+    lagline(*REPLAY)
+    assert set(server.numbers()) == set(range(51)) and list(backup.iterdir()) == []
+
+
 def test_a_buffer_without_an_output(server, ingest, configure, lagline, start, tmp_path):
     other = "<match other>\n@type file\n@id out\npath out\nappend true\nadd_path_suffix false\nformat json\n</match>\n"
     server.judge = refusing({1})
@@ -261,5 +273,7 @@ def test_root_leaves_no_files_that_the_daemon_cannot_open(binary, server):
         (folder / "data/lock").touch()
         for path in [folder / "data", *(folder / "data").rglob("*")]:
             os.chown(path, 65534, 65534)
-        subprocess.run([binary, *REPLAY], cwd=folder, check=True, timeout=DEADLINE)
+        # LeakSanitizer cannot look into a process that has changed its user.
+        subprocess.run([binary, *REPLAY], cwd=folder, check=True, timeout=DEADLINE,
+                       env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
         assert server.numbers() == [1] and {path.stat().st_uid for path in (folder / "data").rglob("*")} == {65534}

@@ -233,5 +233,5 @@ def test_another_user_gets_no_records(binary, configure, start, tmp_path):
     with open(binary, "rb") as program:
         result = subprocess.run([f"/proc/self/fd/{program.fileno()}", "tap", "out", "--root-dir", "."], user=65534,
                                 cwd=tmp_path / "data", pass_fds=[program.fileno()], capture_output=True, text=True,
-                                timeout=DEADLINE)
+                                timeout=DEADLINE, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
     assert (result.returncode, result.stdout) == (4, "") and "answers only root and its own user" in result.stderr
