@@ -78,6 +78,9 @@ def test_a_query_reads_the_partitions_in_the_order_of_time(kafka, configure, lag
     result = lagline("query", "q.sql", "-c", "lagline.conf", "--to", arrivals[8])
     assert [tuple(row.values()) for row in json_lines(result.stdout)] == [
         (n, f"shardId-{n % 3:012}", True) for n in range(8)]
+    result = lagline("query", "-e", "SELECT count(*) AS c, max(n) AS n FROM input", "-c", "lagline.conf",
+                     "--to", arrivals[8])
+    assert json_lines(result.stdout) == [{"c": 8, "n": 7}]
 
 
 def test_fluentds_kafka_plugins(kafka, configure, lagline, tmp_path):

@@ -69,6 +69,8 @@ def test_records_and_names_keep_their_spelling(query):
     assert query("SELECT b + 1 AS b, * FROM input", stdin='{"a":1,"b":2}').stdout == '{"b":3,"a":1}\n'
     assert values(query('SELECT id, ID, "Id" FROM input', stdin=lines({"ID": 1, "id": 2}, {"Id": 3}))) == [
         [2, 1, None], [3, 3, 3]]
+    assert values(query("SELECT id, ID, sum(id), sum(ID), Up FROM input GROUP BY id, ID, up",
+                        stdin=lines({"ID": 1, "id": 2, "up": 3}))) == [[2, 1, 2, 1, 3]]
     assert len(values(query("SELECT DISTINCT * FROM input", stdin=lines({"a": 1, "b": 2}, {"b": 2, "a": 1.0})))) == 1
 
 
@@ -100,7 +102,8 @@ def test_a_field_may_first_appear_or_change_its_type_late(query):
     ("SELECT count(*), sum(ms) FROM input", 'input):4: ms ("n/a") is not a number'),
     ("SELECT count(*) FROM input WHERE ms > 5", 'input):4: ms ("n/a") cannot be compared with 5'),
     ("SELECT count(*) FROM input WHERE ms > '5'", 'input):4: ms ("n/a") cannot be compared with "5"'),
-    ("SELECT count(*), max(CAST(ms AS TIMESTAMP)) FROM input", 'input):4: ms ("n/a") is not a time'),
+    ("SELECT count(*), max(CAST(coalesce(@timestamp, ms) AS DATE)) FROM input", 'input):4: "n/a" is not a time'),
+    ("SELECT count(*), max(CAST(late AS TIMESTAMP)) FROM input", "input):4: late (1) is too small for a time"),
     ("SELECT count(*), max(1 / (status - 503)) FROM input", "input):4: division by zero"),
 ])
 def test_a_value_that_does_not_fit_is_never_passed_over_in_silence(query, sql, told):

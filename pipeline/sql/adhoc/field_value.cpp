@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <compare>
 
 #include "formats/json.h"
 #include "formats/numeral.h"
@@ -15,6 +14,14 @@ namespace {
 constexpr double kLargestExactDouble = 0x1p53;
 constexpr size_t kLongestExactNumber = 36;
 
+// The first byte of a sort key.
+constexpr char kRankOfNull = '0';
+constexpr char kRankOfFalse = '1';
+constexpr char kRankOfTrue = '2';
+constexpr char kRankOfNumber = '3';
+constexpr char kRankOfText = '4';
+constexpr char kRankOfOther = '5';
+
 bool has_digits(const Value& value) { return value.is_text() || value.kind() == Value::Kind::Numeral; }
 
 /// A number as its nearest double and what that misses, so that long ids and nanoseconds compare exactly.
@@ -22,7 +29,9 @@ struct Magnitude {
   double nearest;
   double rest;
 
-  std::partial_ordering operator<=>(const Magnitude&) const = default;
+  bool operator<(const Magnitude& other) const {
+    return nearest != other.nearest ? nearest < other.nearest : rest < other.rest;
+  }
 };
 
 Magnitude magnitude_of_whole(Int128 number) {
@@ -150,19 +159,18 @@ void append_group_key(ByteWriter& out, const Value& value, Arena& arena) {
 }
 
 void append_sort_key(std::string& out, const Value& value, bool is_plain_text) {
-  enum Rank : char { kNull, kFalse, kTrue, kNumber, kText, kOther };
   const bool is_converted = !(is_plain_text && value.is_text());
   if (value.is_null()) {
-    out += kNull;
+    out += kRankOfNull;
   } else if (const auto number = is_converted ? magnitude_in(value) : std::nullopt) {
-    append_sortable(out += kNumber, number->nearest);
+    append_sortable(out += kRankOfNumber, number->nearest);
     if (std::fabs(number->nearest) >= kLargestExactDouble) append_sortable(out, number->rest);
   } else if (value.is_bool()) {
-    out += value.as_bool() ? kTrue : kFalse;
+    out += value.as_bool() ? kRankOfTrue : kRankOfFalse;
   } else if (value.is_text()) {
-    append_sortable(out += kText, value.as_text());
+    append_sortable(out += kRankOfText, value.as_text());
   } else {
-    append_sortable(out += kOther, to_json(value));
+    append_sortable(out += kRankOfOther, to_json(value));
   }
 }
 

@@ -20,12 +20,17 @@ bool has_aggregate(const Expression& e) {
   return is_aggregate_call(e) || std::ranges::any_of(e.arguments, has_aggregate);
 }
 
-bool is_same_expression(const Expression& a, const Expression& b) {
+/// Names in another letter case are the same field, unless a record has both.
+enum class LetterCase { Counts, MayDiffer };
+
+bool is_same_expression(const Expression& a, const Expression& b, LetterCase letter_case) {
   if (a.kind != b.kind) return false;
-  if (a.kind == Expression::Name) return a.is_quoted || b.is_quoted ? a.text == b.text : a.parts == b.parts;
+  if (a.kind == Expression::Name)
+    return a.is_quoted || b.is_quoted || letter_case == LetterCase::Counts ? a.text == b.text : a.parts == b.parts;
+  const auto is_same = [&](const Expression& x, const Expression& y) { return is_same_expression(x, y, letter_case); };
   return a.text == b.text && a.type.to_string() == b.type.to_string() && a.distinct == b.distinct &&
          a.ignore_nulls == b.ignore_nulls && a.from_last == b.from_last && !a.over && !b.over && a.query == b.query &&
-         std::ranges::equal(a.arguments, b.arguments, is_same_expression);
+         std::ranges::equal(a.arguments, b.arguments, is_same);
 }
 
 [[noreturn]] void refuse_in_ad_hoc(const Location& at, std::string_view what) {
@@ -102,8 +107,9 @@ class SelectBinder {
   }
 
   [[nodiscard]] bool is_selected(const Expression& value) const {
-    return std::ranges::any_of(query_.items,
-                               [&](const auto& item) { return is_same_expression(item.expression, value); });
+    return std::ranges::any_of(query_.items, [&](const auto& item) {
+      return is_same_expression(item.expression, value, LetterCase::MayDiffer);
+    });
   }
 
   [[nodiscard]] const Expression* aliased_as(const Expression& name) const {
@@ -153,8 +159,10 @@ class SelectBinder {
   Term bind_result(const Expression& expression) {
     if (!plan_.is_grouped) return bind(expression, "the select list");
     return bind_with(expression, [&](const Expression& each) -> std::optional<Term> {
-      for (size_t i = 0; i < keys_.size(); ++i) {
-        if (each.kind != Expression::Literal && is_same_expression(each, *keys_[i])) return plan_.keys[i].as_column(i);
+      for (const LetterCase letter_case : {LetterCase::Counts, LetterCase::MayDiffer}) {
+        for (size_t i = 0; i < keys_.size() && each.kind != Expression::Literal; ++i) {
+          if (is_same_expression(each, *keys_[i], letter_case)) return plan_.keys[i].as_column(i);
+        }
       }
       if (is_aggregate_call(each)) return bind_aggregate(each);
       if (each.kind != Expression::Name) return std::nullopt;
@@ -165,7 +173,7 @@ class SelectBinder {
 
   Term bind_aggregate(const Expression& call) {
     for (const auto& [known, result] : aggregates_) {
-      if (is_same_expression(known, call)) return result;
+      if (is_same_expression(known, call, LetterCase::Counts)) return result;
     }
     std::vector<Term> arguments;
     for (const Expression& argument : call.arguments) {

@@ -82,6 +82,10 @@ Expr Term::as_timestamp() const {
     const Result<Moment> time =
         read_any_time(value, {TimeZone::utc(), instant_from_nanos(context.started * kNanosPerMilli)});
     if (!time) fail_row(kCoercionError, "{} is not a time: {}", term.describe(value), time.reason());
+    // Such as a duration, or a spreadsheet's count of days.
+    constexpr int64_t kEarliestEpochMs = 100'000'000'000;
+    if (time->millis() < kEarliestEpochMs && number_in(value))
+      fail_row(kCoercionError, "{} is too small for a time since 1970; TO_TIMESTAMP takes any", term.describe(value));
     return fit(time->millis(), Type::Timestamp);
   };
   Expr result(Type::Timestamp, {&expr, 1}, read);

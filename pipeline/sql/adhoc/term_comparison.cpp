@@ -45,7 +45,7 @@ Term compare_terms(const std::string& sign, const Term& a, const Term& b) {
   const Type& type = other.expr.type;
   if (is_written_time(other) && sign != "=" && sign != "<>")
     return {apply_function(sign, {a.as_timestamp(), b.as_timestamp()})};
-  if (type.is_datetime() || type.kind == Type::Interval || type.is_binary() || type.kind == Type::Boolean) {
+  if (type.is_datetime() || type.kind == Type::Interval || type.is_binary()) {
     const Type wanted = type.kind == Type::Date ? Type::Timestamp : type;
     return {apply_function(sign, {a.cast_to(wanted), b.cast_to(wanted)})};
   }
