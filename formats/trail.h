@@ -31,6 +31,14 @@ class Trail {
     return epoch_millis(event_time) + to_millis(clock_shift_);
   }
 
+  /// The number of the source or the sender that the record has just come from. It is not stored, and is then 0.
+  [[nodiscard]] uint64_t origin() const { return origin_; }
+  [[nodiscard]] Trail from(uint64_t origin) const {
+    Trail marked = *this;
+    marked.origin_ = origin;
+    return marked;
+  }
+
   /// The trail after a machine whose clock is ahead by `clock_offset` has read the record at `now`.
   [[nodiscard]] Trail continued(Duration clock_offset, Instant now) const;
   [[nodiscard]] const Trail* copy_to(Arena& arena) const { return std::construct_at(arena.allocate<Trail>(1), *this); }
@@ -46,6 +54,7 @@ class Trail {
   size_t size_ = 1;
   Duration clock_shift_{0};
   Instant waiting_since_;
+  uint64_t origin_ = 0;
 };
 
 /// No two clocks are taken to differ by more, so that sums of times and offsets cannot overflow.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -113,6 +114,8 @@ inline Value member(const Value& object, std::string_view key) {
   const Value* value = object.find(key);
   return value != nullptr ? *value : Value();
 }
+
+inline Value integer_or_null(std::optional<int64_t> number) { return number ? Value::integer(*number) : Value(); }
 
 /// Appends a value as fluentd turns it into text: null as nothing, and containers as {"a"=>[1, nil]}.
 void append_text(std::string& out, const Value& value);

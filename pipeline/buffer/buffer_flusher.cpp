@@ -66,7 +66,7 @@ void BufferFlusher::start(TaskContext& context) {
   attempt([&] { remove_unfinished_set_aside_files(queue_.set_aside_folder(), host_.disk); });
   sender_.emplace(ChunkSender::Route{
       settings_.output, settings_.secondary, options_.disable_chunk_backup ? "" : queue_.set_aside_folder(),
-      queue_.log(), host_.disk, store.budget(), reporter_, [this] { return context_->stopping(); },
+      queue_.log(), host_.disk, store.budget(), reporter_, deliveries_, [this] { return context_->stopping(); },
       [this] { return time_left() <= Duration::zero(); }, std::bind_front(&BufferQueue::note_damage, &queue_),
       std::bind_front(&BufferQueue::save_note, &queue_)});
 }

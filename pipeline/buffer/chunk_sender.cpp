@@ -39,7 +39,7 @@ class ChunkSender::OpenChunk final : public Chunk {
 
   void for_each_batch(const std::function<void(Batch&)>& take) override {
     BufferLog::Reader reader(route_.log);
-    sample.clear();
+    sample = route_.deliveries.begin_sample();
     for (size_t i = 0, place = 0; i < chunk_.fragments.size(); ++i) {
       Batch batch("");
       const ChunkFragment& fragment = chunk_.fragments[i];

@@ -32,6 +32,7 @@ class ChunkSender {
     Disk& disk;
     DiskBudget& budget;
     Reporter& reporter;
+    const DeliveryStats& deliveries;
     std::function<bool()> is_stopping;
     std::function<bool()> is_cancelled;
     /// Told once of each damaged fragment, with what is left of it. The send goes on with that.

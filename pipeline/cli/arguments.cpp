@@ -99,6 +99,8 @@ void add_daemon(CLI::App& app) {
   add_config_option(app, given->command.config_path, given->command.is_yaml);
   app.add_flag("--dry-run", given->command.dry_run, "Check the config and its SQL, and start nothing");
   app.add_flag("--once", given->command.once, "Read what the inputs hold now, emit the open windows, and exit");
+  app.add_option("--dashboard", given->command.dashboard_port, "Also serve the dashboard on this port of 127.0.0.1")
+      ->type_name("PORT");
   app.add_option("-o,--log", given->command.log_path, "Log to this file, not to standard error")->type_name("FILE");
   app.add_flag("-v,--verbose")->description("Log more: -v for debug, -vv for trace");
   app.add_flag("-q,--quiet")->description("Log less: -q for warnings, -qq for errors");

@@ -28,6 +28,14 @@ Config read_config(const DaemonCommand& command, const Clock& clock) {
     (setting.is_of_log ? section_in(system, "log") : system)
         .set({setting.option, setting.value, {setting.flag}, {setting.flag}});
   }
+  if (command.dashboard_port) {
+    const Location at{"--dashboard"};
+    config.root.sections.push_back(
+        {"source",
+         "",
+         at,
+         {{"@type", "dashboard", at, at}, {"port", std::to_string(*command.dashboard_port), at, at}}});
+  }
   return config;
 }
 

@@ -24,6 +24,7 @@ struct DaemonCommand {
   std::string log_path;
   std::optional<LogLevel> log_level;
   std::vector<Setting> settings;
+  std::optional<uint16_t> dashboard_port;
   bool dry_run = false;
   bool once = false;
   /// Stop by itself after this long.

@@ -36,13 +36,18 @@ std::string describe_verdict(const Value& verdict) {
   return text(verdict, "status") + (blame.empty() ? "" : " in " + blame) + (cause.empty() ? "" : " (" + cause + ")");
 }
 
+std::string describe_trend(const Value& incident) {
+  const std::string trend = text(incident, "trend");
+  return trend.empty() ? "" : trend == "steady" ? ", not changing" : ", getting " + trend;
+}
+
 void append_incidents(std::string& out, std::span<const Value> incidents) {
   constexpr size_t kMaxOpenShown = 20;
   const auto open = static_cast<size_t>(std::ranges::count_if(incidents, is_open));
   out += open == 0 ? "\nNo incident is open.\n" : fmt::format("\n{} open incident{}:\n", open, open == 1 ? "" : "s");
   for (const Value& each : incidents.first(std::min(open, kMaxOpenShown))) {
-    out += fmt::format("  #{} {}: {}, since {}\n    {}\n", text(each, "id"), text(each, "subject"),
-                       describe_verdict(each), text(each, "since"), text(each, "reason"));
+    out += fmt::format("  #{} {}: {}, since {}{}\n    {}\n", text(each, "id"), text(each, "subject"),
+                       describe_verdict(each), text(each, "since"), describe_trend(each), text(each, "reason"));
   }
   if (open > kMaxOpenShown)
     out += fmt::format("  These are the worst; --json lists the other {}.\n", open - kMaxOpenShown);
@@ -120,6 +125,11 @@ void append_monitor(std::string& out, const Value& monitor) {
     return count;
   });
   if (group_count > std::ssize(worst.records)) out += fmt::format("These are the worst of {}.\n", counts);
+
+  const std::span<const Value> stopped = list(monitor, "stopped_groups");
+  for (size_t i = 0; i < std::min(stopped.size(), kMaxRows); ++i)
+    out += (i == 0 ? "These have stopped logging: " : "; ") + printable(to_text(stopped[i]));
+  if (!stopped.empty()) out += stopped.size() > kMaxRows ? "; and more.\n" : ".\n";
 }
 
 void append_waiting(std::string& out, std::span<const Value> waits) {

@@ -43,7 +43,7 @@ class ComponentRegistry {
   }
 
   DeliveryStats& deliveries_of(const Reporter& output, const Clock& clock) {
-    return deliveries.try_emplace(&output, clock).first->second;
+    return deliveries.try_emplace(&output, output.id(), slow_records, path_settings, clock).first->second;
   }
 
   std::deque<Reporter> plugins;
@@ -58,6 +58,7 @@ class ComponentRegistry {
   std::vector<Monitor*> monitors;
   std::vector<Route> routes;
   std::map<const Reporter*, DeliveryStats> deliveries;
+  SlowRecordLog slow_records;
   PathSettings path_settings;
   PathMonitor* path_monitor = nullptr;
   Downtime downtime;

@@ -1,6 +1,7 @@
 #include "pipeline/engine/source_runner.h"
 
 #include "formats/trail.h"
+#include "pipeline/flow/subject.h"
 
 namespace lagline {
 namespace {
@@ -34,7 +35,8 @@ class SourceRunner::Job {
         size(batch.arena().bytes_held()),
         input_(input),
         late_after_(settings.late_after),
-        trail_(taken_up, waiting_since(*input.stats, settings, taken_up)),
+        trail_(Trail(taken_up, waiting_since(*input.stats, settings, taken_up))
+                   .from(Subject::id_of(Subject::Kind::Source, input.reporter->id()))),
         batch_(std::move(batch)),
         rejected_(tag),
         decode_(std::move(decode)),

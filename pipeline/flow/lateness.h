@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "formats/instant.h"
 
@@ -33,6 +35,7 @@ struct Lateness {
   /// `left` must be a clock's reading.
   void add(Instant entered, Instant left, Duration limit, uint64_t records = 1) {
     count += records;
+    longest = std::max(longest, left - std::max(entered, Instant()));
     if (entered >= left - limit && entered <= left + limit) return;
     const auto sum_of = [&](Instant time) {
       return static_cast<double>(epoch_millis(time)) * static_cast<double>(records);
@@ -43,14 +46,20 @@ struct Lateness {
   void merge(const Lateness& other) {
     count += other.count;
     unmeasured += other.unmeasured;
+    longest = std::max(longest, other.longest);
     late.merge(other.late);
     early.merge(other.early);
+  }
+
+  [[nodiscard]] std::optional<int64_t> longest_ms() const {
+    return count > 0 ? std::optional(to_millis(longest)) : std::nullopt;
   }
 
   uint64_t count = 0;
   uint64_t unmeasured = 0;  // beside `count`: records whose event time is only the time of reading
   Part late;
   Part early;
+  Duration longest = Duration::min();
 };
 
 }  // namespace lagline

@@ -7,10 +7,6 @@
 
 namespace lagline {
 
-// The hops that every route has.
-constexpr std::string_view kEventToRead = "event_to_read";
-constexpr std::string_view kReadToDelivery = "read_to_delivery";
-
 constexpr std::string_view kOwnDowntime = "own_downtime";
 
 /// Evidence of one trouble.
@@ -23,6 +19,8 @@ struct Finding {
   Instant since;
   bool is_about_a_sender = false;  // so a lagline downstream keeps the subject
   uint32_t relays = 0;             // how many laglines have passed it on
+  /// How bad it is now, for its trend: a delay in seconds, a share of the records, or 0. It is not stored.
+  double extent = 0;
 
   void write(ByteWriter& out) const;
   /// Cuts texts that are too long. Throws Error.

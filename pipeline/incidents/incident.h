@@ -5,6 +5,7 @@
 
 #include "formats/record.h"
 #include "pipeline/incidents/finding.h"
+#include "pipeline/incidents/trend.h"
 
 namespace lagline {
 
@@ -31,6 +32,7 @@ struct Incident {
   // The places of its opening and its closing among all such events, from 1.
   uint64_t opening_event = 0;
   uint64_t closing_event = 0;
+  std::optional<Trend> trend;  // only from IncidentLog::open()
 
   /// Sets the fields id, since, until, status, subject, blame, cause, reason and ending.
   void write_to(Record& out) const;

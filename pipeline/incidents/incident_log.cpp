@@ -46,6 +46,7 @@ void IncidentLog::report_locked(const IncidentKey& key, Finding finding) {
     OpenIncident& open = found->second;
     Finding& known = open.incident.finding;
     open.last_evidence = uptime;
+    open.trend.note(finding.extent, uptime, settings_.window());
     if (finding.status >= known.status) {
       open.milder_since.reset();
       if (finding.status != known.status || finding.cause != known.cause) unsaved_.insert(open.incident.id);
@@ -58,7 +59,10 @@ void IncidentLog::report_locked(const IncidentKey& key, Finding finding) {
     close(found, Ending::Changed);
     finding.since = now;
   }
-  open_[key] = {{.id = ++last_id_, .key = key, .finding = std::move(finding), .opening_event = ++last_event_}, uptime};
+  OpenIncident& open = open_[key];
+  open.trend.note(finding.extent, uptime, settings_.window());
+  open.incident = {.id = ++last_id_, .key = key, .finding = std::move(finding), .opening_event = ++last_event_};
+  open.last_evidence = uptime;
   unsaved_.insert(last_id_);
 }
 
@@ -133,14 +137,19 @@ std::optional<Finding> IncidentLog::worst_in(const std::string& scope, std::stri
 
 IncidentLog::Worst IncidentLog::worst_open(size_t most) const {
   const std::lock_guard lock(mutex_);
-  std::vector<const Incident*> all;
-  for (const auto& each : open_) all.push_back(&each.second.incident);
+  std::vector<const OpenIncident*> all;
+  for (const auto& each : open_) all.push_back(&each.second);
   const auto end = all.begin() + static_cast<ptrdiff_t>(std::min(most, all.size()));
-  std::partial_sort(all.begin(), end, all.end(), [](const Incident* a, const Incident* b) {
-    return std::pair(b->finding.status, a->id) < std::pair(a->finding.status, b->id);
+  std::partial_sort(all.begin(), end, all.end(), [](const OpenIncident* a, const OpenIncident* b) {
+    return std::pair(b->incident.finding.status, a->incident.id) <
+           std::pair(a->incident.finding.status, b->incident.id);
   });
   Worst worst{{}, all.size()};
-  std::for_each(all.begin(), end, [&](const Incident* each) { worst.incidents.push_back(*each); });
+  std::for_each(all.begin(), end, [&, uptime = clock_.uptime()](const OpenIncident* each) {
+    // The daemon runs again, so only the records that had waited for it are still to come.
+    const bool is_catching_up = each->incident.finding.cause == kOwnDowntime;
+    worst.incidents.emplace_back(each->incident).trend = is_catching_up ? Trend::Better : each->trend.trend(uptime);
+  });
   return worst;
 }
 

@@ -83,6 +83,7 @@ class IncidentLog {
     Incident incident;
     Duration last_evidence{0};  // these two are readings of uptime
     std::optional<Duration> milder_since;
+    TrendTracker trend;
   };
   using OpenIncidents = std::map<IncidentKey, OpenIncident>;
 

@@ -21,7 +21,8 @@ Finding finding_of(const LatenessCheck::Subject& subject, Status status, const L
           .subject = subject.name,
           .blame = std::string(kEventToRead),
           .since = part.left(),
-          .is_about_a_sender = subject.is_a_sender};
+          .is_about_a_sender = subject.is_a_sender,
+          .extent = std::abs(to_seconds(delay_of(part)))};
 }
 
 }  // namespace

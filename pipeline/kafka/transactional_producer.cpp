@@ -88,7 +88,7 @@ void TransactionalProducer::settle(const Rows& rows, Outcome outcome) {
     }
     each.output->count_out(each.batch.records.size());
     each.stream->count_written(each.batch.records.size());
-    DeliverySample sample;
+    DeliverySample sample = each.deliveries->begin_sample();
     sample.add(each.batch);
     each.deliveries->note_delivery(sample);
   }

@@ -10,7 +10,7 @@ namespace {
 /// A group that is silent or idle on one worker may just have moved to another.
 auto severity(const ClosedWindow::Group& group) {
   const Status status = group.diagnosis.status;
-  const int rank = status == Status::Silent ? -2 : status == Status::Idle ? -1 : static_cast<int>(status);
+  const int rank = status == Status::Silent ? -2 : rank_of(status);
   const Sketch& total = (group.evidence ? *group.evidence : group.tally).total;
   return std::pair(rank, total.count() > 0 ? total.percentile(99) : INT64_MIN);
 }

@@ -32,6 +32,11 @@ struct Diagnosis {
   std::optional<Waiting> waiting;
   std::optional<Downtime::Span> downtime;  // with the cause OwnDowntime
 
+  /// The age of the oldest waiting record, if that is what the verdict is about.
+  [[nodiscard]] std::optional<Duration> age_of_queue() const {
+    const bool is_queue = status == Status::Stalled || cause == Cause::SlowConsumer;
+    return is_queue && waiting ? std::optional(waiting->age) : std::nullopt;
+  }
   /// Sets the fields status, blame, cause, reason and waiting.
   void write_to(Record& row) const;
 };

@@ -1,6 +1,7 @@
 #include "pipeline/latency/group_incidents.h"
 
 #include "formats/json.h"
+#include "formats/units.h"
 
 namespace lagline {
 namespace {
@@ -20,6 +21,13 @@ bool is_about_a_backlog(const Diagnosis& verdict) {
          verdict.cause == Cause::CatchingUp || verdict.cause == Cause::SenderAway;
 }
 
+double extent_of(const ReportRow& row) {
+  if (const std::optional<Duration> age = row.diagnosis.age_of_queue()) return to_seconds(*age);
+  const WindowTally& tally = row.evidence();
+  if (const std::optional<Evidence> skew = tally.skew()) return static_cast<double>(-skew->mean_ms()) / 1000;
+  return tally.lateness() ? static_cast<double>(tally.total.percentile(99)) / 1000 : 0;
+}
+
 }  // namespace
 
 std::string GroupIncidents::name_of(const Value& group) {
@@ -30,14 +38,24 @@ std::string GroupIncidents::name_of(const Value& group) {
   return bounded_name(name);
 }
 
+std::optional<std::string> GroupIncidents::group_of(const Incident& incident) {
+  // Such a key ends in the group's values as JSON.
+  const std::string& key = incident.key.name;
+  if (!key.ends_with('}')) return std::nullopt;
+  return key.ends_with(" {}") ? "" : incident.finding.subject;
+}
+
 Finding GroupIncidents::finding_of(const ReportRow& row) const {
   const Diagnosis& verdict = row.diagnosis;
   const std::string name = name_of(row.group);
   const Instant start = instant_from_millis(row.start_ms);
-  return {
-      verdict.status, name.empty() ? report_id_ : name,
-      verdict.blame,  std::string(lagline::name_of(verdict.cause)),
-      verdict.reason, verdict.status == Status::Stalled && verdict.waiting ? verdict.waiting->backlog.since : start};
+  return {.status = verdict.status,
+          .subject = name.empty() ? report_id_ : name,
+          .blame = verdict.blame,
+          .cause = std::string(lagline::name_of(verdict.cause)),
+          .reason = verdict.reason,
+          .since = verdict.status == Status::Stalled && verdict.waiting ? verdict.waiting->backlog.since : start,
+          .extent = extent_of(row)};
 }
 
 void GroupIncidents::note_window(std::span<const ReportRow> rows, bool sees_stalls) {

@@ -23,6 +23,8 @@ class GroupIncidents {
   [[nodiscard]] const std::string& scope() const { return scope_; }
   /// A group's values as people write them; empty without group_by.
   static std::string name_of(const Value& group);
+  /// The name of the group that one of its incidents is about, if that is one group.
+  static std::optional<std::string> group_of(const Incident& incident);
 
  private:
   void note_own_verdict(const ReportRow& row);

@@ -6,7 +6,9 @@
 #include "formats/json.h"
 #include "formats/packed.h"
 #include "formats/text.h"
+#include "formats/time/iso8601.h"
 #include "formats/units.h"
+#include "pipeline/flow/subject.h"
 #include "pipeline/storage/frame.h"
 #include "pipeline/stream/raw_records.h"
 
@@ -29,6 +31,11 @@ std::optional<int64_t> restore_clock_reading(ByteReader& in) {
   return millis;
 }
 
+/// A daemon's report always has its last two stamps.
+int64_t whole_way_ms(StampTimes times) {
+  return times.back().ms - std::ranges::find_if(times, &StampTime::is_known)->ms;
+}
+
 Path path_of(const ReportOptions& options) {
   Path path;
   for (const Stamp& stamp : options.stamps) path.stamps.push_back(stamp.name);
@@ -37,42 +44,6 @@ Path path_of(const ReportOptions& options) {
 }
 
 }  // namespace
-
-void MonitorOptions::describe(Schema<MonitorOptions>& s) {
-  s.option("tag", &MonitorOptions::tag).defaults_to("latency").help("Tag of the report's records.");
-  s.include(&MonitorOptions::report);
-  s.option("forget_after", &MonitorOptions::forget_after)
-      .defaults_to("10m")
-      .help("How long a group that has gone silent still gets idle rows.");
-  s.option("expect_every", &MonitorOptions::expect_every)
-      .at_least("10ms")
-      .help("A group that has had no record for longer is silent. It is then kept for the forget_after of <system>.");
-  s.option("ignore_waiting_in", &MonitorOptions::ignore_waiting_in)
-      .help(
-          "Ids of sources and outputs that are meant to be behind, such as a slow archiver, and so raise no verdict.");
-}
-
-void MonitorOptions::configure(const Setup& setup) {
-  report.check();
-  for (const Stamp& stamp : report.stamps) {
-    if (stamp.name == "stream" || stamp.name == "query")
-      fail("the stamp {} is always there; choose another name", stamp.name);
-  }
-  // Only an embedded stream keeps the records' trails.
-  if (report.stamps.empty() && setup.stream().resuming() == Stream::Resuming::Exactly)
-    report.stamps = Stamp::from_trails();
-  PathSettings& settings = setup.components().path_settings;
-  if (!report.stamps.empty()) settings.reported_streams.insert(setup.stream().name());
-  settings.meant_to_be_behind.insert(ignore_waiting_in.begin(), ignore_waiting_in.end());
-  setup.once_loaded([ids = ignore_waiting_in, at = setup.where("ignore_waiting_in"), &components = setup.components()] {
-    std::vector<std::string_view> known;
-    for (const TaskStats& stats : components.task_stats) known.emplace_back(stats.reporter.id());
-    for (const std::string& id : ids) {
-      if (std::ranges::find(known, id) != known.end()) continue;
-      fail_at(at, "no source or buffered output has the id {}{}", printable(id), suggestion(id, known));
-    }
-  });
-}
 
 Monitor::Monitor(MonitorOptions options, std::string name, const Consumer& consumer, IncidentLog& incidents,
                  const Setup& setup)
@@ -88,7 +59,10 @@ Monitor::Monitor(MonitorOptions options, std::string name, const Consumer& consu
       grouping_(options_.report.group_by, options_.report.max_groups),
       nobody_(empty_),
       incidents_(incidents, fmt::format("report/{:016x}", checksum(name_) ^ fingerprint()), reporter_.id()),
-      history_(path_, incidents_.scope()) {}
+      overview_(path_, incidents_.scope(),
+                {static_cast<size_t>(options_.report.max_groups), options_.report.window_ms(),
+                 to_millis(setup.components().path_settings.forget_after)}),
+      slow_records_(setup.components().slow_records) {}
 
 void Monitor::process(std::span<const StreamRecord> records, Instant now, Outbox& /*out*/) {
   const std::vector<Stamp>& stamps = options_.report.stamps;
@@ -109,11 +83,14 @@ void Monitor::process(std::span<const StreamRecord> records, Instant now, Outbox
   const char* hashed_tag = nullptr;
   size_t tag_hash = 0;
   const std::lock_guard lock(mutex_);
+  if (const uint64_t period = slow_records_.period(); std::exchange(slow_period_, period) != period) {
+    for (auto& [key, group] : groups_) group.slow_floor_ms = INT64_MIN;
+  }
   for (const StreamRecord& record : objects) {
     if (std::exchange(hashed_tag, record.tag.data()) != record.tag.data()) tag_hash = TagSet::hash_of(record.tag);
     for (size_t i = 0; i < stamps.size(); ++i) times[i] = read_stamp(stamps[i], record, memos[i]);
     times[path_.stream()] = {epoch_millis(record.arrival)};
-    Group& group = grouping_.find(record.data, groups_, on_overflow, empty_).second;
+    auto& [key, group] = grouping_.find(record.data, groups_, on_overflow, empty_);
     group.last_heard = now;
     group.tag_hash = tag_hash;
     if (are_counted) continue;
@@ -122,8 +99,23 @@ void Monitor::process(std::span<const StreamRecord> records, Instant now, Outbox
     place.index = record.index;
     if (!record.sequence.empty() || !place.sequence.empty()) place.sequence = record.sequence;
     if (group.tally.add(times, place)) group.metrics.observe(times);
+    if (slow_records_.is_on() && whole_way_ms(times) > group.slow_floor_ms)
+      group.slow_floor_ms = keep_slow_record(key, record, times);
   }
   nobody_.last_heard = now;
+}
+
+/// Returns the group's new floor.
+int64_t Monitor::keep_slow_record(const std::string& key, const StreamRecord& record, StampTimes times) {
+  SlowRecord slow{whole_way_ms(times), nearest_instant(times.back().ms), std::string(record.tag)};
+  for_each_stretch(times, [&](HopRange range, int64_t millis) { slow.hops.push_back({path_.name_of(range), millis}); });
+  slow.copy_fields(record.whole_data());
+  slow.shard = shard_id(record.shard);
+  slow.sequence_number = consumer_.stream().sequence_number_of(record);
+  Arena arena;
+  const std::string group = GroupIncidents::name_of(grouping_.values_of(key, arena));
+  return slow_records_.add(Subject::id_of(Subject::Kind::Group, group, name_), std::move(slow),
+                           options_.report.limits().threshold_ms);
 }
 
 /// Windows follow a step of the wall clock only once it has lasted. The other stamps follow at once, and so the query
@@ -150,7 +142,7 @@ void Monitor::advance(Instant now, Outbox& out) {
   if (window_start_ms_ && *window_start_ms_ < current) {
     // Windows while the daemon was down were not watched, and make no row. Others that passed unseen make one.
     const Duration lead = wall_clock_lead(now);
-    if (!just_restored_ || has_records()) close_window(std::min(end_of_open_window(), current), lead, out);
+    if (!just_restored_ || open_count() > 0) close_window(std::min(end_of_open_window(), current), lead, out);
     if (!just_restored_ && *window_start_ms_ < current) close_window(current, lead, out);
   }
   just_restored_ = false;
@@ -276,7 +268,7 @@ void Monitor::publish(const SharedReport::Outcome& outcome, Duration wall_lead, 
   overview_.add(rows);
   // A window that is closed again after a crash was judged when it was due, with what was waiting then.
   if (is_recovering_) return;
-  history_.add(rows, overview_.worst());
+  overview_.remember(rows);
   incidents_.note_window(rows, instant_from_millis(window.start_ms) + wall_lead > context_.components.started);
   if (shared_ && outcome.is_whole) incidents_.forget_all_but(rows);
 }
@@ -339,23 +331,13 @@ void Monitor::forget_silent_groups(const BackpressureAnalysis& analysis, Instant
 }
 
 bool Monitor::forget(std::string_view name) {
-  bool is_known = false;
   Arena arena;
   const std::lock_guard lock(mutex_);
+  bool is_known = overview_.forget(name);
   for (auto& [key, group] : groups_) {
     if (GroupIncidents::name_of(grouping_.values_of(key, arena)) == name) is_known = group.is_to_be_forgotten = true;
   }
   return is_known;
-}
-
-void Monitor::restore_history(const Store& store) {
-  const std::lock_guard lock(mutex_);
-  history_.restore(store);
-}
-
-void Monitor::save_history(Transaction& transaction) {
-  const std::lock_guard lock(mutex_);
-  history_.save(transaction);
 }
 
 uint64_t Monitor::fingerprint() const {
@@ -420,13 +402,15 @@ Query::History Monitor::history() const {
   return {starts.front(), starts};
 }
 
-bool Monitor::has_records() const {
-  return std::ranges::any_of(groups_, [](const auto& entry) { return entry.second.tally.count > 0; });
+uint64_t Monitor::open_count() const {
+  uint64_t count = 0;
+  for (const auto& [key, group] : groups_) count += group.tally.count;
+  return count;
 }
 
 std::optional<Instant> Monitor::oldest_open() const {
   const History open = history();
-  return open.window_starts.size() > 1 || has_records() ? open.since : std::nullopt;
+  return open.window_starts.size() > 1 || open_count() > 0 ? open.since : std::nullopt;
 }
 
 LiveStalls Monitor::live_stalls() const {
@@ -454,7 +438,17 @@ LiveStalls Monitor::live_stalls() const {
 Diagnosis Monitor::verdict() const {
   const LiveStalls stalls = live_stalls();
   const std::lock_guard lock(mutex_);
-  return stalls.worst.value_or(overview_.worst());
+  return verdict_with(stalls);
+}
+
+Diagnosis Monitor::verdict_with(const LiveStalls& stalls) const {
+  const std::optional<Diagnosis>& worst = stalls.worst ? stalls.worst : overview_.worst();
+  const uint64_t count = worst && worst->status != Status::Idle ? 0 : open_count();
+  if (count == 0)
+    return worst.value_or(Diagnosis{.status = Status::Idle, .reason = "The first window has not ended yet."});
+  return {
+      .status = Status::Idle,
+      .reason = fmt::format("Records are coming: the open window has {} so far, and is judged when it ends.", count)};
 }
 
 void Monitor::write_to(Record& out) const {
@@ -468,7 +462,22 @@ void Monitor::write_to(Record& out) const {
   out.append("stamps", Value::array(arena.copy<Value>(stamps)));
   const LiveStalls stalls = live_stalls();
   const std::lock_guard lock(mutex_);
-  overview_.write_to(out, history_, stalls);
+  verdict_with(stalls).write_to(out);
+  Record open(arena, {});
+  open.append("count", Value::count(open_count()));
+  open.set_text_or_null("end", end_of_window() ? to_iso8601(*end_of_window()) : "");
+  open.append("is_first", Value::boolean(!overview_.worst()));
+  out.append("open_window", open.object());
+  overview_.write_to(out, stalls);
+}
+
+void Monitor::write_groups_to(Record& out, std::string_view search, size_t most) const {
+  std::vector<Value> fields;
+  for (const FieldPath& field : options_.report.group_by) fields.push_back(Value::text(out.arena().copy(field.text())));
+  out.append("group_by", Value::array(out.arena().copy<Value>(fields)));
+  const LiveStalls stalls = live_stalls();
+  const std::lock_guard lock(mutex_);
+  overview_.table().write_to(out, search, most, stalls);
 }
 
 void Monitor::collect(MetricWriter& out) const {

@@ -6,24 +6,13 @@
 #include "pipeline/latency/group_incidents.h"
 #include "pipeline/latency/group_metrics.h"
 #include "pipeline/latency/grouping.h"
+#include "pipeline/latency/monitor_options.h"
 #include "pipeline/latency/overview.h"
-#include "pipeline/latency/report_options.h"
 #include "pipeline/latency/shared_report.h"
 #include "pipeline/stream/consumer.h"
 #include "pipeline/stream/query.h"
 
 namespace lagline {
-
-struct MonitorOptions {
-  std::string tag;
-  ReportOptions report;
-  Duration forget_after;
-  std::optional<Duration> expect_every;
-  std::vector<std::string> ignore_waiting_in;
-
-  static void describe(Schema<MonitorOptions>& s);
-  void configure(const Setup& setup);
-};
 
 /// The latency report as a query: one row for each window and group.
 class Monitor final : public Query {
@@ -56,6 +45,7 @@ class Monitor final : public Query {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& stream_name() const { return context_.stream; }
+  [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] const ReportOptions& report_options() const { return options_.report; }
 
   // Any thread may call these. While the monitor is itself blocked, they judge what is waiting on their own.
@@ -64,11 +54,13 @@ class Monitor final : public Query {
   [[nodiscard]] Diagnosis verdict() const;
   /// Its settings and its Overview.
   void write_to(Record& out) const;
-  /// Of its incidents and its history.
+  /// As GroupTable::write_to(), and sets the field group_by.
+  void write_groups_to(Record& out, std::string_view search, size_t most) const;
+  /// Only for its histories, unless no task has started.
+  [[nodiscard]] Overview& overview() { return overview_; }
+  [[nodiscard]] const Overview& overview() const { return overview_; }
+  /// Of its incidents.
   [[nodiscard]] const std::string& scope() const { return incidents_.scope(); }
-  // As WindowHistory's.
-  void restore_history(const Store& store);
-  void save_history(Transaction& transaction);
   /// Has it forget the group of this name when the window ends. False if there is none.
   bool forget(std::string_view name);
 
@@ -79,8 +71,9 @@ class Monitor final : public Query {
     WindowTally tally;
     GroupMetrics metrics;
     std::optional<Instant> last_heard;
-    std::optional<size_t> tag_hash;  // of its last record
-    uint64_t estimated_times = 0;    // in this window, where the first stamp is the event time
+    std::optional<size_t> tag_hash;     // of its last record
+    uint64_t estimated_times = 0;       // in this window, where the first stamp is the event time
+    int64_t slow_floor_ms = INT64_MIN;  // as SlowRecordLog's
     bool is_from_last_run = false;
     bool is_to_be_forgotten = false;
   };
@@ -90,11 +83,11 @@ class Monitor final : public Query {
   void restore_groups(ByteReader& in);
   [[nodiscard]] Duration wall_clock_lead(Instant now) const;
   StampTime read_stamp(const Stamp& stamp, const StreamRecord& record, SameSecondCache& memo);
+  int64_t keep_slow_record(const std::string& key, const StreamRecord& record, StampTimes times);
   void close_window(int64_t end_ms, Duration wall_lead, Outbox& out);
   ClosedWindow judge_window(int64_t end_ms, Duration wall_lead);
   void publish(const std::vector<SharedReport::Outcome>& outcomes, Duration wall_lead, Outbox& out);
   void publish(const SharedReport::Outcome& outcome, Duration wall_lead, Outbox& out);
-  [[nodiscard]] bool has_records() const;
   [[nodiscard]] std::optional<Instant> end_of_window() const;
   [[nodiscard]] BackpressureAnalysis::Group facts_of(const Group& group, Duration wall_lead) const;
   [[nodiscard]] Diagnosis judge(const Group& group, const BackpressureAnalysis& analysis, Instant end,
@@ -103,6 +96,10 @@ class Monitor final : public Query {
   [[nodiscard]] int64_t end_of_open_window() const;
   /// The stalls that no row can report yet, since the window is long or the monitor itself is blocked.
   [[nodiscard]] LiveStalls live_stalls() const;
+  /// The records of the open window. Other threads need the lock for it.
+  [[nodiscard]] uint64_t open_count() const;
+  /// It needs the lock.
+  [[nodiscard]] Diagnosis verdict_with(const LiveStalls& stalls) const;
 
   const MonitorOptions options_;
   const std::string name_;
@@ -123,9 +120,10 @@ class Monitor final : public Query {
   Group nobody_;  // reported on while there is no group, and for a stall that is no group's
   bool nobody_has_a_row_ = false;
   std::optional<int64_t> window_start_ms_;
-  Overview overview_;
   GroupIncidents incidents_;
-  WindowHistory history_;
+  Overview overview_;
+  SlowRecordLog& slow_records_;
+  uint64_t slow_period_ = 0;  // that the groups' floors are of
 };
 
 }  // namespace lagline

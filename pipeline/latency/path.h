@@ -13,6 +13,11 @@ struct Path {
 
   [[nodiscard]] std::string name_of(HopRange range) const { return stamps[range.from] + "_to_" + stamps[range.to]; }
   [[nodiscard]] std::string hop_name(size_t hop) const { return name_of({hop, hop + 1}); }
+  [[nodiscard]] std::vector<std::string> hop_names() const {
+    std::vector<std::string> names;
+    for (size_t hop = 0; hop + 1 < stamps.size(); ++hop) names.push_back(hop_name(hop));
+    return names;
+  }
 
   // In a daemon's report, where the last two stamps are stream and query.
   [[nodiscard]] size_t stream() const { return stamps.size() - 2; }

@@ -35,8 +35,11 @@ void OutputHandle::show_to_taps(const Batch& batch) const {
 }
 
 DeliverySample OutputHandle::sample_of(const Batch& batch) const {
-  DeliverySample sample;
-  if (output_->is_destination() && !output_->counts_its_deliveries()) sample.add(batch);
+  if (!output_->is_destination()) return {};
+  deliveries_.note_arrivals(batch);
+  if (output_->counts_its_deliveries()) return {};
+  DeliverySample sample = deliveries_.begin_sample();
+  sample.add(batch);
   return sample;
 }
 

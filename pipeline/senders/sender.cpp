@@ -13,16 +13,22 @@ constexpr Duration kOldestEntry = std::chrono::minutes(5);
 /// Incidents stop there if laglines forward to one another in a circle.
 constexpr uint32_t kMaxRelays = 8;
 
+constexpr std::string_view kSenderScope = "sender/";
 constexpr std::string_view kSilence = "silence";
 constexpr std::string_view kLateness = "lateness";
 
 }  // namespace
 
 Sender::Sender(std::string_view key, std::string name, const Receiver& receiver)
-    : scope_(fmt::format("sender/{}", key)),
+    : scope_(fmt::format("{}{}", kSenderScope, key)),
       name_(std::move(name)),
       receiver_(&receiver),
       heard_at_(receiver.time_listening) {}
+
+std::optional<std::string> Sender::name_in(std::string_view scope) {
+  if (!scope.starts_with(kSenderScope)) return std::nullopt;
+  return std::string(scope.substr(kSenderScope.size(), scope.rfind('\0') - kSenderScope.size()));
+}
 
 void Sender::note_sign_of_life(const Receiver& receiver, Instant now) {
   if (was_heard_ && receiver_ == &receiver) rhythm_.note_pause(quiet_for(), is_silent_);
@@ -70,6 +76,8 @@ void Sender::set_back(Duration step) {
 
 void Sender::note_records(const Lateness& lateness, Instant now) {
   lateness_.add(lateness);
+  records_in_window_ += lateness.count;
+  longest_in_window_ms_ = std::max(longest_in_window_ms_, lateness.longest_ms());
   if (lateness.count > 0) last_record_ = now;
 }
 
@@ -200,6 +208,15 @@ Sender::Verdict Sender::verdict(const Context& context, Instant now) const {
   return {Status::Idle,
           fmt::format("No record has come for {}. It does not report on itself, so what waits there is not known.",
                       describe_duration(now - last_record_.value_or(last_seen_)))};
+}
+
+HistoryPoint Sender::end_window(const Context& context, Instant now) {
+  const std::optional<int64_t> longest_ms = std::exchange(longest_in_window_ms_, std::nullopt);
+  HistoryPoint point{std::exchange(records_in_window_, 0), verdict(context, now).status};
+  // A lagline's report has the times at which it read the records, and not their event times.
+  point.hops_ms = report_ ? std::vector<HistoryPoint::Millis>{std::nullopt, longest_ms} : std::vector{longest_ms};
+  if (report_ && report_->waiting && !is_silent_) point.waiting_ms = to_millis(now - report_->waiting->since);
+  return point;
 }
 
 void Sender::write_to(Record& out, Instant now) const {

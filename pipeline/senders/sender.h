@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "pipeline/history/history_point.h"
 #include "pipeline/incidents/lateness_check.h"
 #include "pipeline/senders/rhythm.h"
 #include "pipeline/senders/sender_report.h"
@@ -51,11 +52,15 @@ class Sender {
     std::string cause;
   };
   [[nodiscard]] Verdict verdict(const Context& context, Instant now) const;
+  /// What it has shown since the last call.
+  HistoryPoint end_window(const Context& context, Instant now);
   /// Sets the fields that come after the verdict's.
   void write_to(Record& out, Instant now) const;
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& scope() const { return scope_; }
+  /// The name of the sender that has this scope, if it is a sender's.
+  static std::optional<std::string> name_in(std::string_view scope);
   [[nodiscard]] const Receiver& receiver() const { return *receiver_; }
   [[nodiscard]] Instant last_seen() const { return last_seen_; }
   /// Instant::max() for one that is not lagline, or has said goodbye.
@@ -86,6 +91,8 @@ class Sender {
   bool is_silent_ = false;
   bool may_have_incidents_ = false;  // of silence, or relayed ones
   LatenessCheck lateness_;
+  uint64_t records_in_window_ = 0;
+  std::optional<int64_t> longest_in_window_ms_;
 
   std::unique_ptr<SenderReport> report_;  // the latest, with its times on this clock; null unless it is lagline
   Rhythm rhythm_;

@@ -85,6 +85,7 @@ std::string SenderReport::encode() const {
     trouble.finding.write(out);
   }
   write_runs(out, runs);
+  for (const Trouble& trouble : troubles) out.fixed(static_cast<float>(trouble.finding.extent));
   return out.str();
 }
 
@@ -113,6 +114,10 @@ SenderReport SenderReport::decode(std::string_view bytes) {
   }
   for (size_t left = read_count(in, kMaxRuns); left > 0; --left) {
     report.runs.push_back({in.varint(), in.varint() != 0, Trail::read(in)});
+  }
+  for (Trouble& trouble : report.troubles) {
+    const auto extent = in.fixed<float>();
+    trouble.finding.extent = std::isfinite(extent) ? extent : 0;
   }
   return report;
 }

@@ -4,9 +4,8 @@
 // times and durations zigzag varints of nanoseconds on the sender's clock.
 //
 //   report  = version, name, daemon, link, run, serial, time sent, flags, clock offset, heartbeat interval,
-//   complete_until,
-//             count of waits (0 or 1), waits, count of all troubles, count of those listed, troubles, count of runs,
-//             runs
+//             complete_until, count of waits (0 or 1), waits, count of all troubles, count of those listed, troubles,
+//             count of runs, runs, each trouble's extent (a float of 4 bytes)
 //   wait    = place, since, records, why
 //   trouble = incident id, whether it is about this link, Finding::write()
 //   run     = count of records, whether their event times are estimated, trail (see formats/trail.h)

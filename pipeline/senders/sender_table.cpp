@@ -148,6 +148,12 @@ void SenderTable::check(Duration elapsed, bool ends_window) {
                      .since = now});
 }
 
+void SenderTable::end_window(HistoryWindow& window) {
+  const Instant now = clock_.now();
+  const std::lock_guard lock(mutex_);
+  for (auto& [key, sender] : senders_) window.add(sender.name(), sender.end_window(context(), now));
+}
+
 void SenderTable::set_back(Duration step) {
   const std::lock_guard lock(mutex_);
   for (auto& [key, sender] : senders_) sender.set_back(step);
@@ -191,9 +197,7 @@ Instant SenderTable::complete_until(const Reporter& source) const {
 std::vector<SenderTable::Row> SenderTable::rows() const {
   const Instant now = clock_.now();
   // Of a node's several links, the one in trouble stands for it, or else one that is in use.
-  const auto rank = [](const Row& row) {
-    return row.verdict.status == Status::Idle ? -1 : static_cast<int>(row.verdict.status);
-  };
+  const auto rank = [](const Row& row) { return rank_of(row.verdict.status); };
   std::vector<Row> all;
   for (const auto& [key, sender] : senders_) {
     Row row{&sender, sender.verdict(context(), now)};

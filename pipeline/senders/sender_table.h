@@ -10,6 +10,7 @@
 #include <list>
 
 #include "pipeline/context/setup.h"
+#include "pipeline/flow/subject.h"
 #include "pipeline/senders/sender.h"
 
 namespace lagline {
@@ -38,6 +39,8 @@ class SenderTable {
 
   /// `elapsed` is the time since the last call in which the daemon was running.
   void check(Duration elapsed, bool ends_window);
+  /// Adds a point for each sender. It comes after check().
+  void end_window(HistoryWindow& window);
   /// As Sender's.
   void set_back(Duration step);
   /// True if it knew the name.

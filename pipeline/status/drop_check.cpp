@@ -47,7 +47,8 @@ void DropCheck::end_window(IncidentLog& log, const PathSettings& settings, Insta
                   "{} {} has dropped or set aside {} of its last {} records as {}. The log of {} has examples.{}",
                   plugin_.category() == "input" ? "Source" : "Plugin", printable(plugin_.id()), drops, records,
                   commonest.second, printable(settings.node_name), advice_for(plugin_, commonest.second)),
-              .since = now - settings.window()});
+              .since = now - settings.window(),
+              .extent = static_cast<double>(drops) / static_cast<double>(records)});
   }
   // However few records are known to be lost by it.
   if (was_reset) {

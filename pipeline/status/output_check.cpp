@@ -17,15 +17,14 @@ Instant held_since(const Route& route) {
   return since;
 }
 
-/// What waits in its buffer, or else in a source that it holds up.
-const Wait* wait_for(const Route& route, std::span<const Wait> waits) {
+}  // namespace
+
+const Wait* wait_for_output(const Route& route, std::span<const Wait> waits) {
   const auto in_buffer = std::ranges::find(waits, route.output, [](const Wait& each) { return &each.stats->reporter; });
   if (in_buffer != waits.end()) return &*in_buffer;
   const auto in_source = std::ranges::find(waits, route.output->id(), &Wait::held_by);
   return in_source != waits.end() ? &*in_source : nullptr;
 }
-
-}  // namespace
 
 void check_output(const Route& route, const ComponentRegistry& components, std::span<const Wait> waits,
                   const LatenessCheck::Context& context, Instant now) {
@@ -35,7 +34,7 @@ void check_output(const Route& route, const ComponentRegistry& components, std::
   const BufferGauge* buffer = components.buffer_of(*route.output);
   const SendState send = buffer != nullptr ? buffer->send_state() : SendState();
   const Instant due = std::min({send.earliest_due, send.failing_since.value_or(now), held_since(route), now});
-  const Wait* wait = wait_for(route, waits);
+  const Wait* wait = wait_for_output(route, waits);
   const bool is_meant_to_be_behind = context.settings.meant_to_be_behind.contains(id);
   if (!send.failing_since && (now - due <= late_after / 2 || is_meant_to_be_behind)) return context.log.resolve(key);
   if (now - due <= late_after || wait == nullptr) return;
@@ -52,6 +51,7 @@ void check_output(const Route& route, const ComponentRegistry& components, std::
   const bool fails = send.failing_since && now - *send.failing_since > late_after / 2;
   const bool hangs = quiet > std::max(late_after + context.settings.window(), 2 * send.last_send);
   Finding finding{Status::Stalled, id, std::string(kReadToDelivery), {}, {}, due};
+  finding.extent = to_seconds(now - due);
   if (fails || hangs) {
     finding.cause = send.failing_since && send.is_refused ? "destination_refuses" : "destination_down";
     finding.reason = fmt::format("{}, and nothing has been delivered for {}, because {}.", wait->describe(now),

@@ -17,12 +17,11 @@ class OutputStatus {
         delays_(route.deliveries->delays()),
         last_delivery_(route.deliveries->last_delivery()) {}
 
+  [[nodiscard]] Finding verdict() const;
   void write_to(Record& out) const;
   void collect(MetricWriter& out) const;
 
  private:
-  [[nodiscard]] Finding verdict() const;
-
   const Route& route_;
   const ComponentRegistry& components_;
   const IncidentLog& incidents_;

@@ -15,6 +15,7 @@ constexpr std::string_view kNodeScope = "node";
 constexpr size_t kClosedIncidentsShown = 100;
 /// An idle daemon has nothing that a crash could make late, so it writes less often.
 constexpr int kIdleWindowsPerSave = 30;
+constexpr uint64_t kWindowsPerSlowRecordPeriod = 6;
 
 }  // namespace
 
@@ -48,6 +49,7 @@ void PathMonitor::open(Store& store) {
       const Instant emitted_until = in.clock_reading();
       const bool was_set_back = in.varint() != 0 || last_alive > components_.started;
       components_.downtime.note_restart(last_alive, components_.started);
+      history_.restarts.open(store, {last_alive, components_.started});
       if (was_set_back) return completeness_.distrust_waiting_records();
       for (TaskStats& stats : components_.task_stats) {
         if (stats.role == Role::Input) stats.emitted_until = emitted_until;
@@ -56,7 +58,8 @@ void PathMonitor::open(Store& store) {
   }
   incidents_.restore(store);
   if (!settings_.without_source) senders_.open(store);
-  for (Monitor* monitor : components_.monitors) monitor->restore_history(store);
+  for (Monitor* monitor : components_.monitors) monitor->overview().restore(store);
+  for (WindowHistory& history : history_.histories()) history.restore(store);
   for (TaskStats& stats : components_.task_stats) {
     if (stats.role != Role::Service) source_checks_.emplace_back(stats, components_);
   }
@@ -72,6 +75,7 @@ void PathMonitor::forget_what_has_left_the_config(Transaction& transaction) {
   for (const Reporter& plugin : components_.plugins) scopes.insert(DropCheck::scope_of(plugin));
   for (const Monitor* monitor : components_.monitors) scopes.insert(monitor->scope());
   incidents_.forget_where([&](const IncidentKey& key) { return !scopes.contains(key.scope); });
+  for (const WindowHistory* history : histories()) scopes.insert(history->scope());
   for (const auto& [key, window] : store_->get_all(WindowHistory::kKeyPrefix)) {
     if (!scopes.contains(key.substr(0, key.rfind('/'))))
       transaction.erase(std::string(WindowHistory::kKeyPrefix) + key);
@@ -90,7 +94,8 @@ Duration PathMonitor::poll() {
   const Duration frozen = components_.downtime.time_frozen();
   const Duration elapsed = uptime - std::exchange(last_check_, uptime).value_or(uptime);
   const Duration running = std::max(elapsed - (frozen - std::exchange(time_frozen_, frozen)), Duration::zero());
-  const bool ends_window = uptime - window_began_ >= settings_.window();
+  const Duration window = uptime - window_began_;
+  const bool ends_window = window >= settings_.window();
   if (ends_window) window_began_ = uptime;
 
   const Instant now = clock_.now();
@@ -100,18 +105,58 @@ Duration PathMonitor::poll() {
   note_oldest_waits(waits, now);
   check_node(now);
   for (const Route& route : components_.routes) check_output(route, components_, waits, context(), now);
-  for (const SourceCheck& check : source_checks_) check.check_waits(waits, context(), now);
+  for (SourceCheck& check : source_checks_) check.check_waits(waits, context(), now);
   senders_.check(running, ends_window);
-  if (ends_window) end_window(now);
+  if (ends_window) end_window(waits, window, now);
+  note_sources(now);
   incidents_.expire();
   save(false);
   return interval;
 }
 
-void PathMonitor::end_window(Instant now) {
-  for (SourceCheck& check : source_checks_) check.end_window(context(), now);
+void PathMonitor::end_window(std::span<const Wait> waits, Duration length, Instant now) {
+  HistoryWindow sources{epoch_millis(std::max(now - length, Instant())), epoch_millis(now)};
+  HistoryWindow senders = sources;
+  HistoryWindow outputs = sources;
+  for (SourceCheck& check : source_checks_) sources.add(check.source().reporter.id(), check.end_window(context(), now));
   for (DropCheck& check : drop_checks_) check.end_window(incidents_, settings_, now);
-  for (const Route& route : components_.routes) route.deliveries->end_window();
+  senders_.end_window(senders);
+  for (const Route& route : components_.routes) {
+    const LongestDelays longest = route.deliveries->end_window();
+    const Finding verdict = OutputStatus(route, components_, incidents_, completeness_, now).verdict();
+    const Wait* wait = wait_for_output(route, waits);
+    outputs.add(route.output->id(), {longest.records,
+                                     verdict.status,
+                                     verdict.blame,
+                                     longest.total,
+                                     {longest.event_to_read, longest.read_to_delivery},
+                                     wait != nullptr ? std::optional(to_millis(wait->age(now))) : std::nullopt});
+  }
+  history_.add(Subject::Kind::Source, std::move(sources));
+  history_.add(Subject::Kind::Sender, std::move(senders));
+  history_.add(Subject::Kind::Output, std::move(outputs));
+  if (++windows_ % kWindowsPerSlowRecordPeriod == 0) components_.slow_records.end_period(now);
+}
+
+void PathMonitor::note_sources(Instant now) {
+  decltype(source_verdicts_) verdicts;
+  for (const SourceCheck& check : source_checks_) {
+    const auto is_fed_by_it = [&](const Route& route) {
+      return std::ranges::count(route.sources, &check.source()) > 0;
+    };
+    if (std::ranges::any_of(components_.routes, is_fed_by_it))
+      verdicts.emplace_back(&check.source().reporter, check.verdict(context(), now));
+  }
+  const std::lock_guard lock(mutex_);
+  source_verdicts_ = std::move(verdicts);
+}
+
+std::vector<WindowHistory*> PathMonitor::histories() {
+  std::vector<WindowHistory*> all;
+  for (WindowHistory& history : history_.histories()) all.push_back(&history);
+  for (Monitor* monitor : components_.monitors)
+    std::ranges::copy(monitor->overview().histories(), std::back_inserter(all));
+  return all;
 }
 
 void PathMonitor::check_node(Instant now) {
@@ -158,7 +203,8 @@ void PathMonitor::save(bool is_last) {
   Transaction transaction;
   incidents_.save(transaction, is_last);
   senders_.save(transaction, is_last);
-  for (Monitor* monitor : components_.monitors) monitor->save_history(transaction);
+  for (WindowHistory* history : histories()) history->save(transaction);
+  if (!settings_.without_source) history_.restarts.save(transaction);
 
   uint64_t records = 0;
   Instant emitted_until = clock_.now();
@@ -243,17 +289,52 @@ bool PathMonitor::forget(std::string_view name) {
   return incidents_.forget_subject(name) || was_known;
 }
 
+std::optional<Subject> PathMonitor::subject_of(const Incident& incident) const {
+  const std::string& scope = incident.key.scope;
+  if (std::optional<std::string> name = Sender::name_in(scope)) return Subject{Subject::Kind::Sender, std::move(*name)};
+  for (const Monitor* monitor : components_.monitors) {
+    if (scope != monitor->scope()) continue;
+    const std::optional<std::string> group = GroupIncidents::group_of(incident);
+    return Subject{group ? Subject::Kind::Group : Subject::Kind::Report, group.value_or(""), monitor->name()};
+  }
+  for (const Route& route : components_.routes) {
+    const std::string& id = route.output->id();
+    if (scope == output_scope(id) || scope == DropCheck::scope_of(*route.output))
+      return Subject{Subject::Kind::Output, id};
+  }
+  for (const SourceCheck& check : source_checks_) {
+    const Reporter& source = check.source().reporter;
+    if (scope == check.scope() || scope == DropCheck::scope_of(source))
+      return Subject{Subject::Kind::Source, source.id()};
+  }
+  return std::nullopt;
+}
+
 void PathMonitor::write_to(Record& out, Instant now) const {
   Arena& arena = out.arena();
   std::vector<Incident> incidents = incidents_.open();
   std::ranges::move(incidents_.closed(kClosedIncidentsShown), std::back_inserter(incidents));
   out.set_text("node_name", settings_.node_name);
   out.append("late_after_ms", Value::integer(to_millis(settings_.late_after)));
+  std::unique_lock lock(mutex_);
+  out.append("sources", array_of_objects(source_verdicts_, arena, [](const auto& each, Record& object) {
+               object.set_text("id", each.first->id());
+               object.set_text("type", each.first->type());
+               object.append("status", Value::text(name_of(each.second.status)));
+               object.set_text_or_null("cause", each.second.cause);
+               object.set_text_or_null("reason", each.second.reason);
+             }));
+  lock.unlock();
   out.append("outputs", array_of_objects(components_.routes, arena, [&](const Route& route, Record& object) {
                OutputStatus(route, components_, incidents_, completeness_, now).write_to(object);
              }));
   out.append("senders", senders_.describe(arena));
-  out.append("incidents", array_of_objects(incidents, arena, std::mem_fn(&Incident::write_to)));
+  out.append("incidents", array_of_objects(incidents, arena, [&](const Incident& incident, Record& object) {
+               const std::optional<Subject> about = subject_of(incident);
+               incident.write_to(object);
+               object.set_text_or_null("trend", incident.trend ? name_of(*incident.trend) : "");
+               object.append("about", about ? about->address(arena) : Value());
+             }));
 }
 
 void PathMonitor::collect(MetricWriter& out) const {

@@ -10,6 +10,7 @@
 #include "pipeline/plugin/task.h"
 #include "pipeline/status/completeness.h"
 #include "pipeline/status/drop_check.h"
+#include "pipeline/status/path_history.h"
 #include "pipeline/status/source_check.h"
 
 namespace lagline {
@@ -31,6 +32,7 @@ class PathMonitor final : public Service {
 
   [[nodiscard]] IncidentLog& incidents() { return incidents_; }
   [[nodiscard]] SenderTable& senders() { return senders_; }
+  [[nodiscard]] const PathHistory& history() const { return history_; }
 
   /// For an output that talks to another lagline: all but what depends on the link. Nothing for a <secondary>.
   std::optional<SenderReport> report_for(const Reporter& output);
@@ -39,7 +41,7 @@ class PathMonitor final : public Service {
 
   /// Stops watching a sender or a group, and closes the incidents with this subject. False if there is no such thing.
   bool forget(std::string_view name);
-  /// Sets the fields node_name, late_after_ms, outputs, senders and incidents.
+  /// Sets the fields node_name, late_after_ms, sources, outputs, senders and incidents.
   void write_to(Record& out, Instant now) const;
   void collect(MetricWriter& out) const;
 
@@ -47,7 +49,11 @@ class PathMonitor final : public Service {
   [[nodiscard]] LatenessCheck::Context context();
   void check_node(Instant now);
   void note_oldest_waits(std::span<const Wait> waits, Instant now);
-  void end_window(Instant now);
+  void end_window(std::span<const Wait> waits, Duration length, Instant now);
+  void note_sources(Instant now);
+  [[nodiscard]] std::vector<WindowHistory*> histories();
+  /// What an incident is about, if that has a history.
+  [[nodiscard]] std::optional<Subject> subject_of(const Incident& incident) const;
   void forget_what_has_left_the_config(Transaction& transaction);
   void save(bool is_last);
   [[nodiscard]] bool is_drained(const Route& route) const;
@@ -59,8 +65,10 @@ class PathMonitor final : public Service {
   IncidentLog incidents_;
   SenderTable senders_;
   Completeness completeness_;
+  PathHistory history_;
   std::deque<SourceCheck> source_checks_;
   std::deque<DropCheck> drop_checks_;
+  uint64_t windows_ = 0;
   Store* store_ = nullptr;
   bool has_started_ = false;  // a config that fails to start is stopped without it
 
@@ -79,6 +87,7 @@ class PathMonitor final : public Service {
   std::atomic<uint64_t> last_serial_ = 0;
   mutable std::mutex mutex_;
   std::map<const Reporter*, Wait> oldest_waits_;  // by output
+  std::vector<std::pair<const Reporter*, Finding>> source_verdicts_;
 };
 
 }  // namespace lagline

@@ -9,7 +9,7 @@ namespace lagline {
 
 // Any thread may call these, whatever is blocked.
 
-/// The daemon's state as one JSON object: what the dashboard and `lagline status` show. docs/dashboard.md has its
+/// The daemon's state as one JSON object: what the dashboard and `lagline status` show. docs/api.md has its
 /// fields.
 std::string status_json(const ComponentRegistry& components, Instant now);
 

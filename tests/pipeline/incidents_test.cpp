@@ -1,6 +1,7 @@
 // When incidents open and close on one daemon, and what its complete_until says.
 
 #include "formats/time/iso8601.h"
+#include "pipeline/status/subject_details.h"
 #include "tests/pipeline/path_rig.h"
 
 namespace lagline::test {
@@ -315,7 +316,10 @@ TEST_CASE_FIXTURE(Services, "late bursts are one incident, which outlasts a rest
   CHECK(open_incidents() == Lines{"1 cart late "});
   log("direct", "cart", 40s);
   wait(10s);
-  CHECK(field("$.monitors[0].groups[0].history[3].status") == "late");
+  CHECK(field("$.monitors[0].groups[0].status") == "late");
+  const std::string history = *history_json({Subject::Kind::Group, "cart", "latency"}, components(), clock.now());
+  Arena arena;
+  CHECK(member(parse_json(history, arena), "points").items().size() == 4);
   CHECK(open_incidents() == Lines{"1 cart late "});
   log("direct", "cart");
   wait(10s);

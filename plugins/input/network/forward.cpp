@@ -192,7 +192,7 @@ struct Forward final : Listener {
     std::optional<SenderReport> report = report_in(message, peer);
     const bool is_from_lagline = report.has_value();
     if (is_from_lagline) {
-      take_from_lagline(final_tag, from, senders_->note_report(*reporter, std::move(*report)));
+      take_from_lagline(final_tag, from, std::move(*report));
     } else {
       take_from_other(final_tag, from, session, message, now);
     }
@@ -217,11 +217,14 @@ struct Forward final : Listener {
     return std::nullopt;
   }
 
-  void take_from_lagline(std::string_view final_tag, std::span<const Field> from, RunReader runs) {
+  void take_from_lagline(std::string_view final_tag, std::span<const Field> from, SenderReport report) {
+    const uint64_t sender = Subject::id_of(Subject::Kind::Sender, report.name);
+    RunReader runs = senders_->note_report(*reporter, std::move(report));
     for (auto entries = reader_.next_entries(); !entries.empty(); entries = reader_.next_entries()) {
       while (!entries.empty()) {
         const SenderReport::Run run = runs.take(entries.size());
-        batcher.add_entries(final_tag, entries.first(run.records), {from, run.trail, run.time_is_estimated});
+        batcher.add_entries(final_tag, entries.first(run.records),
+                            {from, run.trail.from(sender), run.time_is_estimated});
         entries = entries.subspan(run.records);
       }
     }
@@ -229,10 +232,11 @@ struct Forward final : Listener {
 
   void take_from_other(std::string_view final_tag, std::span<const Field> from, ForwardSession& session,
                        const forward::Message& message, Instant now) {
+    const Trail trail = Trail(now).from(Subject::id_of(Subject::Kind::Sender, session.sender));
     Lateness lateness;
     for (auto entries = reader_.next_entries(); !entries.empty(); entries = reader_.next_entries()) {
       for (const forward::Entry& entry : entries) lateness.add(entry.time, now, late_after_);
-      batcher.add_entries(final_tag, entries, {from, Trail(now), message.lacks_times});
+      batcher.add_entries(final_tag, entries, {from, trail, message.lacks_times});
     }
     // Logger libraries send each record in a message of its own, and shippers do not.
     if (message.is_one_record && session.messages == kFewestMessagesOfALogger)

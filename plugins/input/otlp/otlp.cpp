@@ -186,6 +186,8 @@ struct Otlp final : Listener {
   void take(const otlp::RequestReader& request, const Address& peer) {
     const Instant now = clock->now();
     const std::span<const Field> from = origin.fields_for(peer);
+    const std::string sender = peer.host();
+    const uint64_t sender_id = Subject::id_of(Subject::Kind::Sender, sender);
     Lateness lateness;
     std::span<const Field> shared;  // in the present batch
     request.for_each([&](const otlp::RequestReader::LogRecord& log_record) {
@@ -207,11 +209,11 @@ struct Otlp final : Listener {
       for (const Field& field : shared) record.set(field.key, field.value);
       record.time = times.event.value_or(times.observed.value_or(now));
       record.time_is_estimated = !times.event;
-      const Trail trail = trail_of(times.observed, now);
+      const Trail trail = trail_of(times.observed, now).from(sender_id);
       record.trail = last_trail != nullptr && *last_trail == trail ? last_trail : trail.copy_to(arena);
       lateness.add(record.time, now, late_after_);
     });
-    senders_->note_message(*reporter, peer.host(), lateness, nullptr);
+    senders_->note_message(*reporter, sender, lateness, nullptr);
   }
 
   /// Stamps count in milliseconds, so the records of one millisecond can share a trail.
