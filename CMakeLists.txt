@@ -133,14 +133,15 @@ share_headers(plugins)
 
 # The dashboard's files become string literals, so that the binary needs nothing beside it.
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
-file(GLOB page_files plugins/input/dashboard/page.*)
+file(GLOB page_files CONFIGURE_DEPENDS plugins/input/dashboard/page/*)
 foreach(path IN LISTS page_files CHART_JS)
   cmake_path(GET path FILENAME name)
   file(READ ${path} text)
-  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT [[R"embedded(@text@)embedded"sv]] @ONLY)
+  string(APPEND page_assets "Asset{\"/${name}\", R\"embedded(${text})embedded\"sv},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
 endforeach()
-set_source_files_properties(plugins/input/dashboard/dashboard.cpp
+file(CONFIGURE OUTPUT embedded/page.inc CONTENT [[@page_assets@]] @ONLY)
+set_source_files_properties(plugins/input/dashboard/assets.cpp
   PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR} SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(lagline pipeline/cli/main.cpp)

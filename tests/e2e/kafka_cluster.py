@@ -1,12 +1,12 @@
 """Apache Kafka's own brokers from build/kafka, in KRaft mode on loopback."""
 import json
 import shutil
-import socket
 import subprocess
 import uuid
 
 import kafka_admin
 from running import DEADLINE, wait_for
+from services import reserve_port
 
 # PLAIN is for the tests themselves, and may do anything. Clients of the others need ACLs.
 LISTENERS = {"PLAIN": "PLAINTEXT", "TLS": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL",
@@ -23,11 +23,7 @@ class KafkaCluster:
         self.jars, self.folder, self.certificates = root / "build/kafka" / version, folder, certificates
         self.nodes = range(1, size + 1)
         self.processes = {}
-        # They keep the ports from other tests. As they never listen, the brokers can bind too.
-        self.reservations = {(node, name): socket.socket() for node in self.nodes for name in LISTENERS}
-        for each in self.reservations.values():
-            each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            each.bind(("127.0.0.1", 0))
+        self.reservations = {(node, name): reserve_port() for node in self.nodes for name in LISTENERS}
         self.brokers = self.addresses("PLAIN")
 
     def __enter__(self):

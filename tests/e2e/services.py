@@ -43,6 +43,14 @@ class Kinesalite:
         self.process.wait()
 
 
+def reserve_port():
+    """A socket that keeps its port from other tests while a server is down. As it never listens, that can bind too."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation
+
+
 class CondaServer:
     """A server from build/conda. It keeps its port and its data through kill() and start()."""
     READY_PATH = "/"
@@ -52,10 +60,7 @@ class CondaServer:
     def __init__(self, root):
         self.conda = (root / "build" / "conda").resolve()
         self.folder = Path(tempfile.mkdtemp(prefix="lagline-test-"))
-        # It keeps the port from other tests while the server is down. As it never listens, the server can bind too.
-        self.reservation = socket.socket()
-        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.reservation.bind(("127.0.0.1", 0))
+        self.reservation = reserve_port()
         self.port = self.reservation.getsockname()[1]
         self.endpoint = f"http://127.0.0.1:{self.port}"
         self.process = None

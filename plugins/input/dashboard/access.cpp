@@ -13,6 +13,12 @@ std::string_view without_port(std::string_view host) {
   return host.substr(0, host.find(':'));
 }
 
+bool has_passed_a_proxy(const HttpRequest& request) {
+  const auto is_sent = [&](std::string_view header) { return !request.header(header).empty(); };
+  return !Address::names_loopback(ascii_lower(without_port(request.header("Host")))) ||
+         std::ranges::any_of(std::array{"Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"}, is_sent);
+}
+
 }  // namespace
 
 void Access::describe(Schema<Access>& s) {
@@ -24,6 +30,9 @@ void Access::describe(Schema<Access>& s) {
       .help("Serve off loopback without a password, as behind a proxy that asks for one.");
   s.option("allowed_hosts", &Access::allowed_hosts)
       .help("Names that the page may be reached by, beside localhost and any IP address.");
+  s.option("show_records", &Access::show_records)
+      .defaults_to("true")
+      .help("Keep the slowest records in memory, and show them. Off loopback that also needs a password.");
 }
 
 void Access::configure(const Setup& setup) const {
@@ -50,6 +59,12 @@ bool Access::admits(std::string_view authorization_header) const {
   if (!credentials) return false;
   const size_t colon = credentials->find(':');
   return colon != std::string::npos && equal_secrets(credentials->substr(colon + 1), *password);
+}
+
+std::string_view Access::why_no_records(const HttpRequest& request) const {
+  if (!show_records) return "Records are not shown, because the dashboard has show_records false.";
+  if (password || (may_show_records() && !has_passed_a_proxy(request))) return {};
+  return "Records are private, so other machines see them only if the dashboard has a password.";
 }
 
 }  // namespace lagline::dashboard

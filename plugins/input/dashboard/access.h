@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/net/http.h"
 #include "pipeline/schema/schema.h"
 
 namespace lagline::dashboard {
@@ -14,6 +15,7 @@ struct Access {
   std::optional<std::string> password;
   bool allow_anonymous = false;
   std::vector<std::string> allowed_hosts;
+  bool show_records = true;
 
   static void describe(Schema<Access>& s);
   void configure(const Setup& setup) const;
@@ -23,6 +25,10 @@ struct Access {
   [[nodiscard]] bool knows_host(std::string_view host_header) const;
   /// Any user name will do.
   [[nodiscard]] bool admits(std::string_view authorization_header) const;
+  /// Without a password, records are only for this machine.
+  [[nodiscard]] bool may_show_records() const { return show_records && (password || !allow_anonymous); }
+  /// Empty if an admitted request may see them.
+  [[nodiscard]] std::string_view why_no_records(const HttpRequest& request) const;
 };
 
 }  // namespace lagline::dashboard

@@ -1,41 +1,11 @@
 #include "pipeline/status/snapshot.h"
 #include "plugins/input/dashboard/access.h"
+#include "plugins/input/dashboard/api.h"
+#include "plugins/input/dashboard/assets.h"
 #include "plugins/shared/serving_source.h"
 
 namespace lagline::dashboard {
 namespace {
-
-using namespace std::string_view_literals;
-
-struct Asset {
-  std::string_view path;
-  std::string_view content_type;
-  std::string_view text;
-};
-
-// The build writes each file out as a string literal.
-constexpr std::array<Asset, 4> kAssets{{
-    {
-        "/",
-        "text/html; charset=utf-8",
-#include "embedded/page.html.inc"
-    },
-    {
-        "/page.css",
-        "text/css; charset=utf-8",
-#include "embedded/page.css.inc"
-    },
-    {
-        "/page.js",
-        "text/javascript; charset=utf-8",
-#include "embedded/page.js.inc"
-    },
-    {
-        "/chart.js",
-        "text/javascript; charset=utf-8",
-#include "embedded/chart.min.js.inc"
-    },
-}};
 
 struct Dashboard final : ServingSource {
   Access access;
@@ -48,6 +18,7 @@ struct Dashboard final : ServingSource {
 
   void configure(const Setup& setup) {
     access.configure(setup);
+    if (access.may_show_records()) setup.components().slow_records.turn_on();
     components_ = &setup.components();
     clock_ = &setup.clock();
     reporter_ = &setup.reporter();
@@ -77,16 +48,22 @@ struct Dashboard final : ServingSource {
     }
     const bool is_admitted = access.admits(request.header("Authorization"));
     if (request.path == "/health") return health(is_admitted);
-    if (!is_admitted) {
-      return {.status = 401,
-              .body = "This needs the dashboard's password.\n",
-              .headers = {{"WWW-Authenticate", R"(Basic realm="lagline", charset="UTF-8")"}}};
+    if (!is_admitted) return refusal(request);
+    if (request.path == "/api/records") {
+      const std::string_view why_not = access.why_no_records(request);
+      if (!why_not.empty()) return {403, std::string(why_not) + '\n'};
     }
-    if (request.path == "/api/status")
-      return {200, status_json(*components_, clock_->now()) + '\n', "application/json"};
-    const auto* const asset = std::ranges::find(kAssets, request.path, &Asset::path);
-    if (asset == kAssets.end()) return {404, "There are /, /api/status and /health.\n"};
-    return {200, std::string(asset->text), std::string(asset->content_type)};
+    if (std::optional<HttpResponse> figures = answer_api(request, *components_, clock_->now())) return *figures;
+    return find_asset(request.path)
+        .value_or(HttpResponse{404, "There are /, /health, and /api/status, groups, history and records.\n"});
+  }
+
+  static HttpResponse refusal(const HttpRequest& request) {
+    HttpResponse response{401, "This needs the dashboard's password.\n"};
+    // The page asks every second, and the browser would open its prompt each time.
+    if (request.header("X-Requested-With") != "lagline")
+      response.headers = {{"WWW-Authenticate", R"(Basic realm="lagline", charset="UTF-8")"}};
+    return response;
   }
 
   /// Probes have no password, so they get the answer without its reasons.
