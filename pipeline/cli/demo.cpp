@@ -90,7 +90,9 @@ void run_demo(std::optional<Duration> time_limit) {
   const std::jthread faults([&](const std::stop_token& stop) {
     play_demo_faults({folder.path(), *forward_port, destination, host}, stop);
   });
-  DaemonCommand{.config_path = config, .log_level = LogLevel::Warn, .time_limit = time_limit}.run();
+  DaemonCommand{
+      .config_path = config, .log_level = LogLevel::Warn, .time_limit = time_limit, .ends_with_terminal = true}
+      .run();
 }
 
 }  // namespace lagline

@@ -13,7 +13,7 @@ class Throttle final : public Filter {
  public:
   static void describe(Schema<Throttle>& s) {
     using Self = Throttle;
-    s.summary("Drops the records of a group that exceed a limit for each period of the clock. See parsers.md.");
+    s.summary("Drops the records of a group that exceed a limit for each period of the clock. See filters.md.");
     s.from_fluentd();
     s.option("group_key", &Self::keys_)
         .defaults_to("kubernetes.container_name")

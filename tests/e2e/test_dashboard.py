@@ -106,7 +106,8 @@ def test_the_headline_and_the_diagram_name_each_hop_with_its_own_groups(shop, pa
     page.until(lambda: sorted(page.text(".report .headline span:last-child").split("; ")) == [
         "agent → relay for login", "event → agent for backup, cart", "relay → stream for mail"])
     assert page.all(".stamp") == ["event", "agent", "relay", "stream", "query"]
-    page.until(lambda: page.all(".hop.blamed", "dataset.key") == ["event_to_agent", "agent_to_relay", "relay_to_stream"])
+    page.until(lambda: page.all(".hop.blamed", "dataset.key") == [
+        "event_to_agent", "agent_to_relay", "relay_to_stream"])
 
 
 @pytest.mark.parametrize("link, address, text", [

@@ -67,6 +67,12 @@ def test_a_killed_demo_takes_its_frozen_forwarder_with_it(demo):
     demo.until(lambda: forwarder_states(demo.scratch) == [])
 
 
+def test_the_demo_ends_with_its_terminal(demo):
+    demo.says("The dashboard is at")
+    demo.process.send_signal(signal.SIGHUP)
+    assert demo.process.wait(DEADLINE) == 0 and list(demo.scratch.iterdir()) == []
+
+
 @pytest.mark.parametrize("seconds", [0.01, 2])
 def test_the_demo_stops_by_itself(lagline, tmp_path, seconds):
     assert "The dashboard is at" in lagline("demo", "--seconds", seconds, env={"TMPDIR": str(tmp_path)}).stdout
