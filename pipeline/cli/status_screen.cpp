@@ -128,7 +128,7 @@ void append_monitor(std::string& out, const Value& monitor) {
 
   const std::span<const Value> stopped = list(monitor, "stopped_groups");
   for (size_t i = 0; i < std::min(stopped.size(), kMaxRows); ++i)
-    out += (i == 0 ? "These have stopped logging: " : "; ") + printable(to_text(stopped[i]));
+    out += (i == 0 ? "Records have stopped coming from " : "; ") + printable(to_text(stopped[i]));
   if (!stopped.empty()) out += stopped.size() > kMaxRows ? "; and more.\n" : ".\n";
 }
 

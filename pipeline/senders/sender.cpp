@@ -76,8 +76,8 @@ void Sender::set_back(Duration step) {
 
 void Sender::note_records(const Lateness& lateness, Instant now) {
   lateness_.add(lateness);
-  records_in_window_ += lateness.count;
-  longest_in_window_ms_ = std::max(longest_in_window_ms_, lateness.longest_ms());
+  window_.count += lateness.count;
+  if (!report_) note_delays({.total_ms = lateness.longest_ms(), .hops_ms = {lateness.longest_ms()}});
   if (lateness.count > 0) last_record_ = now;
 }
 
@@ -211,10 +211,8 @@ Sender::Verdict Sender::verdict(const Context& context, Instant now) const {
 }
 
 HistoryPoint Sender::end_window(const Context& context, Instant now) {
-  const std::optional<int64_t> longest_ms = std::exchange(longest_in_window_ms_, std::nullopt);
-  HistoryPoint point{std::exchange(records_in_window_, 0), verdict(context, now).status};
-  // A lagline's report has the times at which it read the records, and not their event times.
-  point.hops_ms = report_ ? std::vector<HistoryPoint::Millis>{std::nullopt, longest_ms} : std::vector{longest_ms};
+  HistoryPoint point = std::exchange(window_, {});
+  point.status = verdict(context, now).status;
   if (report_ && report_->waiting && !is_silent_) point.waiting_ms = to_millis(now - report_->waiting->since);
   return point;
 }

@@ -31,6 +31,8 @@ class Sender {
   void note_message(const Receiver& receiver, Instant now, const std::shared_ptr<void>& connection);
   void note_sign_of_life(const Receiver& receiver, Instant now);
   void note_records(const Lateness& lateness, Instant now);
+  /// The longest delays of some of its records, for its history.
+  void note_delays(const HistoryPoint& delays) { window_.merge(delays); }
 
   [[nodiscard]] bool has_missed_heartbeats(const PathSettings& settings) const;
   /// True if `other` is a link of a later run of the same daemon, and is in use.
@@ -91,8 +93,7 @@ class Sender {
   bool is_silent_ = false;
   bool may_have_incidents_ = false;  // of silence, or relayed ones
   LatenessCheck lateness_;
-  uint64_t records_in_window_ = 0;
-  std::optional<int64_t> longest_in_window_ms_;
+  HistoryPoint window_;
 
   std::unique_ptr<SenderReport> report_;  // the latest, with its times on this clock; null unless it is lagline
   Rhythm rhythm_;

@@ -90,6 +90,13 @@ RunReader SenderTable::note_report(const Reporter& source, SenderReport report) 
   return {std::move(runs), offset, now};
 }
 
+void SenderTable::note_delays(std::string_view name, const HistoryPoint& delays) {
+  const std::lock_guard lock(mutex_);
+  // A node's links share one history.
+  const auto link = senders_.lower_bound(name);
+  if (link != senders_.end() && link->second.name() == name) link->second.note_delays(delays);
+}
+
 void SenderTable::note_message(const Reporter& source, std::string_view name, const Lateness& lateness,
                                const std::shared_ptr<void>& connection) {
   const Instant now = clock_.now();

@@ -31,6 +31,8 @@ class SenderTable {
 
   /// Takes a message of a lagline. The result gives its entries their trails.
   RunReader note_report(const Reporter& source, SenderReport report);
+  /// Follows it with the delays of its records, whose event times are not in the report.
+  void note_delays(std::string_view name, const HistoryPoint& delays);
   /// Takes a message of another sender. See Sender::note_message().
   void note_message(const Reporter& source, std::string_view name, const Lateness& lateness,
                     const std::shared_ptr<void>& connection);

@@ -153,7 +153,7 @@ def test_the_table_keeps_the_stopped_and_the_rarely_late_and_says_what_it_leaves
     page.open(address_of(shop))
     page.until(lambda: [rows_of(page).get(name) for name in ("backup", "billing")] == ["late", "stopped"])
     assert len(rows_of(page)) == 20 and re.search(r"Showing 20 of 80\. Left out: \d+ \w+", page.text(".groups .note"))
-    page.until(lambda: re.search("billing.* stopped logging", page.text("#incidents")))
+    page.until(lambda: re.search("stopped coming from .*billing", page.text("#incidents")))
 
     search = page.find(".groups input")
     search.send_keys("SERVICE-7")
@@ -248,7 +248,7 @@ def test_a_stopped_service_is_never_under_a_green_ok(fleet, page):
     api(node, "history", lambda history: len(history["points"]) >= 3, report="report", group="mail")
     writer.services = {"cart": {"ts": 0}}
     page.until(lambda: page.all(".verdict", "dataset.status") == ["stopped", "stopped"])
-    page.shows(".report .headline", "mail has stopped logging")
+    page.shows(".report .headline", "Records have stopped coming from mail")
 
 
 def test_after_a_start_or_a_reload_it_says_that_records_are_coming(fleet, page, port):

@@ -98,7 +98,8 @@ def test_a_senders_records_are_shown_once_and_as_the_filters_have_left_them(flee
     for sender in senders:
         log(sender, (40, {"host": sender.folder.name, "card": "4111"}))
     for name in ("web-1", "web-2"):
-        api(node, "history", lambda history: having(history["points"], count=1), sender=name)
+        api(node, "history", lambda history: any((each["hops"]["event_to_read"] or 0) >= 39_000
+                                                 for each in history["points"]), sender=name)
     node.catches_up()
     for name in ("web-1", "web-2"):
         [record] = records_of(node, 1, sender=name)

@@ -218,16 +218,29 @@ struct Forward final : Listener {
   }
 
   void take_from_lagline(std::string_view final_tag, std::span<const Field> from, SenderReport report) {
-    const uint64_t sender = Subject::id_of(Subject::Kind::Sender, report.name);
+    const std::string name = report.name;
+    const uint64_t sender = Subject::id_of(Subject::Kind::Sender, name);
+    HistoryPoint longest;
     RunReader runs = senders_->note_report(*reporter, std::move(report));
     for (auto entries = reader_.next_entries(); !entries.empty(); entries = reader_.next_entries()) {
       while (!entries.empty()) {
         const SenderReport::Run run = runs.take(entries.size());
         batcher.add_entries(final_tag, entries.first(run.records),
                             {from, run.trail.from(sender), run.time_is_estimated});
+        longest.merge(longest_delays(run, entries.first(run.records)));
         entries = entries.subspan(run.records);
       }
     }
+    senders_->note_delays(name, longest);
+  }
+
+  static HistoryPoint longest_delays(const SenderReport::Run& run, std::span<const forward::Entry> entries) {
+    const int64_t read_ms = epoch_millis(run.trail.first_read());
+    const int64_t to_received_ms = epoch_millis(run.trail.last_read()) - read_ms;
+    if (run.time_is_estimated) return {.total_ms = to_received_ms, .hops_ms = {std::nullopt, to_received_ms}};
+    const int64_t to_read_ms =
+        read_ms - run.trail.local_millis(std::ranges::min(entries, {}, &forward::Entry::time).time);
+    return {.total_ms = to_read_ms + to_received_ms, .hops_ms = {to_read_ms, to_received_ms}};
   }
 
   void take_from_other(std::string_view final_tag, std::span<const Field> from, ForwardSession& session,

@@ -6,7 +6,7 @@ import { element } from "./dom.js";
 import { count, counted, duration, groupLabel, hopLabel, moment } from "./format.js";
 import { badge, muted, note, optionButton, table, time } from "./parts.js";
 
-const FEWEST_WINDOWS = 30;
+const FEWEST_WINDOWS = 10;
 const RECENT_WINDOWS = 120;
 const MOST_ROWS = 60;
 const MOST_OUTLIERS = 2;

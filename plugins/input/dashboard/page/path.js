@@ -14,10 +14,10 @@ export const senderFacts = (sender, now) => [
   sender.is_lagline && { label: "complete until", value: timeAndAge(sender.complete_until, now) },
 ];
 
-export const outputFacts = (output, now) => [
+export const outputFacts = (output, now, unit) => [
   { label: "complete until", value: timeAndAge(output.complete_until, now) },
   ...Object.entries(output.hops).filter(([, hop]) => hop.p99_ms !== null)
-    .map(([name, hop]) => ({ label: hopLabel(name), value: [duration(hop.p99_ms), " ", muted("p99")] })),
+    .map(([name, hop]) => ({ label: hopLabel(name), value: [duration(hop.p99_ms), unit] })),
 ];
 
 function countStatuses(rows) {
@@ -51,7 +51,7 @@ function column(kind, title, rows, factsOf, { incidents, now }) {
 }
 
 export function path(status) {
-  return card("path", "From senders to destinations", element("div.columns",
+  return card("path", ["From senders to destinations ", muted("with the 99th percentiles of the outputs' hops")], element("div.columns",
     status.senders.length > 0 && column("sender", "Senders", status.senders, senderFacts, status),
     column("source", "Sources", status.sources, () => [], status),
     column("output", "Outputs", status.outputs, outputFacts, status)));

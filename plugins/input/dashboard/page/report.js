@@ -62,7 +62,7 @@ function describeTroubles(report, status) {
 
 export function describeStopped({ monitor }) {
   const names = monitor.stopped_groups.filter(Boolean);
-  return names.length > 0 && `${namesLabel(names, 3)} ${names.length === 1 ? "has" : "have"} stopped logging`;
+  return names.length > 0 && `Records have stopped coming from ${namesLabel(names, 3)}`;
 }
 
 // What the report comes to: {status, headline, sentence}.

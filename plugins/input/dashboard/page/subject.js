@@ -44,7 +44,7 @@ async function describe(subject, status) {
   }
   const [kind, name, rows] = "output" in subject ? ["Output", subject.output, status.outputs] : ["Source", subject.source, status.sources];
   const row = rows.find((each) => each.id === name);
-  return { kind: row ? `${kind} of type ${row.type}` : kind, name, row, body: row && facts(row.hops ? outputFacts(row, now) : [], countFacts(name, status)) };
+  return { kind: row ? `${kind} of type ${row.type}` : kind, name, row, body: row && facts(row.hops ? outputFacts(row, now, muted(" p99")) : [], countFacts(name, status)) };
 }
 
 function recordItem(record) {
