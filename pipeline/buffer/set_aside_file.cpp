@@ -1,5 +1,6 @@
 #include "pipeline/buffer/set_aside_file.h"
 
+#include "pipeline/buffer/exact_copy.h"
 #include "pipeline/record_line.h"
 
 namespace lagline {
@@ -17,10 +18,14 @@ std::string write_set_aside_file(Chunk& chunk, const std::string& folder, Disk& 
   file->truncate(0);
   uint64_t size = 0;
   std::string lines;
+  ExactCopy exact_copy;
   const auto write = [&](Batch& batch) {
     lines.clear();
     for (size_t i = 0; i < batch.records.size(); ++i) {
-      append_record_line(lines, batch.tag, batch.records[i], chunk.record_ids()[i].to_string());
+      const std::string id = chunk.record_ids()[i].to_string();
+      const std::string exact = exact_copy.of(batch.tag, batch.records[i]);
+      const std::array<Field, 2> more{{{"id", Value::text(id)}, {ExactCopy::kKey, Value::text(exact)}}};
+      append_record_line(lines, batch.tag, batch.records[i], std::span(more).first(exact.empty() ? 1 : 2));
     }
     budget.take(lines.size());
     file->write(size, lines);

@@ -1,7 +1,7 @@
 #pragma once
 
 // Records that an output has given up on lie in root_dir/backup/NAME/CHUNK_ID.jsonl, as pipeline/record_line.h writes
-// them. A file gets that name only once it is whole.
+// them, with "id" and perhaps "exact" (see exact_copy.h). A file gets that name only once it is whole.
 
 #include "pipeline/buffer/chunk.h"
 #include "pipeline/storage/disk_budget.h"

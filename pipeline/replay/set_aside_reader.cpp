@@ -78,12 +78,13 @@ std::optional<std::string_view> SetAsideReader::next_line() {
 }
 
 SetAsideReader::Entry SetAsideReader::parse(std::string_view line, Arena& arena) {
-  const Result<Value> object = json_.read(line, arena);
-  if (!object) fail("each line must be one JSON object: {}", object.reason());
-  const Value tag = member(*object, "tag");
-  const Value record = member(*object, "record");
-  const Value metadata = member(*object, "metadata");
-  const Value id = member(*object, "id");
+  const Result<Value> shown = json_.read(line, arena);
+  if (!shown) fail("each line must be one JSON object: {}", shown.reason());
+  const Value object = exact_copy_.restore(*shown, arena);
+  const Value tag = member(object, "tag");
+  const Value record = member(object, "record");
+  const Value metadata = member(object, "metadata");
+  const Value id = member(object, "id");
   if (!record.is_object()) fail(R"(it needs an object in "record")");
   if (!tag.is_text()) fail(R"(it needs a text in "tag")");
   if (!metadata.is_null() && !metadata.is_object()) fail(R"("metadata" must be an object)");
@@ -92,7 +93,7 @@ SetAsideReader::Entry SetAsideReader::parse(std::string_view line, Arena& arena)
   std::optional<RecordId> known = RecordId{checksum(path_.substr(path_.rfind('/') + 1)), position_.lines};
   if (!id.is_null()) known = id.is_text() ? parse_record_id(id.as_text()) : std::nullopt;
   if (!known) fail(R"("id" must be 32 hex digits, or be left out)");
-  return {tag.as_text(), time_of(member(*object, "time")), record, metadata, *known};
+  return {tag.as_text(), time_of(member(object, "time")), record, metadata, *known};
 }
 
 }  // namespace lagline

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/json.h"
+#include "pipeline/buffer/exact_copy.h"
 #include "pipeline/buffer/record_id.h"
 #include "pipeline/storage/disk.h"
 
@@ -43,6 +44,7 @@ class SetAsideReader {
   std::string buffer_;
   size_t consumed_ = 0;  // of the buffer, up to the position
   JsonReader json_;
+  ExactCopy exact_copy_;
 };
 
 }  // namespace lagline

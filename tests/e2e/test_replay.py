@@ -4,14 +4,17 @@ import os
 import random
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
+import msgpack
 import pytest
 
 import manual
 from configs import TAIL
+from fleet import listen
 from running import DEADLINE, json_lines, wait_for
 from search_stand_in import SearchServer
 
@@ -113,6 +116,29 @@ def test_a_record_keeps_its_id(ingest, lagline, set_aside):
         assert search.numbers() == [0, 1, 2]
 
 
+def test_what_json_cannot_hold_comes_back_as_it_was_unless_it_is_edited(server, configure, lagline, start, backup):
+    def pack(value):
+        return msgpack.packb(value, unicode_errors="surrogateescape")
+    record = {"caf\udce9": ["\udcff\0", {"ratio": float("inf")}], "caf\udce8": 1.0, "note": "\udc80", "gone": "\udc81"}
+    edited = {"list": record["caf\udce9"], "note": "\udc80", "gone": "\udc81"}
+    configure(listen() + to_http(server, "flush_interval 0.1\nretry_max_times 0",
+                                 name="@id out\n<format>\n@type msgpack\n</format>"))
+    server.usual_status = 503
+    daemon = start().ready()
+    with socket.create_connection(("127.0.0.1", daemon.port())) as connection:
+        connection.sendall(pack(["app", [[1, record], [1, edited], [1, {"plain": "é"}]]]))
+    lines = daemon.until(lambda: [each for path in backup.glob("*.jsonl") for each in path.read_text().splitlines()])
+    assert ["exact" in json.loads(each) for each in lines] == [True, True, False]
+    second = json.loads(lines[1])
+    second["record"]["note"] = "mended"
+    del second["record"]["gone"]
+    next(backup.glob("*.jsonl")).write_text("\n".join([lines[0], json.dumps(second), lines[2]]))
+    server.usual_status = 200
+    lagline(*REPLAY)
+    assert server.requests[-1].body == pack(record) + pack({"list": edited["list"], "note": "mended"}) + pack(
+        {"plain": "é"})
+
+
 def test_while_the_destination_is_down_they_wait_in_the_buffer(server, ingest, lagline, either_way, backup):
     ingest([], to_http(server))
     (backup / "a.jsonl").write_text(line(1) + line(2))
@@ -141,7 +167,8 @@ def test_edited_files(server, ingest, lagline, backup):
     faults = {"cut": (line(3) + line(4)[:30], ":2: each line must be one JSON object"),
               "bare": ('{"n":5}\n', ':1: it needs an object in "record"'),
               "time": (line(6).replace("2026-03-05T", ""), ':1: it needs a "time"'),
-              "id": (line(7).replace("{", '{"id":"7",', 1), ':1: "id" must be 32 hex digits')}
+              "id": (line(7).replace("{", '{"id":"7",', 1), ':1: "id" must be 32 hex digits'),
+              "exact": (line(8).replace("{", '{"exact":"CQ==",', 1), ':1: "exact" must stay as it was written')}
     for name, (text, _) in faults.items():
         (backup / f"{name}.jsonl").write_text(text)
     result = lagline(*REPLAY, status=3).stdout
@@ -173,7 +200,7 @@ def test_a_buffer_without_an_output(server, ingest, configure, lagline, start, t
     daemon = start().ready()
 
     def open_causes():
-        status = json.loads(lagline("status", "-c", "lagline.conf", "--json", status=None).stdout)
+        status = json.loads(daemon.until(lambda: lagline("status", "-c", "lagline.conf", "--json", status=None).stdout))
         return [incident["cause"] for incident in status["incidents"] if incident["until"] is None]
     daemon.until(lambda: "stranded_records" in open_causes())
     assert "--from-buffer old sends its records" in lagline(*REPLAY).stdout
