@@ -117,15 +117,17 @@ void StatusSocket::listen() {
 }
 
 StatusSocket::Serving::~Serving() {
-  closing_ = true;
+  is_accepting_ = false;
   waker_.wake();
   thread_.join();
+  // Only now, since a tap that is ended calls again at once, and must reach the next config.
+  closing_ = true;
   sessions_.clear();
 }
 
 void StatusSocket::Serving::serve() {
   const Descriptor& listener = socket_.listener_;
-  for (; !closing_; waker_.wait(std::chrono::seconds(1), listener.get())) {
+  for (; is_accepting_; waker_.wait(std::chrono::seconds(1), listener.get())) {
     attempt([this] { socket_.listen(); });
     if (!listener) continue;
     Descriptor caller(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));

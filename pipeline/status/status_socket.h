@@ -62,7 +62,8 @@ class StatusSocket {
     StatusSocket& socket_;
     Answer answer_;
     Waker waker_;
-    std::atomic<bool> closing_ = false;
+    std::atomic<bool> is_accepting_ = true;
+    std::atomic<bool> closing_ = false;  // for the sessions
     std::list<RunningSession> sessions_;
     std::thread thread_;
   };
