@@ -32,9 +32,10 @@ class RequestParser final : public http::basic_parser<true> {
   bool body_invited = false;
 
  private:
-  void on_request_impl(http::verb, Text method, Text target, int, error_code&) override {
+  void on_request_impl(http::verb, Text method, Text target, int version, error_code&) override {
     const size_t mark = target.find('?');
     request.method = method;
+    request.is_http_1_0 = version == 10;
     request.path = target.substr(0, mark);
     if (mark != Text::npos) request.query = target.substr(mark + 1);
   }

@@ -21,6 +21,7 @@ struct HttpRequest {
   std::string_view body;  // valid while the handler runs
   Address peer;
   bool is_http2 = false;
+  bool is_http_1_0 = false;
 
   /// Whatever the name's letter case; empty if it is absent.
   [[nodiscard]] std::string_view header(std::string_view name) const;

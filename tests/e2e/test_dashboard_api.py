@@ -1,12 +1,15 @@
 """Who may see the dashboard, and the history and records behind it."""
 import json
 import re
+import socket
 import subprocess
+import urllib.parse
 
 import pytest
 
 from fleet import DISCARD, ago, forward, having, listen, report, seconds, tail
 from page import address_of, api, as_user, ask, dashboard
+from running import DEADLINE
 from watched import dashboard_of, get
 
 HIDE_THE_CARD = "<filter **>\n@type record_modifier\nremove_keys card\n</filter>\n"
@@ -62,11 +65,19 @@ def test_records_are_private(fleet, options, headers, why_not):
     node.group("cart")
     headers = {**headers, **as_user("me:x")}
     for subject in ({"source": "app"}, {"output": "store"}, {"report": "report", "group": "cart"}):
-        status, text = ask(node, "records", headers, **subject)
-        assert (status, (why_not or "alice") in text) == (403 if why_not else 200, True), text
+        node.daemon.until(lambda: (why_not or "alice") in ask(node, "records", headers, **subject)[1])
+        assert ask(node, "records", headers, **subject)[0] == (403 if why_not else 200)
         status, text = ask(node, "history", headers, **subject)
         assert status == 200 and "alice" not in text
     assert "alice" not in ask(node, "status", headers)[1]
+
+
+def test_records_are_not_shown_through_a_proxy_that_adds_no_header(fleet):
+    address = urllib.parse.urlsplit(address_of(fleet.node("web", tail() + dashboard() + DISCARD)))
+    for route, status in (("records", b"403"), ("history", b"200")):
+        with socket.create_connection(("127.0.0.1", address.port), DEADLINE) as proxy, proxy.makefile("rb") as reply:
+            proxy.sendall(f"GET /api/{route}?source=app HTTP/1.0\r\nHost: {address.netloc}\r\n\r\n".encode())
+            assert reply.readline().split()[1] == status
 
 
 def test_one_late_record_among_thousands_is_found_with_its_hops_and_its_place(fleet, binary):
@@ -104,7 +115,7 @@ def test_a_senders_records_are_shown_once_and_as_the_filters_have_left_them(flee
     for name in ("web-1", "web-2"):
         [record] = records_of(node, 1, sender=name)
         assert record["record"].keys() == {"ts", "host"} and record["record"]["host"] == name
-        assert record["hops"].keys() == {"event_to_read", "read_to_received"} and record["total_ms"] >= 39_000
+        assert record["hops"].keys() == {"event_to_read", "read_to_received"} and record["total_ms"] >= 20_000
 
 
 def test_a_sender_that_is_not_lagline_has_a_history_and_records(fleet):

@@ -13,9 +13,10 @@ std::string_view without_port(std::string_view host) {
   return host.substr(0, host.find(':'));
 }
 
+/// A plain proxy_pass of nginx adds no header and sends the daemon's own address as Host, but speaks HTTP/1.0.
 bool has_passed_a_proxy(const HttpRequest& request) {
   const auto is_sent = [&](std::string_view header) { return !request.header(header).empty(); };
-  return !Address::names_loopback(ascii_lower(without_port(request.header("Host")))) ||
+  return request.is_http_1_0 || !Address::names_loopback(ascii_lower(without_port(request.header("Host")))) ||
          std::ranges::any_of(std::array{"Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"}, is_sent);
 }
 
