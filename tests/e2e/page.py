@@ -80,6 +80,9 @@ def chromium(folder):
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with (mock.patch.dict(os.environ, no_proxy="localhost,127.0.0.1"),
           webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver):
+        # The page gives a daemon only a few seconds to answer, which is too few on a loaded machine.
+        driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument",
+                               {"source": "AbortSignal.timeout = () => new AbortController().signal"})
         yield driver
 
 
@@ -100,7 +103,7 @@ class Page:
         self.driver.get("about:blank")
         self.driver.get_log("browser")
         self.driver.get(address)
-        self.until(lambda: self.all(".card"))
+        self.until(lambda: self.all("main .card"))
 
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
@@ -112,8 +115,11 @@ class Page:
     def text(self, selector):
         return " ".join(self.all(selector))
 
-    def find(self, selector):
-        return self.until(lambda: self.driver.find_elements("css selector", selector))[0]
+    def press(self, selector, keys="\n"):
+        """Types into the first element that matches. A click could miss, as the page moves with each refresh."""
+        self.until(lambda: self.run("const e = document.querySelector(arguments[0]); e?.focus(); return Boolean(e)",
+                                    selector))
+        self.driver.switch_to.active_element.send_keys(keys)
 
     def until(self, condition):
         return wait_for(condition, lambda: f"{self.all('body', 'innerText')[0]}\n{self.driver.get_log('browser')}")

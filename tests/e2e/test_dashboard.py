@@ -32,6 +32,12 @@ def log(node, service, ages=(0, 0, 0), lines=1):
         file.write((line + "\n") * lines)
 
 
+def logs_steadily(node, service):
+    """Waits until the service would be missed. A stall makes points too, which have no records."""
+    api(node, "history", lambda history: sum(each["count"] > 0 for each in history["points"]) >= 3,
+        report="report", group=service)
+
+
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     with chromium(tmp_path_factory.mktemp("browser")) as driver:
@@ -63,16 +69,19 @@ def shop(binary, tmp_path_factory):
 
     fleet = Fleet(binary, start, tmp_path_factory.mktemp("shop"))
     with fleet.cleanup:
-        node = fleet.node("central", listen() + tail() + dashboard() + report(STAMPS, threshold="20s"), late_after=3)
+        config = listen() + tail() + dashboard() + report(STAMPS + "forget_after 1d", threshold="20s")
+        node = fleet.node("central", config, late_after=3)
         sender = fleet.node("web-1", tail() + forward(node.daemon.port()), late_after=60)
         node.warms_up()
         billing = ["billing"]
         fleet.keep(Repeater(write))
         log(node, "backup", (50, 0, 0), lines=3)
         log(sender, "service-0", (2, 0, 0))
-        api(node, "history", lambda history: len(history["points"]) >= 4, report="report", group="billing")
+        logs_steadily(node, "billing")
         billing.clear()
         log(node, "service-1", (3 * 86400, 0, 0))
+        api(node, "history", lambda history: any((each["total_ms"] or 0) > 86400_000 for each in history["points"]),
+            report="report")
         node.until(lambda now: "billing" in now["monitors"][0]["stopped_groups"])
         yield node
 
@@ -118,20 +127,20 @@ def test_the_headline_and_the_diagram_name_each_hop_with_its_own_groups(shop, pa
     ("#outputs [data-key=store] a", "#output=store", "service-1 took an order")])
 def test_each_subject_opens_into_its_history_and_records_at_an_address_of_its_own(shop, page, link, address, text):
     page.open(address_of(shop))
-    page.find(link).send_keys("\n")
+    page.press(link)
     page.shows("#records", text)
     assert page.driver.current_url == address_of(shop) + address
-    page.open(page.driver.current_url)
+    page.open(page.driver.current_url + "&range=all")
     assert text in page.all(".record pre")[0] and str(2**63 - 1) in page.all(".record pre")[0]
     assert page.chart()["lines"] and page.all("details tbody")
-    page.find("nav a").click()
-    page.find("#path")
+    page.press("nav a")
+    page.until(lambda: page.all("#path"))
 
 
 def test_names_and_records_are_shown_as_text(shop, page):
     page.open(f"{address_of(shop)}#find_group=hacked")
     assert list(rows_of(page)) == [HOSTILE]
-    page.find(".groups a").click()
+    page.press(".groups a")
     page.shows("#subject .headline", HOSTILE)
     assert HOSTILE in page.all(".record pre")[0]
     page.open(f"{address_of(shop)}#output={urllib.parse.quote(HOSTILE)}")
@@ -152,17 +161,19 @@ def test_the_chart_shows_small_services_adds_nothing_up_and_is_not_flattened_by_
 def test_the_table_keeps_the_stopped_and_the_rarely_late_and_says_what_it_leaves_out(shop, page):
     page.open(address_of(shop))
     page.until(lambda: [rows_of(page).get(name) for name in ("backup", "billing")] == ["late", "stopped"])
-    assert len(rows_of(page)) == 20 and re.search(r"Showing 20 of 80\. Left out: \d+ \w+", page.text(".groups .note"))
+    page.until(lambda: re.search(r"Showing 20 of 80\. Left out: \d+ \w+", page.text(".groups .note")))
+    assert len(rows_of(page)) == 20
     page.until(lambda: re.search("stopped coming from .*billing", page.text("#incidents")))
 
-    search = page.find(".groups input")
-    search.send_keys("SERVICE-7")
+    page.press(".groups input", "SERVICE-7")
     page.until(lambda: sorted(rows_of(page)) == ["service-7", "service-70", "service-71", "service-72", "service-73"])
-    assert "5 of 80 match" in page.text(".groups .note") and "find_group=SERVICE-7" in page.driver.current_url
-    assert page.driver.switch_to.active_element == search and "for login" in page.text(".report .headline")
+    page.shows(".groups .note", "5 of 80 match")
+    assert "find_group=SERVICE-7" in page.driver.current_url
+    assert page.run("return document.activeElement.name") == "find_group"
+    page.shows(".report .headline", "for login")
 
     page.open(address_of(shop))
-    page.find(".groups button").click()
+    page.press(".groups button")
     page.until(lambda: len(rows_of(page)) == 80)
 
 
@@ -185,14 +196,14 @@ def test_a_narrow_screen_shows_each_groups_delay_and_reason(shop, page):
     page.emulate(width=390)
     page.open(address_of(shop))
     page.until(lambda: re.search(r"late\s+3\d\.\d s.*records took over 20.0 s",
-                                 page.all(".groups [data-key=cart]", "innerText")[0], re.DOTALL))
+                                 "".join(page.all(".groups [data-key=cart]", "innerText")), re.DOTALL))
     assert page.all("[title]") == [] and page.run("return document.documentElement.scrollWidth") <= 390
 
 
 def test_times_have_their_date_and_zone(shop, page):
     page.open(address_of(shop))
     assert page.all("time") and all(re.fullmatch(MOMENT + r"GMT\+5:30", text) for text in page.all("time"))
-    page.find("#zone").send_keys("U")
+    page.press("#zone", "U")
     page.until(lambda: all(re.fullmatch(MOMENT + "UTC", text) for text in page.all("time")))
     for shown, exact in page.all("time", "textContent && [e.textContent, e.dateTime]"):
         assert exact[11:19] in shown
@@ -211,7 +222,7 @@ def test_the_live_region_changes_only_with_the_verdict_and_the_focus_stays(fleet
     clocks = set()
     page.until(lambda: clocks.add(page.text("#clock")) or len(clocks) >= 3)
     assert page.run("return [window.changes, document.activeElement.hash]") == [0, "#output=null"]
-    page.find("#pause").click()
+    page.press("#pause")
     page.shows("#notice", "Paused")
 
 
@@ -221,13 +232,13 @@ def test_an_incident_says_whether_it_is_getting_better_and_then_is_a_past_one(fl
     fleet.writer(node)
     page.open(address_of(node))
     page.shows("#incidents .trend", "getting worse")
-    page.find("#incidents a[href$=search]").click()
+    page.press("#incidents a[href$=search]")
     page.until(lambda: page.all("#subject canvas") and max(page.chart()["lines"].get("oldest waiting", [0])) > 1500)
-    assert "stalled" in page.text("#subject .headline") and "503" in page.text("#subject .reason")
+    page.shows("#subject .headline", "stalled")
+    page.shows("#subject .reason", "503")
     page.driver.back()
     server.usual_status = 200
-    page.shows("#past", "recovered after")
-    assert "search" in page.all("#past .subject")
+    page.until(lambda: any(re.search("search.*recovered after", text) for text in page.all("#past .incident")))
 
 
 def test_senders_can_be_searched(fleet, page):
@@ -236,7 +247,7 @@ def test_senders_can_be_searched(fleet, page):
         fleet.client(node, f"web-{number}").ship()
     page.open(address_of(node))
     page.shows("#senders .note", "Left out: 3 ok")
-    page.find("#senders input").send_keys("b-7")
+    page.press("#senders input", "b-7")
     page.until(lambda: page.all("#senders a") == ["web-7"])
 
 
@@ -245,10 +256,35 @@ def test_a_stopped_service_is_never_under_a_green_ok(fleet, page):
     writer = fleet.writer(node, {"cart": {"ts": 0}, "mail": {"ts": 0}})
     page.open(address_of(node))
     page.until(lambda: page.all(".verdict", "dataset.status") == ["ok", "ok"])
-    api(node, "history", lambda history: len(history["points"]) >= 3, report="report", group="mail")
+    logs_steadily(node, "mail")
     writer.services = {"cart": {"ts": 0}}
     page.until(lambda: page.all(".verdict", "dataset.status") == ["stopped", "stopped"])
     page.shows(".report .headline", "Records have stopped coming from mail")
+
+
+def test_it_counts_every_service_that_has_stopped_also_one_without_a_name(fleet, page):
+    node = fleet.node("web", tail() + dashboard() + report(threshold="60s"), late_after=60)
+    steady, many = {"cart": {"ts": 0}}, {f"pod-{number}": {"ts": 0} for number in range(60)}
+    writer = fleet.writer(node, {**steady, **many, "": {"ts": 0}})
+    logs_steadily(node, "")
+    page.open(address_of(node))
+    writer.services = {**steady, **many}
+    page.shows(".report .headline", "stopped coming from 1 group")
+    writer.services = steady
+    page.shows("#incidents", "and 58 more.")
+
+
+def test_it_shows_a_daemon_without_outputs_then_a_report_without_groups_then_neither(fleet, page, port):
+    node = fleet.node("web", dashboard(port=port), late_after=60)
+    page.open(address_of(node))
+    assert page.all(".verdict", "dataset.status") == ["idle"]
+    node.reload(tail() + dashboard(port=port) + report(threshold="60s").replace("group_by service", ""))
+    fleet.writer(node)
+    page.shows(".report .headline", "Records are on time")
+    page.press(".groups a")
+    page.shows("#records", "cart")
+    node.reload(dashboard(port=port))
+    page.shows("#missing", "no source, output or report of this name")
 
 
 def test_after_a_start_or_a_reload_it_says_that_records_are_coming(fleet, page, port):
@@ -269,7 +305,7 @@ def test_it_tells_a_daemon_that_is_down_from_a_changed_password_and_marks_the_re
 
     node = fleet.node("web", config("first"), late_after=60)
     fleet.writer(node)
-    page.open(address_of(node).replace("//", "//anyone:first@"))
+    page.open(address_of(node).replace("//", "//anyone:first@") + "#range=all")
     page.until(lambda: page.all(".verdict", "dataset.status") == ["ok", "ok"] and page.all("canvas"))
     green = having(page.texts(), text="ok")[0]["color"]
 
@@ -287,6 +323,16 @@ def test_it_tells_a_daemon_that_is_down_from_a_changed_password_and_marks_the_re
     node.reload(config("second"))
     page.shows("#notice", "The password is no longer accepted")
     assert page.text("#announcement") == "The password is no longer accepted" and page.all("#notice button")
+
+
+def test_an_answer_that_it_cannot_show_does_not_leave_the_last_one_as_live(fleet, page):
+    node = fleet.node("web", tail() + dashboard() + DISCARD, late_after=60)
+    page.open(address_of(node))
+    # As a later release might answer a tab that has stayed open.
+    page.run("""const json = Response.prototype.json;
+                Response.prototype.json = async function () { return { ...await json.call(this), senders: null }; }""")
+    page.shows("#notice", "This page cannot show lagline's answer")
+    assert page.text("#clock") == "Not live"
 
 
 def test_it_says_why_records_are_not_shown(fleet, page):

@@ -35,8 +35,10 @@ export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0)
 // {late: 3, ok: 40} as "3 late, 40 ok".
 export const countsLabel = (counts) => Object.entries(counts).map(([status, rows]) => `${count(rows)} ${status}`).join(", ");
 
-export function namesLabel(names, most = 2) {
-  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${count(names.length - most)} more` : "");
+// `all` counts those that are not among `names` too.
+export function namesLabel(names, most = 2, all = names.length) {
+  const shown = names.slice(0, most);
+  return shown.join(", ") + (all > shown.length ? ` and ${count(all - shown.length)} more` : "");
 }
 
 export function duration(ms) {

@@ -1,7 +1,7 @@
 // Asks the daemon once a second, and shows the view that the address names.
 
 import { currentSubject, setOption } from "./address.js";
-import { Refusal, ask } from "./api.js";
+import { NoAnswer, Refusal, ask } from "./api.js";
 import { drawCharts } from "./chart.js";
 import { element, printable, show } from "./dom.js";
 import { moment, useZone } from "./format.js";
@@ -30,13 +30,13 @@ const notice = (status, headline, ...sentences) => element("section.card.verdict
   element("h2.headline", headline), sentences.map((sentence) => element("p.reason", sentence)));
 
 function showView(status, { title, render }) {
+  show(main, render());
+  drawCharts();
   lastAnswer = { now: status.now, at: performance.now() };
   document.body.classList.remove("stale");
   show(byId("notice"), isPaused && notice("idle", "Paused", ["This is from ", time(status.now), ", and does not change."]));
   show(byId("node"), `on ${status.node_name}`);
   show(byId("clock"), isPaused ? "Not live" : `Live at ${moment(status.now)}`);
-  show(main, render());
-  drawCharts();
   setTitle(title);
   announce(incidentsHeadline(status));
 }
@@ -45,9 +45,9 @@ function describeFault(error) {
   if (error.status === 401) {
     return ["The password is no longer accepted", "lagline is running. ", element("button", { type: "button", id: "sign-in" }, "Sign in again")];
   }
-  // A proxy answers with one of these when the daemon does not.
-  if (error instanceof Refusal && error.status < 500) return ["lagline refuses this page", error.message];
-  return ["lagline does not answer", "It may be stopped or frozen, or the way to it is cut."];
+  if (error instanceof Refusal) return ["lagline refuses this page", error.message];
+  if (error instanceof NoAnswer) return ["lagline does not answer", "It may be stopped or frozen, or the way to it is cut."];
+  return ["This page cannot show lagline's answer", `If lagline was upgraded, load the page again. (${error})`];
 }
 
 function showFault(error) {
@@ -76,7 +76,11 @@ async function refresh() {
   // The reader has asked for something else meanwhile.
   if (turn !== latestTurn) return;
   if (!isPaused) timer = setTimeout(refresh, REFRESH_MS);
-  outcome();
+  try {
+    outcome();
+  } catch (error) {
+    showFault(error);
+  }
 }
 
 function changeOption({ target }) {

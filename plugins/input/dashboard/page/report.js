@@ -4,7 +4,7 @@ import { option } from "./address.js";
 import { ask } from "./api.js";
 import { element } from "./dom.js";
 import {
-  TROUBLES, causeLabel, count, countsLabel, duration, groupLabel, isTrouble, namesLabel, sum, worstOf,
+  TROUBLES, causeLabel, count, counted, countsLabel, duration, groupLabel, isTrouble, namesLabel, sum, worstOf,
 } from "./format.js";
 import { historyChart } from "./history.js";
 import { badge, link, moreButton, muted, note, searchBox, table, time, verdict } from "./parts.js";
@@ -60,9 +60,12 @@ function describeTroubles(report, status) {
   return [...parts, ...(unlisted > 0 ? [`${count(unlisted)} more in trouble`] : [])].join("; ");
 }
 
-export function describeStopped({ monitor }) {
-  const names = monitor.stopped_groups.filter(Boolean);
-  return names.length > 0 && `Records have stopped coming from ${namesLabel(names, 3)}`;
+// Without group_by, the report's own verdict says so.
+export function describeStopped({ monitor, worst }) {
+  const all = worst.group_by.length > 0 ? worst.counts.stopped : 0;
+  if (!all) return null;
+  const names = monitor.stopped_groups.filter(Boolean).slice(0, all);
+  return `Records have stopped coming from ${names.length > 0 ? namesLabel(names, 3, all) : counted(all, "group")}`;
 }
 
 // What the report comes to: {status, headline, sentence}.
@@ -81,7 +84,8 @@ export function standingOf(report) {
   }
   if (monitor.status === "idle") return { status: "idle", headline: "No records are coming", sentence: monitor.reason };
   const sentence = `No group's 99th percentile is above ${duration(monitor.threshold_ms)}.`;
-  if (worst.counts.stopped) return { status: "stopped", headline: describeStopped(report), sentence: `The others are on time. ${sentence}` };
+  const stopped = describeStopped(report);
+  if (stopped) return { status: "stopped", headline: stopped, sentence: `The others are on time. ${sentence}` };
   return { status: "ok", headline: "Records are on time", sentence };
 }
 
