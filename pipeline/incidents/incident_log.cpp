@@ -30,12 +30,15 @@ void IncidentLog::report(const IncidentKey& key, Finding finding) {
   report_locked(kOverflowKey, std::move(finding));
 }
 
-void IncidentLog::report_downtime(const Downtime::Span& span, std::string_view symptom) {
+void IncidentLog::report_downtime(const Downtime::Span& span, std::string_view symptom, double extent) {
   const std::lock_guard lock(mutex_);
-  report_locked(kDowntimeKey,
-                {Status::Late, settings_.node_name, "", std::string(kOwnDowntime),
-                 fmt::format("{}, because lagline on {} {}.", symptom, printable(settings_.node_name), span.describe()),
-                 span.from});
+  report_locked(kDowntimeKey, {.status = Status::Late,
+                               .subject = settings_.node_name,
+                               .cause = std::string(kOwnDowntime),
+                               .reason = fmt::format("{}, because lagline on {} {}.", symptom,
+                                                     printable(settings_.node_name), span.describe()),
+                               .since = span.from,
+                               .extent = extent});
 }
 
 void IncidentLog::report_locked(const IncidentKey& key, Finding finding) {
@@ -146,9 +149,7 @@ IncidentLog::Worst IncidentLog::worst_open(size_t most) const {
   });
   Worst worst{{}, all.size()};
   std::for_each(all.begin(), end, [&, uptime = clock_.uptime()](const OpenIncident* each) {
-    // The daemon runs again, so only the records that had waited for it are still to come.
-    const bool is_catching_up = each->incident.finding.cause == kOwnDowntime;
-    worst.incidents.emplace_back(each->incident).trend = is_catching_up ? Trend::Better : each->trend.trend(uptime);
+    worst.incidents.emplace_back(each->incident).trend = each->trend.trend(uptime);
   });
   return worst;
 }

@@ -33,7 +33,7 @@ class IncidentLog {
   /// another incident once it has lasted for late_after.
   void report(const IncidentKey& key, Finding finding);
   /// Records are late because of this daemon's own downtime. That is one incident, whoever notices.
-  void report_downtime(const Downtime::Span& span, std::string_view symptom);
+  void report_downtime(const Downtime::Span& span, std::string_view symptom, double extent);
   void resolve(const IncidentKey& key, Ending ending = Ending::Recovered);
   /// Resolves the incidents of `scope` that `is_over` accepts.
   void resolve_in(const std::string& scope, const KeyFilter& is_over, Ending ending = Ending::Recovered);

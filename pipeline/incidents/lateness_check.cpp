@@ -101,7 +101,7 @@ void LatenessCheck::judge_late(const Subject& subject, const Context& context) {
 
 bool LatenessCheck::report_if_downtime(const Context& context) const {
   const auto span = context.downtime.explaining(tally_.late.entered(), tally_.late.left(), context.settings.late_after);
-  if (span) context.log.report_downtime(*span, describe_late());
+  if (span) context.log.report_downtime(*span, describe_late(), to_seconds(delay_of(tally_.late)));
   return span.has_value();
 }
 

@@ -90,7 +90,7 @@ void GroupIncidents::note_own_verdict(const ReportRow& row) {
   if (!tally.lateness() && !tally.skew()) {
     log_.resolve(delay);
   } else if (verdict.downtime) {
-    log_.report_downtime(*verdict.downtime, describe_lateness(tally));
+    log_.report_downtime(*verdict.downtime, describe_lateness(tally), extent_of(row));
   } else if (!is_about_a_backlog(verdict)) {
     log_.report(delay, finding_of(row));
   }

@@ -43,7 +43,8 @@ void check_output(const Route& route, const ComponentRegistry& components, std::
   const Instant could_send = std::max(due, context.resumed);
   if (now - could_send <= late_after) {
     const auto span = context.downtime.explaining(due, now, late_after);
-    if (span && !context.log.find_open(key)) context.log.report_downtime(*span, wait->describe(now));
+    if (span && !context.log.find_open(key))
+      context.log.report_downtime(*span, wait->describe(now), to_seconds(now - due));
     return;
   }
 
