@@ -73,6 +73,7 @@ class Daemon {
   void run() {
     hold_signals();
     prepare_process();
+    if (!running_.topology->system().root_dir) create_default_root_dir();
     if (!command_.pid_file.empty()) background_.emplace(command_.pid_file);
     const DaemonControl controls{[this] { stop(); }, [this] { flush(); }, [this] { return reload(); }};
     const SignalWatcher watcher(controls, command_.time_limit, command_.ends_with_terminal);
@@ -99,6 +100,16 @@ class Daemon {
   [[nodiscard]] Loaded load(Config config) const {
     auto topology = std::make_unique<Topology>(config, host_);
     return {std::move(config), std::move(topology)};
+  }
+
+  /// A system account often has no home, and its user has not chosen this folder, so the error must say what it is for.
+  void create_default_root_dir() const {
+    try {
+      host_.disk.create_folder(root_dir_);
+    } catch (const Error& error) {
+      fail("{}; name another folder for buffers and positions with root_dir in <system>, or with $STATE_DIRECTORY",
+           error.what());
+    }
   }
 
   void start(const Loaded& loaded) {

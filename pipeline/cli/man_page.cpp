@@ -28,6 +28,9 @@ The config, unless \fB\-c\fR names one.
 .BR STATE_DIRECTORY ", " XDG_STATE_HOME
 Where state is kept if the config has no \fBroot_dir\fR: in the first, else in a folder under the second.
 .TP
+.B LAGLINE_SERVICE_DIRECTORY
+Where the commands look for the service's state, if not in \fI/var/lib/lagline\fR.
+.TP
 .B NOTIFY_SOCKET
 Where the daemon says that it is ready, reloading or stopping, as in \fBsd_notify\fR(3).
 .SH FILES

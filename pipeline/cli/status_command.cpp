@@ -10,14 +10,32 @@
 namespace lagline {
 
 std::string DaemonClient::find_root_dir(const Host& host) const {
-  return root_dir.empty() ? Topology(load_config_file(config_path, host.clock, is_yaml), host).root_dir() : root_dir;
+  if (!root_dir.empty()) return root_dir;
+  // The rest may need files or variables that only the daemon has, or be in the middle of an edit.
+  Config config = load_config_file(config_path, host.clock, is_yaml);
+  std::erase_if(config.root.sections, [](const Section& each) { return each.name != "system"; });
+  const Section& system = section_in(config.root, "system");
+  std::erase_if(config.faults, [&](const Error& fault) {
+    return std::ranges::none_of(system.parameters, [&](const Parameter& each) {
+      return fault.where()->line == each.value_at.line && fault.where()->file == each.value_at.file;
+    });
+  });
+  return Topology(config, host).root_dir();
+}
+
+void DaemonClient::fail_for_no_daemon(const std::string& folder) const {
+  if (!root_dir.empty()) fail("no lagline is running with root_dir {}", folder);
+  fail(
+      "no lagline is running {}, with root_dir {}. If one runs another config, name that with -c. If one runs as "
+      "another user, ask as that user, or for the service as root.",
+      config_path, folder);
 }
 
 std::optional<std::string> StatusCommand::ask(std::string_view request, const Host& host) const {
   const std::string folder = find_root_dir(host);
   try {
     if (std::optional<std::string> answer = ask_daemon(folder, request)) return answer;
-    fail("no lagline is running with root_dir {}", folder);
+    fail_for_no_daemon(folder);
   } catch (const Error& error) {
     log(LogLevel::Error, "{}", error.what());
     return std::nullopt;

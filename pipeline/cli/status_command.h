@@ -16,8 +16,9 @@ struct DaemonClient {
   bool is_yaml = false;
   std::string root_dir;  // if empty, the config's
 
-  /// The daemon's root_dir. Throws Error for a bad config.
+  /// The daemon's root_dir. Throws Error for a config with bad syntax or a bad <system>.
   [[nodiscard]] std::string find_root_dir(const Host& host) const;
+  [[noreturn]] void fail_for_no_daemon(const std::string& folder) const;
 };
 
 /// `lagline status` and `lagline forget`.

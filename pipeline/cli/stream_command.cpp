@@ -3,6 +3,7 @@
 #include "formats/text.h"
 #include "formats/time/iso8601.h"
 #include "pipeline/buffer/buffer_log.h"
+#include "pipeline/cli/stream_range.h"
 #include "pipeline/cli/stream_scan.h"
 #include "pipeline/storage/store.h"
 #include "pipeline/stream/catalog.h"
@@ -140,6 +141,10 @@ void StreamCommand::run(const Topology& topology) const {
   }
   const Catalog catalog(store, host.clock, topology.streams());
   const std::vector<EmbeddedStream*> streams = choose_streams(catalog, *this);
+  if (action == Action::Cat && streams.empty()) {
+    if (topology.streams().empty()) fail_for_no_stream();
+    fail("no stream is embedded; cat reads only those, and a Kafka stream that you name");
+  }
 
   std::string problems;
   for (const Damage& damage : store.journal_damage()) problems += damage.to_string() + '\n';

@@ -34,13 +34,19 @@ TimeRange TimeRange::parse(const std::optional<std::string>& from, const std::op
   return range;
 }
 
+void fail_for_no_stream() {
+  fail(
+      "the config has no <stream>, so it keeps no records to look back at. The dashboard has the slowest ones, and "
+      "lagline tap prints those that pass now.");
+}
+
 Stream& choose_stream(std::string_view name, const Topology& topology) {
   std::vector<std::string_view> names;
   for (const auto& stream : topology.streams()) {
     if (stream->name() == name || (name.empty() && topology.streams().size() == 1)) return *stream;
     names.emplace_back(stream->name());
   }
-  if (names.empty()) fail("the config has no <stream>");
+  if (names.empty()) fail_for_no_stream();
   if (name.empty()) fail("choose a stream with --stream: {}", join(names, ", "));
   fail("the config has no stream {}{}", printable(name), suggestion(name, names));
 }

@@ -16,6 +16,8 @@ struct TimeRange {
                          const TimeZone& zone, Instant now);
 };
 
+[[noreturn]] void fail_for_no_stream();
+
 /// The config's stream of this name, or with an empty name its only one. Throws Error.
 Stream& choose_stream(std::string_view name, const Topology& topology);
 

@@ -102,7 +102,7 @@ int TapCommand::run(const Host& host) const {
     try {
       call = DaemonCall::make(folder, std::string(kTapRequest) + id, interruption);
       if (!call && !printer.is_done()) {
-        printer.has_tapped() ? fail("the daemon has stopped") : fail("no lagline is running with root_dir {}", folder);
+        printer.has_tapped() ? fail("the daemon has stopped") : fail_for_no_daemon(folder);
       }
     } catch (const Error& error) {
       log(LogLevel::Error, "{}", error.what());

@@ -2,6 +2,7 @@
 import json
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -10,7 +11,7 @@ from configs import TAIL
 from destination import Server
 from fleet import Fleet
 from kinesis_wire import KEYS
-from running import Daemon, json_lines
+from running import DEADLINE, Daemon, json_lines
 from services import AWS_ENVIRONMENT, Etcd, Kafka, Kinesalite, KubeApiServer, Minio, Moto, OpenSearch, kinesis_client
 from watched import Application
 
@@ -88,6 +89,18 @@ def start(binary, tmp_path):
     for daemon in started:
         for alarm in ("record counters disagree", "Sanitizer"):
             assert alarm not in daemon.log(), daemon.log()
+
+
+@pytest.fixture
+def shell(binary, tmp_path):
+    """Runs a line of the manual in the test's folder. Returns what it prints."""
+    def run(line, status=0, **variables):
+        result = subprocess.run(["bash", "-c", f'lagline() {{ "$BINARY" "$@"; }}; {line}'], cwd=tmp_path, text=True,
+                                capture_output=True, timeout=DEADLINE,
+                                env={**os.environ, "BINARY": binary, **variables})
+        assert result.returncode == status, result.stderr
+        return result.stdout
+    return run
 
 
 @pytest.fixture

@@ -17,3 +17,9 @@ def commands(page):
     """Each lagline command in the page's console blocks, as its arguments and the text that is shown below it."""
     found = re.findall(r"^\$ lagline (.*)\n((?:[^$\n].*\n|\n)*)", "".join(examples(page, "console")), re.MULTILINE)
     return [(shlex.split(arguments), shown) for arguments, shown in found]
+
+
+def example_lines(page, command):
+    found = re.findall(rf"^lagline {command} .*", "".join(examples(page, "sh")), re.MULTILINE)
+    assert found, f"{page} has no example of {command}"
+    return found

@@ -1,35 +1,16 @@
 """The manual's examples of the commands that look at logs, run by a shell just as they are written."""
 import json
-import os
 import re
 import shlex
-import subprocess
 
 import pytest
 
 from main_job import append, totals
-from manual import ROOT, commands, examples
-from running import DEADLINE, json_lines
+from manual import ROOT, commands, example_lines
+from running import json_lines
 from watched import dashboard_of, get
 
 OLD = "2024-03-05T10:00:00.000+0000"
-
-
-def example_lines(page, command):
-    found = re.findall(rf"^lagline {command} .*", "".join(examples(page, "sh")), re.MULTILINE)
-    assert found, f"{page} has no example of {command}"
-    return found
-
-
-@pytest.fixture
-def shell(binary, tmp_path):
-    def run(line, status=0, **variables):
-        result = subprocess.run(["bash", "-c", f'lagline() {{ "$BINARY" "$@"; }}; {line}'], cwd=tmp_path, text=True,
-                                capture_output=True, timeout=DEADLINE,
-                                env={**os.environ, "BINARY": binary, **variables})
-        assert result.returncode == status, result.stderr
-        return result.stdout
-    return run
 
 
 @pytest.mark.parametrize("arguments, shown", commands("query.md") + commands("commands.md"))
