@@ -1,7 +1,8 @@
-"""The DaemonSet's own config and rights, on a simulated node, with a real API server and a real OpenSearch.
+"""The DaemonSet's own config and rights, on a simulated node, with a real API server, OpenSearch and MinIO.
 
 ./dev soak runs it with 20 kills.
 """
+import gzip
 import itertools
 import os
 import re
@@ -11,6 +12,7 @@ from collections import Counter
 import pytest
 
 from node import Node
+from running import json_lines
 
 KILLS = int(os.environ.get("SOAK_NODE_KILLS", 4))
 IS_SOAK = "SOAK_NODE_KILLS" in os.environ
@@ -22,7 +24,7 @@ pytestmark = [pytest.mark.services, pytest.mark.skipif("LAGLINE_SANITIZED" in os
 def installed(kube_api, root):
     """Creates what the manifest lists, and returns it by kind. An unknown field is an error."""
     objects = {}
-    for document in (root / "packaging/kubernetes/daemonset.yaml").read_text().split("\n---\n"):
+    for document in (root / "conf/kubernetes/daemonset.yaml").read_text().split("\n---\n"):
         version, kind = (re.search(rf"^{key}: (\S+)", document, re.MULTILINE)[1] for key in ("apiVersion", "kind"))
         group = "/api/v1" if version == "v1" else f"/apis/{version}"
         namespace = "/namespaces/lagline" if "\n  namespace: lagline" in document else ""
@@ -64,10 +66,12 @@ def in_pod(kube_api, installed, certificates, opensearch, tmp_path, monkeypatch)
         for old, new in {"path /var/log/pods/*/*/*.log": f"path {path}", " /var/": f" {tmp_path}/var/",
                          "@type container": "@type container\ntrace_timeout 1h\npiece_timeout 1h",
                          "@id metadata": f"@id metadata\nsecret_dir {tmp_path}", "port 24231": "port 0",
+                         "port 24280": "port 0",
                          "interval 5s": "interval 0.2s", "prefix containers": f"prefix {node_name}"}.items():
             assert old in config
             config = config.replace(old, new)
         (tmp_path / "lagline.conf").write_text(config)
+        (tmp_path / "s3.conf").write_text(installed["ConfigMap"]["data"]["s3.conf"])
         for name, value in {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(kube_api.port),
                             "K8S_NODE_NAME": node_name, "POD_IP": "127.0.0.1",
                             "OPENSEARCH_URL": opensearch.endpoint}.items():
@@ -116,6 +120,28 @@ def test_every_record_arrives_whole_and_once_with_its_pod(kube_api, opensearch, 
     assert re.findall(r"\[warn\](?!.*(?:cannot read the|no copy of it was found)).*", "".join(logs)) == []
     rotations = sum(each.rotations for each in node.all)
     print(f"\n{len(stored)} records of {len(node.all)} containers, through {rotations} rotations")
+
+
+def test_with_a_bucket_each_record_is_in_s3_too(kube_api, opensearch, minio, in_pod, lagline, tmp_path):
+    cluster = Cluster(kube_api, "archived")
+    in_pod("archived", "/var/log/pods/*/*/*.log")
+    s3 = minio.aws_client("s3")
+    s3.create_bucket(Bucket="node-logs")
+    node = Node(tmp_path, 3, cluster.create_pod, cluster.report, seed=1)
+    node.work(10, rotating=0)
+    node.finish()
+    log = lagline("-c", "lagline.conf", "--once",
+                  env={"S3_BUCKET": "node-logs", "AWS_ENDPOINT_URL_S3": minio.endpoint}).stderr
+
+    keys = [each["Key"] for each in s3.list_objects_v2(Bucket="node-logs")["Contents"]]
+    assert all(re.match(r"containers/\d{4}/\d\d/\d\d/archived/", key) for key in keys)
+    archived = [record for key in keys for record in json_lines(
+        gzip.decompress(s3.get_object(Bucket="node-logs", Key=key)["Body"].read()).decode())]
+    assert all(re.fullmatch(r"[\d-]{10}T[\d:.]{18}Z", record["time"]) for record in archived)
+    expected = Counter((text, each.pod["uid"]) for each in node.all for _, text in each.said)
+    for stored in (archived, opensearch.documents_in("archived-*")):
+        assert Counter((each["log"], each["kubernetes"]["pod_id"]) for each in stored) == expected
+    assert "[warn]" not in log
 
 
 def test_the_watch_brings_new_pods_and_changed_labels(kube_api, opensearch, in_pod, start, tmp_path):

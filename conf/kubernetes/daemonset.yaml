@@ -1,7 +1,5 @@
-# lagline on every node, sending all containers' logs to OpenSearch. Set the image and OPENSEARCH_URL, then:
-#
-#   kubectl apply -f daemonset.yaml
-#   kubectl -n lagline exec daemonset/lagline -- lagline status
+# lagline on every node, sending all containers' logs to OpenSearch, and to S3 if you name a bucket. The pods wait for
+# a secret named lagline with your settings. containers.md in the manual has the steps.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -78,21 +76,58 @@ data:
     </filter>
 
     <match containers>
-      @type opensearch
-      @id search
-      hosts "#{ENV['OPENSEARCH_URL']}"
-      logstash_format true
-      logstash_prefix containers
-      <buffer>
-        flush_interval 5s
-      </buffer>
+      @type copy
+      <store>
+        @type opensearch
+        @id search
+        hosts "#{ENV.fetch('OPENSEARCH_URL')}"
+        user "#{ENV['OPENSEARCH_USER']}"
+        password "#{ENV['OPENSEARCH_PASSWORD']}"
+        logstash_format true
+        logstash_prefix containers
+        <buffer>
+          flush_interval 5s
+        </buffer>
+      </store>
+      @include "#{ENV['S3_BUCKET'].to_s.empty? ? '/dev/null' : 's3.conf'}"
     </match>
+
+    # On the pod's loopback, for kubectl port-forward.
+    <source>
+      @type dashboard
+      port 24280
+    </source>
 
     <source>
       @type prometheus
       bind "#{ENV['POD_IP']}"
       port 24231
     </source>
+  s3.conf: |
+    <store>
+      @type s3
+      @id archive
+      s3_bucket "#{ENV['S3_BUCKET']}"
+      auto_create_bucket false
+      # Other stores than AWS's own, such as MinIO, want the bucket in the path.
+      force_path_style "#{ENV.key?('AWS_ENDPOINT_URL_S3')}"
+      path "containers/%Y/%m/%d/#{ENV['K8S_NODE_NAME']}/"
+      <inject>
+        time_key time
+        time_type string
+        time_format %Y-%m-%dT%H:%M:%S.%NZ
+        utc true
+      </inject>
+      <format>
+        @type json
+      </format>
+      # Short, since what waits is lost with a node that leaves the cluster.
+      <buffer time>
+        timekey 5m
+        timekey_wait 10s
+        timekey_use_utc true
+      </buffer>
+    </store>
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -119,9 +154,9 @@ spec:
         - name: lagline
           image: lagline:latest
           imagePullPolicy: IfNotPresent
+          envFrom:
+            - secretRef: {name: lagline}
           env:
-            - name: OPENSEARCH_URL
-              value: http://opensearch.logging:9200
             - name: K8S_NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - name: POD_IP
