@@ -24,7 +24,7 @@ class Concat final : public HoldingFilter {
  public:
   static void describe(Schema<Concat>& s) {
     using Self = Concat;
-    s.summary("Joins the text of several records, such as a stack trace or a line in pieces. See containers.md.");
+    s.summary("Joins the text of several records, such as a stack trace or a line in pieces. See container-logs.md.");
     s.from_fluentd();
     s.option("key", &Self::key_).required().help("Field that has the text. A record without it passes as it is.");
     s.option("separator", &Self::separator_).help("What goes between the texts: LF, but nothing between pieces.");

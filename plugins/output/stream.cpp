@@ -24,7 +24,7 @@ struct StreamOutput final : OptionallyBufferedOutput, TransactionalOutput {
         .defaults_to("false")
         .help(
             "Write the rows of a stream_sql source to a Kafka stream in transactions, together with its group's "
-            "offsets, and without a buffer. See scaling-out.md.");
+            "offsets, and without a buffer. See kafka-exactly-once.md.");
     s.section("inject", &StreamOutput::inject).help("Fields to add to each record.");
     describe_buffer(s);
   }

@@ -14,7 +14,7 @@ struct Kinesis final : RemoteStream {
   EmbeddedOnly embedded_only;
 
   static void describe(Schema<Kinesis>& s) {
-    s.summary("A stream of Kinesis Data Streams, or of another lagline's kinesis_api. See scaling-out.md.");
+    s.summary("A stream of Kinesis Data Streams, or of another lagline's kinesis_api. See kinesis-stream.md.");
     s.argument("name", &Kinesis::own_name).required().help("The stream's name in this config.");
     s.option("stream_name", &Kinesis::stream_name).help("Its name in the service, if that is another; or its ARN.");
     s.option("poll_interval", &Kinesis::poll_interval)

@@ -43,7 +43,8 @@ class MetadataFilter final : public Filter, public LookupFilter {
  public:
   static void describe(Schema<MetadataFilter>& s) {
     using Self = MetadataFilter;
-    s.summary("Adds a container's pod and namespace, with their labels, from the Kubernetes API. See containers.md.");
+    s.summary(
+        "Adds a container's pod and namespace, with their labels, from the Kubernetes API. See container-logs.md.");
     s.from_fluentd();
     s.option("tag_to_kubernetes_name_regexp", &Self::tag_pattern_)
         .help(

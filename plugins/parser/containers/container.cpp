@@ -44,7 +44,7 @@ class ContainerParser final : public Parser {
     using Self = ContainerParser;
     s.summary(
         "Reads the logs of containerd, CRI-O and Docker. It joins long lines and stack traces, and adds the pod, "
-        "namespace and container from the path. See containers.md.");
+        "namespace and container from the path. See container-logs.md.");
     s.option("message_key", &Self::text_key_).defaults_to("log").help("Field that gets the text.");
     s.option("languages", &Self::languages_)
         .defaults_to("all")
