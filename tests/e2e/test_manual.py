@@ -33,13 +33,13 @@ def test_every_block_names_its_language():
 def test_config_example(lagline, tmp_path, config):
     (tmp_path / "app.json").write_text(json.dumps(APPLICATION))
     (tmp_path / "companies.csv").write_text("ticker,name\nABC,Example\n")
-    (tmp_path / "lagline.conf").write_text(config)
+    (tmp_path / "lagline.conf").write_text(config.replace("/var/lib/lagline", "data"))
     assert "[warn]" not in lagline("-c", "lagline.conf", "--dry-run").stderr
 
 
 @pytest.mark.parametrize("config", [block for block in blocks("yaml") if "$type" in block.values[0]])
 def test_yaml_config_example(lagline, tmp_path, config):
-    (tmp_path / "lagline.yaml").write_text(config)
+    (tmp_path / "lagline.yaml").write_text(config.replace("/var/lib/lagline", "data"))
     assert "[warn]" not in lagline("-c", "lagline.yaml", "--dry-run").stderr
 
 
