@@ -288,7 +288,7 @@ Diagnosis Monitor::judge(const Group& group, const BackpressureAnalysis& analysi
     own = {.status = Status::Unmeasured,
            .reason = is_estimated
                          ? fmt::format("{} of {} records have no time of their own, so stamp {} is only when they "
-                                       "were read. Check time_key in <parse>.",
+                                       "were read. Check time_key in <parse>, or give the <stamp> a key.",
                                        group.estimated_times, tally.count, first)
                          : fmt::format("No record has the stamp {}. The log shows what is in its field.", first)};
   }

@@ -6,6 +6,18 @@
 
 namespace lagline {
 
+namespace {
+
+/// An embedded stream keeps the records' trails, Kafka only their event times, and Kinesis neither.
+std::vector<Stamp> stamps_kept_by(const Stream& stream) {
+  std::vector<Stamp> stamps = Stamp::from_trails();
+  if (stream.resuming() != Stream::Resuming::Exactly)
+    stamps.resize(stream.resuming() == Stream::Resuming::ByGroup ? 1 : 0);
+  return stamps;
+}
+
+}  // namespace
+
 void MonitorOptions::describe(Schema<MonitorOptions>& s) {
   s.option("tag", &MonitorOptions::tag).defaults_to("latency").help("Tag of the report's records.");
   s.include(&MonitorOptions::report);
@@ -26,9 +38,7 @@ void MonitorOptions::configure(const Setup& setup) {
     if (stamp.name == "stream" || stamp.name == "query")
       fail("the stamp {} is always there; choose another name", stamp.name);
   }
-  // Only an embedded stream keeps the records' trails.
-  if (report.stamps.empty() && setup.stream().resuming() == Stream::Resuming::Exactly)
-    report.stamps = Stamp::from_trails();
+  if (report.stamps.empty()) report.stamps = stamps_kept_by(setup.stream());
   PathSettings& settings = setup.components().path_settings;
   if (!report.stamps.empty()) settings.reported_streams.insert(setup.stream().name());
   settings.meant_to_be_behind.insert(ignore_waiting_in.begin(), ignore_waiting_in.end());

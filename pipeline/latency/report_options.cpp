@@ -20,7 +20,7 @@ void ReportOptions::describe(Schema<ReportOptions>& s) {
   s.section("stamp", &ReportOptions::stamps)
       .help(
           "A place on the records' path, in order. The places stream and query always follow. Without any, an embedded "
-          "stream has event, read and received.");
+          "stream has event, read and received, and Kafka has event.");
 }
 
 void ReportOptions::check() const {

@@ -13,6 +13,7 @@ namespace {
 // A message's value is the record alone, so that any consumer can read it. These carry the rest.
 constexpr std::string_view kTagHeader = "lagline.tag";
 constexpr std::string_view kTimeHeader = "lagline.time";
+constexpr std::string_view kEstimatedHeader = "lagline.time_is_estimated";  // only if it is, and empty
 
 struct Kafka final : RemoteStream, TransactionalStream {
   std::string stream_name;
@@ -52,11 +53,14 @@ struct Kafka final : RemoteStream, TransactionalStream {
 
   [[nodiscard]] std::unique_ptr<StreamReader> open_reader(const ReadRequest& request) override {
     const auto amend = [](StreamRecord& record, std::span<const kafka::Header> headers, Arena&) {
+      std::optional<int64_t> nanos;
       for (const auto& [header, value] : headers) {
         if (header == kTagHeader) record.tag = value;
-        if (const auto nanos = header == kTimeHeader ? parse_integer(value) : std::nullopt)
-          record.time = instant_from_nanos(*nanos);
+        if (header == kTimeHeader) nanos = parse_integer(value);
+        if (header == kEstimatedHeader) record.time_is_estimated = true;
       }
+      if (nanos) record.time = instant_from_nanos(*nanos);
+      record.time_is_estimated |= !nanos;
     };
     // A command names no consumer.
     if (request.consumer.empty())
@@ -123,6 +127,7 @@ struct Kafka final : RemoteStream, TransactionalStream {
       message.value = json;
       message.key = key.empty() ? std::nullopt : std::optional<std::string_view>(key);
       message.headers = {{kTagHeader, batch.tag}, {kTimeHeader, time}};
+      if (record.time_is_estimated) message.headers.push_back({kEstimatedHeader, ""});
       produce(message);
     }
   }

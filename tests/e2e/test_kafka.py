@@ -6,7 +6,7 @@ import time
 import pytest
 
 from configs import TAIL, WRITE
-from fleet import having
+from fleet import ago, having, tail
 from main_job import append, line
 from running import json_lines
 
@@ -205,6 +205,28 @@ def test_a_missing_topic_is_a_stall_until_it_is_made(kafka, configure, start):
     kafka.library.rd_kafka_mock_topic_set_error(kafka.cluster, b"logs", 0)
     kafka.kcat("-P", "-t", "logs", stdin="{}\n")
     daemon.until(lambda: any(row["count"] == 1 for row in daemon.rows()))
+
+
+def test_a_report_without_stamps_measures_from_the_event_if_it_can(kafka, configure, lagline, tmp_path):
+    kafka.topic("logs")
+    kafka.kcat("-P", "-t", "logs", stdin='{"service":"foreign"}\n')
+    (tmp_path / "app.log").write_text(json.dumps({"service": "late", "ts": ago(1000)}) + '\n{"service":"undated"}\n')
+    configure(stream(kafka) + tail() + """
+        <source>
+          @type latency
+          stream logs
+          window 365d
+          threshold 10m
+          group_by service
+        </source>
+        <match app>
+          @type stream
+          stream logs
+        </match>
+    """ + PRINT)
+    rows = [row for row in json_lines(lagline(*ONCE).stdout) if row["count"]]
+    assert {row["group"]["service"]: (row["status"], row["blame"]) for row in rows} == {
+        "late": ("late", "event_to_stream"), "undated": ("unmeasured", None), "foreign": ("unmeasured", None)}
 
 
 def test_an_outage_is_blamed_on_the_hop_where_the_records_wait(kafka, configure, start, lagline, tmp_path):
