@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -103,6 +104,14 @@ Value array_of_objects(const Items& items, Arena& arena, Fill fill) {
     fill(item, object);
     values.push_back(object.object());
   }
+  return Value::array(arena.copy<Value>(values));
+}
+
+/// An array with a copy of each of `items`, or of what `text_of` gives for it.
+template <class Items, class TextOf = std::identity>
+Value array_of_texts(const Items& items, Arena& arena, TextOf text_of = {}) {
+  std::vector<Value> values;
+  for (const auto& item : items) values.push_back(Value::text(arena.copy(std::invoke(text_of, item))));
   return Value::array(arena.copy<Value>(values));
 }
 

@@ -86,6 +86,8 @@ std::string describe_duration(Duration span) {
   return fmt::format("{:.1f} d", seconds / 86400);
 }
 
+std::string describe_records(uint64_t count) { return fmt::format("{} record{}", count, count == 1 ? "" : "s"); }
+
 std::string describe_size(uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::string_view kPrefixes = "KMGT";

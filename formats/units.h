@@ -26,4 +26,7 @@ std::string describe_duration(Duration span);
 /// For messages: 512 B, 1.5 MiB.
 std::string describe_size(uint64_t bytes);
 
+/// For messages: 1 record, 12 records.
+std::string describe_records(uint64_t count);
+
 }  // namespace lagline

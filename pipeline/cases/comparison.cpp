@@ -5,6 +5,7 @@
 #include "formats/json.h"
 #include "formats/numeral.h"
 #include "formats/text.h"
+#include "formats/units.h"
 
 namespace lagline {
 namespace {
@@ -13,8 +14,6 @@ constexpr size_t kLongestShown = 300;
 constexpr size_t kMaxSurplusShown = 3;
 
 std::string shown(const Value& value) { return printable(to_json(value), kLongestShown); }
-
-std::string counted(uint64_t count) { return fmt::format("{} {}", count, count == 1 ? "record" : "records"); }
 
 /// As a config's record accessor names it.
 std::string path_to(const std::string& parent, std::string_view key) {
@@ -43,7 +42,7 @@ class Comparison {
     const std::string id = printable(expected.id);
     if (expected.count != records.size()) {
       subject_ = id;
-      add(expected.at, fmt::format("expected {}, got {}", counted(expected.count), records.size()));
+      add(expected.at, fmt::format("expected {}, got {}", describe_records(expected.count), records.size()));
     }
     for (size_t i = 0; i < std::min(expected.records.size(), records.size()); ++i) {
       subject_ = fmt::format("{}, record {}", id, i + 1);
@@ -59,7 +58,7 @@ class Comparison {
   void compare_drops(const ExpectedDrop& expected, const CaseResult::Drops& drops) {
     if (expected.count == drops.count) return;
     subject_ = "dropped as " + printable(expected.reason);
-    add(expected.at, fmt::format("expected {}, got {}{}", counted(expected.count), drops.count,
+    add(expected.at, fmt::format("expected {}, got {}{}", describe_records(expected.count), drops.count,
                                  drops.count > 0 ? ", by " + drops.plugins : ""));
   }
 

@@ -139,8 +139,7 @@ void append_waiting(std::string& out, std::span<const Value> waits) {
     if (number(wait, "age_ms") < 1000) continue;
     const int64_t records = number(wait, "records");
     rows.push_back({text(wait, "place"), describe_millis(number(wait, "age_ms")),
-                    records > 0 ? fmt::format("{} record{}", records, records == 1 ? "" : "s")
-                                : describe_size(number(wait, "bytes"))});
+                    records > 0 ? describe_records(records) : describe_size(number(wait, "bytes"))});
   }
   if (rows.size() > 1) append_table(out += '\n', rows, "lrr");
 }

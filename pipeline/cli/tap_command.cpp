@@ -1,6 +1,7 @@
 #include "pipeline/cli/tap_command.h"
 
 #include "formats/text.h"
+#include "formats/units.h"
 #include "pipeline/cli/daemon_call.h"
 #include "pipeline/tap/tap_queue.h"
 #include "pipeline/tap/tap_server.h"
@@ -38,7 +39,7 @@ class TapPrinter {
 
   void tell_totals() const {
     if (!has_tapped_) return;
-    tell(fmt::format("Printed {} {}, and skipped {}{}.", printed_, printed_ == 1 ? "record" : "records",
+    tell(fmt::format("Printed {}, and skipped {}{}.", describe_records(printed_),
                      may_have_skipped_more_ ? "at least " : "", skipped_));
   }
 

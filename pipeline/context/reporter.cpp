@@ -1,5 +1,7 @@
 #include "pipeline/context/reporter.h"
 
+#include "formats/units.h"
+
 namespace lagline {
 namespace {
 
@@ -45,8 +47,8 @@ void Reporter::add(Tallies& tallies, std::string_view name, uint64_t amount, con
 void Reporter::log_dropped() const {
   const std::lock_guard lock(mutex_);
   for (const auto& [reason, tally] : dropped_) {
-    log(tally.warnings > 0 ? LogLevel::Warn : LogLevel::Debug, "{} {} dropped in all: {}", tally.total,
-        tally.total == 1 ? "record" : "records", reason);
+    log(tally.warnings > 0 ? LogLevel::Warn : LogLevel::Debug, "{} dropped in all: {}", describe_records(tally.total),
+        reason);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "pipeline/history/history_point.h"
 
+#include "formats/record.h"
+
 namespace lagline {
 namespace {
 
@@ -26,6 +28,13 @@ void HistoryPoint::merge(const HistoryPoint& other) {
   hops_ms.resize(std::max(hops_ms.size(), other.hops_ms.size()));
   for (size_t i = 0; i < other.hops_ms.size(); ++i) hops_ms[i] = std::max(hops_ms[i], other.hops_ms[i]);
   waiting_ms = std::max(waiting_ms, other.waiting_ms);
+}
+
+Value HistoryPoint::hops_by(std::span<const std::string> names, Arena& arena) const {
+  Record hops(arena, {});
+  for (size_t i = 0; i < names.size(); ++i)
+    hops.append(arena.copy(names[i]), integer_or_null(i < hops_ms.size() ? hops_ms[i] : std::nullopt));
+  return hops.object();
 }
 
 void HistoryPoint::write(ByteWriter& out) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/bytes.h"
+#include "formats/value.h"
 #include "pipeline/flow/status.h"
 
 namespace lagline {
@@ -16,6 +17,8 @@ struct HistoryPoint {
 
   /// Adds up the counts, and keeps the worse status and the longer of each delay.
   void merge(const HistoryPoint& other);
+  /// An object with each hop's delay under its name, or null where it has none.
+  [[nodiscard]] Value hops_by(std::span<const std::string> names, Arena& arena) const;
   void write(ByteWriter& out) const;
   /// Throws Error.
   static HistoryPoint read(ByteReader& in);

@@ -156,11 +156,6 @@ void GroupTable::write_to(Record& out, std::string_view search, size_t most, con
 
 void GroupTable::write_row(const Row& row, Record& out) const {
   const Group& group = *row.group;
-  Record hops(out.arena(), {});
-  for (size_t hop = 0; hop + 1 < path_.stamps.size(); ++hop) {
-    hops.append(out.arena().copy(path_.hop_name(hop)),
-                integer_or_null(hop < group.last.hops_ms.size() ? group.last.hops_ms[hop] : std::nullopt));
-  }
   out.set_text("name", *row.name);
   row.verdict.write_to(out);
   out.set("status", Value::text(row.status()));
@@ -168,7 +163,7 @@ void GroupTable::write_row(const Row& row, Record& out) const {
   out.append("quiet_ms", Value::integer(group.quiet_ms));
   out.append("count", Value::count(group.last.count));
   out.append("total_ms", integer_or_null(group.last.total_ms));
-  out.append("hops", hops.object());
+  out.append("hops", group.last.hops_by(path_.hop_names(), out.arena()));
 }
 
 Value GroupTable::counts_of(std::span<const Row> rows, Arena& arena) {
@@ -181,11 +176,11 @@ Value GroupTable::counts_of(std::span<const Row> rows, Arena& arena) {
 }
 
 Value GroupTable::names_of_stopped(size_t most, Arena& arena) const {
-  std::vector<Value> names;
+  std::vector<std::string_view> names;
   for (const Row& row : rows({})) {
-    if (row.standing == Standing::Stopped && names.size() < most) names.push_back(Value::text(arena.copy(*row.name)));
+    if (row.standing == Standing::Stopped && names.size() < most) names.emplace_back(*row.name);
   }
-  return Value::array(arena.copy<Value>(names));
+  return array_of_texts(names, arena);
 }
 
 }  // namespace lagline

@@ -453,13 +453,11 @@ Diagnosis Monitor::verdict_with(const LiveStalls& stalls) const {
 
 void Monitor::write_to(Record& out) const {
   Arena& arena = out.arena();
-  std::vector<Value> stamps;
-  for (const std::string& stamp : path_.stamps) stamps.push_back(Value::text(stamp));
   out.append("name", Value::text(name_));
   out.append("stream", Value::text(stream_name()));
   out.append("window_ms", Value::integer(options_.report.window_ms()));
   out.append("threshold_ms", Value::integer(options_.report.limits().threshold_ms));
-  out.append("stamps", Value::array(arena.copy<Value>(stamps)));
+  out.append("stamps", array_of_texts(path_.stamps, arena));
   const LiveStalls stalls = live_stalls();
   const std::lock_guard lock(mutex_);
   verdict_with(stalls).write_to(out);
@@ -472,9 +470,7 @@ void Monitor::write_to(Record& out) const {
 }
 
 void Monitor::write_groups_to(Record& out, std::string_view search, size_t most) const {
-  std::vector<Value> fields;
-  for (const FieldPath& field : options_.report.group_by) fields.push_back(Value::text(out.arena().copy(field.text())));
-  out.append("group_by", Value::array(out.arena().copy<Value>(fields)));
+  out.append("group_by", array_of_texts(options_.report.group_by, out.arena(), &FieldPath::text));
   const LiveStalls stalls = live_stalls();
   const std::lock_guard lock(mutex_);
   overview_.table().write_to(out, search, most, stalls);

@@ -100,25 +100,20 @@ void Overview::write_to(Record& out, const LiveStalls& stalls) const {
   for (size_t i = 0; i < counts.size(); ++i) by_status.append(kGroupStatusNames[i], Value::integer(counts[i]));
   out.append("group_counts", by_status.object());
   out.append("stopped_groups", table_.names_of_stopped(kMaxGroups, arena));
-
-  std::vector<Value> stamps;
-  for (const std::string& stamp : absent_stamps_) stamps.push_back(Value::text(arena.copy(stamp)));
-  out.append("absent_stamps", Value::array(arena.copy<Value>(stamps)));
+  out.append("absent_stamps", array_of_texts(absent_stamps_, arena));
   out.append("history", history_of_all_records(arena));
 }
 
 Value Overview::history_of_all_records(Arena& arena) const {
   const std::vector<WindowHistory::Entry> entries = own_history_.of(kAllRecords, WindowHistory::kRecentWindows);
+  const std::vector<std::string> hop_names = path_.hop_names();
   return array_of_objects(entries, arena, [&](const WindowHistory::Entry& entry, Record& out) {
     const HistoryPoint point = entry.point.value_or(HistoryPoint());
-    Record hops(arena, {});
-    for (size_t hop = 0; hop < std::min(point.hops_ms.size(), path_.stamps.size() - 1); ++hop)
-      hops.append(arena.copy(path_.hop_name(hop)), integer_or_null(point.hops_ms[hop]));
     out.set_text("window_end", to_iso8601(nearest_instant(entry.end_ms)));
     out.append("count", Value::count(point.count));
     out.append("status", Value::text(name_of(point.status)));
     out.set_text_or_null("blame", point.blame);
-    out.append("p99_ms", hops.object());
+    out.append("p99_ms", point.hops_by(hop_names, arena));
     out.append("stalled_ms", point.status == Status::Stalled ? integer_or_null(point.waiting_ms) : Value());
   });
 }

@@ -59,10 +59,7 @@ void ReportRow::write_to(Record& record) const {
   record.append("missing_stamp", Value::count(tally.missing_stamp));
   record.append("skewed", Value::count(tally.skewed));
   record.append("millis_behind_latest", behind_latest ? Value::integer(to_millis(*behind_latest)) : Value());
-  if (workers.empty()) return;
-  std::vector<Value> names;
-  for (const std::string& worker : workers) names.push_back(Value::text(arena.copy(worker)));
-  record.append("workers", Value::array(arena.copy<Value>(names)));
+  if (!workers.empty()) record.append("workers", array_of_texts(workers, arena));
 }
 
 }  // namespace lagline

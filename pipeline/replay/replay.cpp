@@ -1,6 +1,7 @@
 #include "pipeline/replay/replay.h"
 
 #include "formats/text.h"
+#include "formats/units.h"
 #include "pipeline/buffer/set_aside_file.h"
 
 namespace lagline {
@@ -9,8 +10,6 @@ namespace {
 constexpr Duration kLookAgain = std::chrono::milliseconds(20);
 constexpr Duration kProgressInterval = std::chrono::seconds(5);
 constexpr size_t kMaxFaultsListed = 10;
-
-std::string in_records(uint64_t count) { return fmt::format("{} {}", count, count == 1 ? "record" : "records"); }
 
 BufferQueue& queue_of(const ComponentRegistry& components, const std::string& id) {
   std::vector<std::string_view> ids;
@@ -50,8 +49,8 @@ void Replay::run(const Watcher& watcher) {
   has_counted_ = open_inputs(watcher);
   if (!has_counted_) return;
   if (const uint64_t records = records_left(); records > 0) {
-    queue_.reporter().log(LogLevel::Info, "replaying {}", in_records(records));
-    watcher.tell(fmt::format("Replaying {} to {}.", in_records(records), printable(queue_.owner())));
+    queue_.reporter().log(LogLevel::Info, "replaying {}", describe_records(records));
+    watcher.tell(fmt::format("Replaying {} to {}.", describe_records(records), printable(queue_.owner())));
   }
   // The destination may just have been mended, and the next retry be far off.
   if (backlog().value_or(Backlog()).failing) flusher_.force_flush();
@@ -157,10 +156,11 @@ Replay::Outcome Replay::outcome() const {
   if (figures.waiting > 0) {
     const Backlog held = backlog().value_or(Backlog());
     lines.push_back(fmt::format("Still in the buffer, from which the daemon sends them: {}.{}",
-                                in_records(figures.waiting),
+                                describe_records(figures.waiting),
                                 held.failing ? " The last try failed: " + printable(held.why, 500) : ""));
   }
-  if (records_left() > 0) lines.push_back(fmt::format("Left for the next replay: {}.", in_records(records_left())));
+  if (records_left() > 0)
+    lines.push_back(fmt::format("Left for the next replay: {}.", describe_records(records_left())));
   const std::vector<std::string>& faults = set_aside_->faults();
   for (size_t i = 0; i < std::min(faults.size(), kMaxFaultsListed); ++i) {
     lines.push_back("A file is left as it is: " + faults[i]);
@@ -172,7 +172,7 @@ Replay::Outcome Replay::outcome() const {
   const uint64_t delivered = figures.delivered - before_.delivered;
   const bool had_nothing = is_complete && delivered == 0;
   lines.insert(lines.begin(), had_nothing ? fmt::format("There is nothing to replay to {}.", id)
-                                          : fmt::format("Delivered {} to {}.", in_records(delivered), id));
+                                          : fmt::format("Delivered {} to {}.", describe_records(delivered), id));
   if (!had_nothing) return {is_complete, lines};
   for (const std::string& name : unowned_names()) {
     lines.push_back(fmt::format("The buffer {0} has no output; --from-buffer {0} sends its records.", printable(name)));
@@ -189,11 +189,11 @@ void Replay::describe_dropped(const ReplayFigures& figures, std::vector<std::str
     if (reason == "unrecoverable" || reason == "retry_limit") {
       lines.push_back(fmt::format("{}, and set aside in {}: {}.",
                                   reason == "retry_limit" ? "Given up at the retry limit" : "Refused",
-                                  queue_.set_aside_folder(), in_records(count)));
+                                  queue_.set_aside_folder(), describe_records(count)));
     } else if (reason == "secondary") {
-      lines.push_back(fmt::format("Not delivered, and given to <secondary>: {}.", in_records(count)));
+      lines.push_back(fmt::format("Not delivered, and given to <secondary>: {}.", describe_records(count)));
     } else {
-      lines.push_back(fmt::format("Dropped as {}: {}.", reason, in_records(count)));
+      lines.push_back(fmt::format("Dropped as {}: {}.", reason, describe_records(count)));
     }
   }
   if (figures.refusals > before_.refusals) lines.push_back("The last refusal: " + printable(figures.last_refusal, 500));

@@ -59,12 +59,6 @@ void write_plugin(const Reporter& plugin, Record& out) {
   out.append("events", totals(counts.events));
 }
 
-Value sentences(const std::vector<std::string>& texts, Arena& arena) {
-  std::vector<Value> values;
-  for (const std::string& text : texts) values.push_back(Value::text(arena.copy(text)));
-  return Value::array(arena.copy<Value>(values));
-}
-
 Value describe_disk(const DiskBudget::Usage& usage, Arena& arena) {
   Record disk(arena, {});
   disk.append("used_bytes", Value::count(usage.used));
@@ -82,8 +76,8 @@ std::string status_json(const ComponentRegistry& components, Instant now) {
   all.set_text("now", to_iso8601(now));
   all.set_text("started", to_iso8601(components.started));
   components.path_monitor->write_to(all, now);
-  all.append("problems", sentences(health_problems(components, now), arena));
-  all.append("notes", sentences(components.unconfigured_streams, arena));
+  all.append("problems", array_of_texts(health_problems(components, now), arena));
+  all.append("notes", array_of_texts(components.unconfigured_streams, arena));
   all.append("disk", describe_disk(components.disk_budget->usage(), arena));
   all.append("monitors", array_of_objects(components.monitors, arena,
                                           [](const Monitor* monitor, Record& out) { monitor->write_to(out); }));

@@ -49,16 +49,13 @@ Series series_of(const Subject& subject, const ComponentRegistry& components) {
 
 void write_entry(const WindowHistory::Entry& entry, std::span<const std::string> hop_names, Record& out) {
   const HistoryPoint point = entry.point.value_or(HistoryPoint());
-  Record hops(out.arena(), {});
-  for (size_t i = 0; i < hop_names.size(); ++i)
-    hops.append(hop_names[i], integer_or_null(i < point.hops_ms.size() ? point.hops_ms[i] : std::nullopt));
   out.set_text("window_start", to_iso8601(nearest_instant(entry.start_ms)));
   out.set_text("window_end", to_iso8601(nearest_instant(entry.end_ms)));
   out.append("status", entry.point ? Value::text(name_of(point.status)) : Value());
   out.set_text_or_null("blame", point.blame);
   out.append("count", entry.point ? Value::count(point.count) : Value());
   out.append("total_ms", integer_or_null(point.total_ms));
-  out.append("hops", hops.object());
+  out.append("hops", point.hops_by(hop_names, out.arena()));
   out.append("waiting_ms", integer_or_null(point.waiting_ms));
   out.set_text_or_null("group", point.group);
 }
